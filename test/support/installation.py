@@ -1,0 +1,37 @@
+"""Private copies of PostgreSQL, which tests may install into."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.process import ROOT, run
+
+
+@dataclass(frozen=True)
+class Installation:
+    bindir: Path
+
+    @staticmethod
+    def current() -> "Installation":
+        """The copy that tools/with-server runs, with the extension under test."""
+        return Installation(Path(os.environ["SERVER_BINDIR"]))
+
+    @staticmethod
+    @contextmanager
+    def private(version: int | None = None, *, bare: bool = False) -> Iterator["Installation"]:
+        """A new copy of a major version, by default the one under test. A bare one has no scd2."""
+        env = dict(os.environ)
+        if version is not None:
+            env.update(PG=str(version), PG_CONFIG="")
+        with tempfile.TemporaryDirectory(prefix="scd2.") as directory:
+            os.chmod(directory, 0o755)
+            options = ["--bare"] if bare else []
+            bindir = run(ROOT / "tools/private-install", *options, directory, env=env)
+            yield Installation(Path(bindir.strip()))
+
+    def path(self, name: str) -> Path:
+        """One of pg_config's directories, such as "sharedir"."""
+        return Path(run(self.bindir / "pg_config", f"--{name}").strip())
