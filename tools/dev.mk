@@ -1,6 +1,6 @@
 # Targets for working on scd2. CONTRIBUTING.md describes them and their variables.
 
-DEV_TARGETS = psql test test-regress test-isolation test-python test-long test-citus
+DEV_TARGETS = psql test test-regress test-isolation test-python test-long test-citus test-all
 .PHONY: $(DEV_TARGETS)
 
 psql:
@@ -11,3 +11,6 @@ test:
 
 test-regress test-isolation test-python test-long test-citus: test-%:
 	@WERROR=1 tools/with-server tools/run-suites $*
+
+test-all:
+	@tools/test-all 15 16 17 18

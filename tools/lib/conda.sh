@@ -1,12 +1,7 @@
 # shellcheck shell=bash
 # Installs programs from conda-forge into a cache that all checkouts share. Needs common.sh.
 
-# Not in root's home: the server, which runs as another user, reads its time zones from here.
-if is_root; then
-	CACHE=${SCD2_CACHE:-/var/cache/scd2}
-else
-	CACHE=${SCD2_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/scd2}
-fi
+CACHE=${SCD2_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/scd2}
 
 # conda_install NAME SPEC PROGRAM: makes sure that $CACHE/NAME/bin/PROGRAM exists.
 conda_install() (
