@@ -18,7 +18,7 @@ hypothesis.settings.load_profile("scd2")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--outcomes", help="file to list passed and failed tests in")
+    parser.addoption("--outcomes", help="file to list each test's outcome in")
 
 
 def pytest_sessionstart() -> None:
@@ -32,11 +32,13 @@ def pytest_terminal_summary(
 ) -> None:
     """Report to tools/run-suites, which adds up all suites."""
     if path := config.getoption("--outcomes"):
-        stats = terminalreporter.stats
-        failed = {report.nodeid for kind in ("failed", "error") for report in stats.get(kind, [])}
-        passed = {report.nodeid for report in stats.get("passed", [])} - failed
-        lines = [f"passed {name}\n" for name in passed] + [f"failed {name}\n" for name in failed]
-        Path(path).write_text("".join(lines))
+        # The worst outcome of a test's set-up, call and tear-down counts.
+        outcomes = {
+            report.nodeid: report.outcome
+            for kind in ("skipped", "passed", "failed", "error")
+            for report in terminalreporter.stats.get(kind, [])
+        }
+        Path(path).write_text("".join(f"{outcome} {name}\n" for name, outcome in outcomes.items()))
 
 
 @pytest.fixture

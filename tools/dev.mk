@@ -1,7 +1,12 @@
 # Targets for working on scd2. CONTRIBUTING.md describes them and their variables.
 
-DEV_TARGETS = psql test test-regress test-isolation test-python test-long test-citus test-all
+SUITES = test-regress test-isolation test-python test-long test-citus
+DEV_TARGETS = demo psql test $(SUITES) test-all test-sanitize lint format bench bench-growth \
+	dist deb freeze
 .PHONY: $(DEV_TARGETS)
+
+demo:
+	@tools/with-server sh -c 'psql -Xq <tools/demo.sql'
 
 psql:
 	@tools/with-server psql
@@ -9,8 +14,26 @@ psql:
 test:
 	@WERROR=1 tools/with-server tools/run-suites regress isolation python
 
-test-regress test-isolation test-python test-long test-citus: test-%:
+$(SUITES): test-%:
 	@WERROR=1 tools/with-server tools/run-suites $*
 
 test-all:
-	@tools/test-all 15 16 17 18
+	@tools/make-each $(foreach version,15 16 17 18,'test PG=$(version)')
+
+test-sanitize:
+	@tools/test-sanitize regress property
+
+lint:
+	@tools/lint $(CHECKS)
+
+format:
+	@tools/lint reformat
+
+bench:
+	@tools/bench bench.compare
+
+bench-growth:
+	@tools/bench bench.growth
+
+dist deb freeze:
+	@tools/packaging/$@
