@@ -30,10 +30,10 @@ format:
 	@tools/lint reformat
 
 bench:
-	@tools/bench bench.compare
+	@tools/bench compare
 
 bench-growth:
-	@tools/bench bench.growth
+	@tools/bench growth
 
 dist deb freeze:
 	@tools/packaging/$@

@@ -1,0 +1,26 @@
+"""Chains without a definition, each written to a table."""
+
+from bench.histories import FIRST_DAY, LEDGER, METER, TARGET, Log, building, building_floor
+from bench.model import Case
+
+
+def chains(log: Log, chain_goal: float | None = None, agg_goal: float | None = None) -> Case:
+    answer = log.answer(log.end)
+    create = f"CREATE TABLE {TARGET} AS"
+    chain = f"""{create} SELECT (version).*, valid_from, valid_to
+                FROM scd2.chain(NULL::{log.source}, key => '{log.key}',
+                                updated_at => '{log.updated_at}', grain => 'day')"""
+    aggregate = f"""{create} SELECT (v.version).*, v.valid_from, v.valid_to
+                    FROM (SELECT scd2.chain_agg(l, l.{log.updated_at}, 'day') AS chain
+                          FROM {log.source} l GROUP BY {log.key}) g,
+                         scd2.versions(g.chain, '{log.updated_at}') v"""
+    sides = [
+        building("scd2", answer, chain, label="chain", goal=chain_goal),
+        building("scd2", answer, aggregate, label="chain_agg", goal=agg_goal),
+        building("sql", answer, f"{create} {log.window_query(log.end)}"),
+        building_floor(answer, log.scan(FIRST_DAY, log.end)),
+    ]
+    return Case(f"Query, {log.name}", sides)
+
+
+CASES = [chains(LEDGER), chains(METER, chain_goal=5, agg_goal=3)]
