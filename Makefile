@@ -5,6 +5,9 @@ MODULE_big = scd2
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 PG_CPPFLAGS = -Isrc
 PG_CFLAGS = $(if $(filter 1,$(WERROR)),-Werror)
+# PostgreSQL 15 would export every name, and those of other modules could take their place.
+EXPORTS = -Wl,--version-script=$(srcdir)/src/exports.map
+SHLIB_LINK = $(if $(filter linux,$(PORTNAME)),$(EXPORTS))
 
 # The install script is these directories' files, in this order.
 SQL_DIRS = $(wildcard src/sql/schema src/sql/routines src/sql/final)

@@ -1,0 +1,156 @@
+/*
+ * chain_function.c
+ *	  scd2.chain: the engine with no target, and so with nothing stored.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "api/arguments.h"
+#include "catalog/pg_inherits.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/plancat.h"
+#include "util/query.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+PG_FUNCTION_INFO_V1(scd2_chain);
+PG_FUNCTION_INFO_V1(scd2_chain_support);
+
+#define GRAIN_ARGUMENT 3
+#define START_ARGUMENT 4
+#define END_ARGUMENT 5
+
+/* Guesses of the share of rows that a grain, and each bound, leaves. */
+#define GRAIN_SELECTIVITY 0.5
+#define BOUND_SELECTIVITY (1.0 / 3)
+
+/* By argument; NOPTIONS for those that are no option. */
+static const Option argument_options[] = {
+	NOPTIONS,	   OPTION_KEY,		  OPTION_UPDATED_AT,  OPTION_GRAIN,
+	NOPTIONS,	   NOPTIONS,		  OPTION_TIME_ZONE,	  OPTION_ORDER_BY,
+	OPTION_ON_TIE, OPTION_CHECK_COLS, OPTION_IGNORE_COLS, OPTION_DELETED_WHEN};
+
+typedef struct ChainOutput
+{
+	const Layout *layout;
+	ReturnSetInfo *result;
+	Datum *values;
+	bool *nulls;
+} ChainOutput;
+
+static void
+show_chain(void *arg, const Chain *chain)
+{
+	ChainOutput *output = arg;
+	const Layout *layout = output->layout;
+
+	for (const Version *version = chain->versions; version < chain->versions + chain->count;
+		 version++)
+	{
+		const Row *row = row_unpack(layout, version->row);
+		Datum values[] = {0, TimestampTzGetDatum(version->from),
+						  TimestampTzGetDatum(version->until)};
+		bool nulls[] = {false, false, version->until == INSTANT_MAX};
+
+		CHECK_FOR_INTERRUPTS();
+		for (int i = 0; i < layout->ncolumns; i++)
+		{
+			AttrNumber attnum = layout->columns[i].attnum;
+
+			if (attnum == InvalidAttrNumber)
+				continue;
+			output->values[attnum - 1] = row->values[i];
+			output->nulls[attnum - 1] = row->nulls[i];
+		}
+		values[0] = row_datum(layout->desc, output->values, output->nulls);
+		tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, nulls);
+	}
+}
+
+Datum
+scd2_chain(PG_FUNCTION_ARGS)
+{
+	Definition *def = palloc0(sizeof(Definition));
+	ChainOutput output = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
+	Job job = {.clock = GetCurrentTimestamp(),
+			   .horizon = INSTANT_MIN,
+			   .target_is_empty = true,
+			   .in_key_order = true};
+	Oid relid = row_type_argument(fcinfo);
+	Outcome outcome;
+	Session session;
+	TimeRange range;
+
+	for (size_t i = 0; i < lengthof(argument_options); i++)
+	{
+		if (argument_options[i] != NOPTIONS)
+			def->option[argument_options[i]] = text_argument(fcinfo, (int) i);
+	}
+	def->option[OPTION_SOURCE] = source_qualify(relation_sql(relid));
+	definition_complete(def);
+	/* The times are not among the row's columns, so any of their names is free. */
+	memset(def->role, 0, sizeof(def->role));
+
+	InitMaterializedSRF(fcinfo, 0);
+	session = session_enter(def, GetUserId());
+	job.layout = output.layout = layout_for_source(def, source_open(def));
+	range = plan_bounds(job.layout->calendar, text_argument(fcinfo, START_ARGUMENT),
+						text_argument(fcinfo, END_ARGUMENT));
+	job.ranges = ranges_of(range.start, range.end);
+
+	output.values = palloc0(job.layout->desc->natts * sizeof(Datum));
+	output.nulls = palloc(job.layout->desc->natts * sizeof(bool));
+	memset(output.nulls, true, job.layout->desc->natts);
+	engine_run(&job, show_chain, &output, &outcome);
+	session_leave(session);
+	return (Datum) 0;
+}
+
+static bool
+is_given(const FuncExpr *call, int position)
+{
+	Node *argument = list_nth(call->args, position);
+
+	return !IsA(argument, Const) || !((Const *) argument)->constisnull;
+}
+
+/* Estimates from the size of the source. A view has none, and keeps the function's default. */
+Datum
+scd2_chain_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestRows *request = (SupportRequestRows *) PG_GETARG_POINTER(0);
+	const FuncExpr *call;
+	Oid relid;
+	ListCell *cell;
+
+	if (!IsA(request, SupportRequestRows) || request->node == NULL || !IsA(request->node, FuncExpr))
+		PG_RETURN_POINTER(NULL);
+	call = (const FuncExpr *) request->node;
+	relid = get_typ_typrelid(exprType(linitial(call->args)));
+	if (!OidIsValid(relid) || list_length(call->args) != lengthof(argument_options))
+		PG_RETURN_POINTER(NULL);
+
+	request->rows = 0;
+	foreach(cell, find_all_inheritors(relid, AccessShareLock, NULL))
+	{
+		Relation relation = relation_open(lfirst_oid(cell), AccessShareLock);
+		BlockNumber pages;
+		double rows = 0;
+		double all_visible;
+
+		if (relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+			estimate_rel_size(relation, NULL, &pages, &rows, &all_visible);
+		request->rows += Max(rows, 0);
+		relation_close(relation, NoLock);
+	}
+	if (request->rows == 0)
+		PG_RETURN_POINTER(NULL);
+
+	request->rows *= is_given(call, GRAIN_ARGUMENT) ? GRAIN_SELECTIVITY : 1;
+	request->rows *= is_given(call, START_ARGUMENT) ? BOUND_SELECTIVITY : 1;
+	request->rows *= is_given(call, END_ARGUMENT) ? BOUND_SELECTIVITY : 1;
+	PG_RETURN_POINTER(request);
+}

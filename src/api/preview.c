@@ -1,0 +1,114 @@
+/*
+ * preview.c
+ *	  scd2.snapshot_range and scd2.diff, which show what a run would do.
+ */
+#include "postgres.h"
+
+#include "access/heaptoast.h"
+#include "api/arguments.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+PG_FUNCTION_INFO_V1(scd2_snapshot_range);
+PG_FUNCTION_INFO_V1(scd2_diff);
+
+typedef struct Preview
+{
+	ReturnSetInfo *result;
+	Former *former;
+	TimeRange range;
+} Preview;
+
+static void
+show(FunctionCallInfo fcinfo, Run *run, ChainCallback callback)
+{
+	Session session = target_session(run->target);
+	Preview preview = {(ReturnSetInfo *) fcinfo->resultinfo, former_create(run->job.layout),
+					   ranges_hull(run->job.ranges)};
+
+	InitMaterializedSRF(fcinfo, 0);
+	run_preview(run, callback, &preview);
+	former_destroy(preview.former);
+	session_leave(session);
+	run_end();
+}
+
+static void
+show_versions(void *arg, const Chain *chain)
+{
+	Preview *preview = arg;
+	Former *former = preview->former;
+
+	for (int i = 0; i < chain->count && chain->has_source_rows; i++)
+	{
+		const Version *version = &chain->versions[i];
+
+		CHECK_FOR_INTERRUPTS();
+		if (version->until < preview->range.start || version->from >= preview->range.end)
+			continue;
+		form_version(former, version);
+		tuplestore_puttuple(preview->result->setResult,
+							toast_flatten_tuple(heap_form_tuple(former->layout->desc,
+																former->values, former->nulls),
+												former->layout->desc));
+	}
+}
+
+Datum
+scd2_snapshot_range(PG_FUNCTION_ARGS)
+{
+	Request request = request_arguments(fcinfo, 4);
+	Run *run = run_begin(row_type_argument(fcinfo), false);
+	TimeRange all = {run->begin, INSTANT_MAX};
+
+	refuse_replay(run->job.layout->def, "snapshot_range");
+	/* A catch-up's range moves with each merge, and this result must not. */
+	if (request.range_start == NULL && request.range_end == NULL)
+		request.range = &all;
+	run_plan(run, &request);
+	run->job.whole_range = true;
+	show(fcinfo, run, show_versions);
+	return (Datum) 0;
+}
+
+static void
+show_change(void *arg, ChangeKind kind, const Version *version, Row *stored)
+{
+	Preview *preview = arg;
+	Former *former = preview->former;
+	const char *action = kind == CHANGE_INSERT	 ? "insert"
+						 : kind == CHANGE_DELETE ? "delete"
+												 : "update";
+	Datum values[] = {CStringGetTextDatum(action), 0, 0};
+	bool nulls[] = {false, version == NULL, stored == NULL};
+
+	if (version != NULL)
+	{
+		form_version(former, version);
+		values[1] = row_datum(former->layout->desc, former->values, former->nulls);
+	}
+	if (stored != NULL)
+	{
+		form_stored(former, stored);
+		values[2] = row_datum(former->layout->desc, former->values, former->nulls);
+	}
+	tuplestore_putvalues(preview->result->setResult, preview->result->setDesc, values, nulls);
+}
+
+static void
+show_changes(void *arg, const Chain *chain)
+{
+	chain_changes(chain, show_change, arg);
+}
+
+Datum
+scd2_diff(PG_FUNCTION_ARGS)
+{
+	Request request = request_arguments(fcinfo, 5);
+	Run *run = run_begin(row_type_argument(fcinfo), false);
+
+	run_plan(run, &request);
+	show(fcinfo, run, show_changes);
+	return (Datum) 0;
+}

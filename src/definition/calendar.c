@@ -1,0 +1,349 @@
+/*
+ * calendar.c
+ *	  Instants, time zones and buckets.
+ *
+ * A day runs from the first instant with its local date to the first with the next. date_trunc()
+ * does not give that where midnight is skipped or comes twice.
+ */
+#include "postgres.h"
+
+#include "common/int.h"
+#include "definition/calendar.h"
+#include "definition/names.h"
+#include "util/query.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/guc.h"
+#include "utils/json.h"
+
+#define UNIX_EPOCH_SECONDS ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
+
+/* A zone's offset at some instant, and its next change. All in microseconds. */
+typedef struct Offsets
+{
+	int64 before;
+	TimestampTz change;
+	int64 after;
+} Offsets;
+
+const char *const grain_names[] = {"none",	"minute",  "hour", "day", "week",
+								   "month", "quarter", "year", NULL};
+
+Grain
+grain_parse(const char *name)
+{
+	return (Grain) choice_parse("grain", name, grain_names);
+}
+
+pg_tz *
+zone_parse(const char *name)
+{
+	const char *sign = strpbrk(name, "+-0123456789");
+	bool is_offset = sign != NULL && strspn(sign, "+-0123456789:. ") == strlen(sign);
+	pg_tz *zone;
+
+	/* Names from the time zone database, such as Etc/GMT+2, mean what they say there. */
+	if (is_offset && strchr(name, '/') == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("time_zone \"%s\" is a bare offset", name),
+				errdetail("PostgreSQL would read a positive offset as west of Greenwich."),
+				errhint("Use a name from pg_timezone_names, such as Europe/Berlin."));
+
+	zone = pg_tzset(name);
+	if (zone == NULL || !pg_tz_acceptable(zone))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("time_zone \"%s\" is not known", name),
+				errhint("Use a name from pg_timezone_names, such as UTC or Europe/Berlin."));
+	return zone;
+}
+
+bool
+zone_is_utc(pg_tz *zone)
+{
+	long offset;
+
+	return pg_get_timezone_offset(zone, &offset) && offset == 0;
+}
+
+static int64
+floor_divide(int64 value, int64 unit)
+{
+	return value / unit - (value % unit < 0);
+}
+
+static Offsets
+offsets_at(pg_tz *zone, TimestampTz at)
+{
+	pg_time_t seconds = floor_divide(at, USECS_PER_SEC) + UNIX_EPOCH_SECONDS;
+	pg_time_t change;
+	long before;
+	long after;
+	int dst;
+	int found = pg_next_dst_boundary(&seconds, &before, &dst, &change, &after, &dst, zone);
+
+	if (found < 0)
+		elog(ERROR, "could not find the offset of time zone \"%s\"", pg_get_timezone_name(zone));
+	if (found == 0 || change - UNIX_EPOCH_SECONDS >= END_TIMESTAMP / USECS_PER_SEC)
+		return (Offsets){before * USECS_PER_SEC, INSTANT_MAX, before * USECS_PER_SEC};
+	return (Offsets){before * USECS_PER_SEC, (change - UNIX_EPOCH_SECONDS) * USECS_PER_SEC,
+					 after * USECS_PER_SEC};
+}
+
+/* Adds to a finite instant. What leaves the range of timestamps becomes infinite. */
+Instant
+instant_add(Instant at, int64 microseconds)
+{
+	if (TIMESTAMP_NOT_FINITE(at))
+		return at;
+	if (pg_add_s64_overflow(at, microseconds, &at))
+		return microseconds < 0 ? INSTANT_MIN : INSTANT_MAX;
+	if (!IS_VALID_TIMESTAMP(at))
+		return at < 0 ? INSTANT_MIN : INSTANT_MAX;
+	return at;
+}
+
+Timestamp
+zone_local(pg_tz *zone, TimestampTz at)
+{
+	return TIMESTAMP_NOT_FINITE(at) ? at : instant_add(at, offsets_at(zone, at).before);
+}
+
+/* The first instant at which the local clock shows this time or a later one. */
+TimestampTz
+zone_first_instant(pg_tz *zone, Timestamp local)
+{
+	Offsets offsets;
+
+	if (TIMESTAMP_NOT_FINITE(local))
+		return local;
+	offsets = offsets_at(zone, local - USECS_PER_DAY);
+	if (local - offsets.before < offsets.change)
+		return instant_add(local, -offsets.before);
+	return Max(instant_add(local, -offsets.after), offsets.change);
+}
+
+/* The inverse: local times that the clock skipped belong to the instant of the change. */
+Timestamp
+zone_earliest_local(pg_tz *zone, TimestampTz at)
+{
+	return Min(zone_local(zone, at), instant_add(zone_local(zone, instant_add(at, -1)), 1));
+}
+
+Calendar *
+calendar_create(Oid type, Grain grain, pg_tz *zone)
+{
+	Calendar *calendar = palloc0(sizeof(Calendar));
+
+	calendar->type = type;
+	calendar->grain = grain;
+	calendar->zone = zone;
+	return calendar;
+}
+
+static Timestamp
+midnight_of(int64 day)
+{
+	if (day < DATETIME_MIN_JULIAN - POSTGRES_EPOCH_JDATE)
+		return INSTANT_MIN;
+	if (day >= TIMESTAMP_END_JULIAN - POSTGRES_EPOCH_JDATE)
+		return INSTANT_MAX;
+	return day * USECS_PER_DAY;
+}
+
+/* A bucket of a day or more, on the local clock. */
+static TimeRange
+local_days(Grain grain, Timestamp local)
+{
+	int64 day = floor_divide(local, USECS_PER_DAY);
+	int months = grain == GRAIN_MONTH ? 1 : grain == GRAIN_QUARTER ? 3 : MONTHS_PER_YEAR;
+	int year;
+	int month;
+	int day_of_month;
+
+	if (grain == GRAIN_DAY)
+		return (TimeRange){midnight_of(day), midnight_of(day + 1)};
+	if (grain == GRAIN_WEEK)
+	{
+		/* Day 2 is a Monday. */
+		day = floor_divide(day - 2, 7) * 7 + 2;
+		return (TimeRange){midnight_of(day), midnight_of(day + 7)};
+	}
+
+	j2date((int) (day + POSTGRES_EPOCH_JDATE), &year, &month, &day_of_month);
+	month = (month - 1) / months * months;
+	return (TimeRange){midnight_of(date2j(year, month + 1, 1) - POSTGRES_EPOCH_JDATE),
+					   midnight_of(date2j(year + (month + months) / MONTHS_PER_YEAR,
+										  (month + months) % MONTHS_PER_YEAR + 1, 1) -
+								   POSTGRES_EPOCH_JDATE)};
+}
+
+static TimeRange
+zoned_days(const Calendar *calendar, TimestampTz at)
+{
+	Timestamp local = zone_local(calendar->zone, at);
+
+	if (TIMESTAMP_NOT_FINITE(local))
+		local = at;
+	for (;;)
+	{
+		TimeRange days = local_days(calendar->grain, local);
+		TimestampTz end = zone_first_instant(calendar->zone, days.end);
+
+		if (at < end)
+			return (TimeRange){Min(at, zone_first_instant(calendar->zone, days.start)), end};
+		/* The clock went back across midnight, so the next bucket has begun. */
+		local = days.end;
+	}
+}
+
+/* A minute or an hour. A change of offset is an edge too, so that buckets never overlap. */
+static TimeRange
+clock_unit(const Calendar *calendar, Instant at, int64 unit)
+{
+	Offsets offsets = {0, INSTANT_MAX, 0};
+	int64 offset;
+	Instant start;
+	Instant end;
+
+	if (calendar->type == TIMESTAMPTZOID)
+		offsets = offsets_at(calendar->zone, at - unit);
+	offset = at < offsets.change ? offsets.before : offsets.after;
+	start = floor_divide(at + offset, unit) * unit - offset;
+	end = start + unit;
+
+	if (offsets.before != offsets.after && at >= offsets.change)
+		start = Max(start, offsets.change);
+	else if (offsets.before != offsets.after)
+		end = Min(end, offsets.change);
+	return (TimeRange){instant_add(start, 0), instant_add(end, 0)};
+}
+
+TimeRange
+calendar_find_bucket(Calendar *calendar, Instant at)
+{
+	Grain grain = calendar->grain;
+	TimeRange *cached;
+
+	if (grain == GRAIN_ALL)
+		return calendar->latest = (TimeRange){INSTANT_MIN, INSTANT_MAX};
+	if (at == INSTANT_MAX)
+		return (TimeRange){at, at};
+	if (at == INSTANT_MIN)
+		return (TimeRange){at, MIN_TIMESTAMP};
+	if (grain == GRAIN_NONE)
+		return (TimeRange){at, instant_add(at, 1)};
+
+	cached = &calendar->cache[(uint64) (at / USECS_PER_DAY) % CALENDAR_CACHE_SIZE];
+	if (at < cached->start || at >= cached->end)
+	{
+		if (grain < GRAIN_DAY)
+			*cached =
+				clock_unit(calendar, at, grain == GRAIN_HOUR ? USECS_PER_HOUR : USECS_PER_MINUTE);
+		else if (calendar->type == TIMESTAMPTZOID)
+			*cached = zoned_days(calendar, at);
+		else
+			*cached = local_days(grain, at);
+	}
+	return calendar->latest = *cached;
+}
+
+/* Moves the bounds of a range outward to bucket edges. */
+TimeRange
+calendar_widen(Calendar *calendar, Instant start, Instant end)
+{
+	TimeRange last = bucket_of(calendar, end);
+
+	return (TimeRange){bucket_of(calendar, start).start, last.start == end ? end : last.end};
+}
+
+TimestampTz
+calendar_to_utc(const Calendar *calendar, Instant at)
+{
+	return instant_convert(at, calendar->type, TIMESTAMPTZOID, calendar->zone);
+}
+
+Instant
+calendar_from_utc(const Calendar *calendar, TimestampTz at)
+{
+	return instant_convert(at, TIMESTAMPTZOID, calendar->type, calendar->zone);
+}
+
+/* Converts between the clocks of two types. Only instant_to_datum() cuts a time to its date. */
+Instant
+instant_convert(Instant at, Oid from, Oid to, pg_tz *zone)
+{
+	if ((from == TIMESTAMPTZOID) == (to == TIMESTAMPTZOID))
+		return at;
+	return from == TIMESTAMPTZOID ? zone_local(zone, at) : zone_first_instant(zone, at);
+}
+
+Datum
+instant_to_datum(Oid type, Instant at)
+{
+	if (type != DATEOID)
+		return TimestampGetDatum(at);
+	if (TIMESTAMP_NOT_FINITE(at))
+		return DateADTGetDatum(at == INSTANT_MIN ? DATEVAL_NOBEGIN : DATEVAL_NOEND);
+	return DateADTGetDatum((DateADT) floor_divide(at, USECS_PER_DAY));
+}
+
+/* As the type's output function gives it, under the settings in force. */
+char *
+instant_text(Oid type, Instant at)
+{
+	PGFunction output = type == TIMESTAMPTZOID ? timestamptz_out : timestamp_out;
+
+	if (type == DATEOID && (TIMESTAMP_NOT_FINITE(at) || at % USECS_PER_DAY == 0))
+		return DatumGetCString(DirectFunctionCall1(date_out, instant_to_datum(type, at)));
+	return DatumGetCString(DirectFunctionCall1(output, TimestampGetDatum(at)));
+}
+
+/* In ISO 8601, whatever the settings. */
+char *
+instant_iso(Oid type, Instant at)
+{
+	const int utc = 0;
+
+	return JsonEncodeDateTime(NULL, instant_to_datum(type, at), type, &utc);
+}
+
+/* A literal to compare with values of the type. It needs the ISO DateStyle. */
+char *
+instant_sql(Oid type, Instant at)
+{
+	return psprintf("'%s'::pg_catalog.%s", instant_text(type, at),
+					type == TIMESTAMPTZOID ? "timestamptz" : "timestamp");
+}
+
+static void
+name_the_argument(void *name)
+{
+	errcontext("while reading %s, a date or time such as '2025-03-01 12:00'", (char *) name);
+}
+
+/* Reads a value of scd2.instant, whatever the session's settings, onto the clock of a type. */
+Instant
+instant_parse(const char *text, Oid type, pg_tz *zone, const char *name)
+{
+	ErrorContextCallback callback = {error_context_stack, name_the_argument, (void *) name};
+	int nest = NewGUCNestLevel();
+	Datum input = CStringGetDatum(text);
+	Datum no_type = ObjectIdGetDatum(InvalidOid);
+	TimestampTz utc;
+	Timestamp local;
+	bool is_local;
+
+	setting_override("TimeZone", pg_get_timezone_name(zone));
+	setting_override("DateStyle", "ISO, YMD");
+	error_context_stack = &callback;
+	utc =
+		DatumGetTimestampTz(DirectFunctionCall3(timestamptz_in, input, no_type, Int32GetDatum(-1)));
+	local = DatumGetTimestamp(DirectFunctionCall3(timestamp_in, input, no_type, Int32GetDatum(-1)));
+	is_local = timestamp2timestamptz_opt_overflow(local, NULL) == utc;
+	error_context_stack = callback.previous;
+	AtEOXact_GUC(true, nest);
+
+	if (type != TIMESTAMPTZOID)
+		return is_local ? local : zone_local(zone, utc);
+	return is_local && local % USECS_PER_DAY == 0 ? zone_first_instant(zone, local) : utc;
+}

@@ -1,0 +1,206 @@
+/*
+ * columns.c
+ *	  Follows changes of the source's columns in the target.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class_d.h"
+#include "catalog/pg_rewrite.h"
+#include "definition/names.h"
+#include "definition/target.h"
+#include "parser/parse_coerce.h"
+#include "util/query.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+static bool
+is_string_type(Oid type)
+{
+	return type == TEXTOID || type == VARCHAROID || type == BPCHAROID || type == NAMEOID;
+}
+
+/* The decimal digits of the largest value of an integer type, or 0 for another type. */
+static int
+integer_digits(Oid type)
+{
+	return type == INT2OID ? 5 : type == INT4OID ? 10 : type == INT8OID ? 19 : 0;
+}
+
+static int
+scale_of(int32 typmod)
+{
+	return (((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
+}
+
+static int
+whole_digits_of(int32 typmod)
+{
+	return ((typmod - VARHDRSZ) >> 16) - scale_of(typmod);
+}
+
+static bool
+typmod_holds(Oid type, int32 outer, int32 inner)
+{
+	bool is_time =
+		type == TIMESTAMPOID || type == TIMESTAMPTZOID || type == TIMEOID || type == TIMETZOID;
+
+	if (outer < 0 || outer == inner || (is_time && outer == MAX_TIMESTAMP_PRECISION))
+		return true;
+	if (inner < 0)
+		return false;
+	if (type == NUMERICOID)
+		return scale_of(outer) >= scale_of(inner) &&
+			   whole_digits_of(outer) >= whole_digits_of(inner);
+	return outer > inner && (is_time || is_string_type(type) || type == VARBITOID);
+}
+
+/* Whether every value of the inner type is one of the outer type, without loss. */
+bool
+type_holds(ColumnType outer, ColumnType inner)
+{
+	int digits;
+
+	outer.type = getBaseTypeAndTypmod(outer.type, &outer.typmod);
+	inner.type = getBaseTypeAndTypmod(inner.type, &inner.typmod);
+	if (type_is_array(outer.type) && type_is_array(inner.type))
+	{
+		outer.type = get_element_type(outer.type);
+		inner.type = get_element_type(inner.type);
+	}
+	if (outer.type == inner.type)
+		return typmod_holds(outer.type, outer.typmod, inner.typmod);
+
+	digits = integer_digits(inner.type);
+	switch (outer.type)
+	{
+		case TEXTOID:
+		case VARCHAROID:
+			return is_string_type(inner.type) &&
+				   typmod_holds(VARCHAROID, outer.typmod, inner.typmod);
+		case INT4OID:
+		case INT8OID:
+			return digits > 0 && digits < integer_digits(outer.type);
+		case NUMERICOID:
+			return digits > 0 && (outer.typmod < 0 || (scale_of(outer.typmod) >= 0 &&
+													   whole_digits_of(outer.typmod) >= digits));
+		case FLOAT4OID:
+			return inner.type == INT2OID;
+		case FLOAT8OID:
+			return inner.type == INT2OID || inner.type == INT4OID || inner.type == FLOAT4OID;
+		case TIMESTAMPOID:
+			return inner.type == DATEOID;
+		default:
+			return false;
+	}
+}
+
+static void
+refuse_type(Oid target, const char *name, ColumnType stored, ColumnType type, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("column \"%s\" is of type %s in the source, but %s in target \"%s\"", name,
+				   format_type_with_typemod(type.type, type.typmod),
+				   format_type_with_typemod(stored.type, stored.typmod), get_rel_name(target)),
+			errhint("%s", hint));
+}
+
+static void
+refuse_views(Oid target, const char *name, ColumnType type)
+{
+	List *views = query_strings(psprintf(
+		"SELECT DISTINCT r.ev_class::pg_catalog.regclass::pg_catalog.text"
+		" FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_rewrite r ON r.oid OPERATOR(pg_catalog.=) d.objid"
+		" WHERE (d.classid, d.refclassid, d.refobjid, d.refobjsubid) OPERATOR(pg_catalog.=)"
+		" ('%u', '%u', '%u', '%d') ORDER BY 1",
+		RewriteRelationId, RelationRelationId, target, get_attnum(target, name)));
+
+	if (views != NIL)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot widen column \"%s\" of target \"%s\" to %s, because view %s uses it",
+					   name, get_rel_name(target), format_type_with_typemod(type.type, type.typmod),
+					   list_text(views)),
+				errhint("Drop the view, merge, and create it again."));
+}
+
+/* The clause of ALTER TABLE that one source column needs, or NULL. */
+static char *
+column_change(Oid target, const Definition *def, const char *name, ColumnType type, bool alter)
+{
+	AttrNumber attnum = get_attnum(target, name);
+	ColumnType stored;
+
+	if (attnum == InvalidAttrNumber)
+	{
+		if (def->on_schema_change == SCHEMA_CHANGE_FAIL)
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("the source has a column \"%s\" that target \"%s\" lacks", name,
+					   get_rel_name(target)),
+				errhint(
+					"on_schema_change is 'fail'. Add the column to the target, or change the option."));
+		if (def->on_schema_change == SCHEMA_CHANGE_IGNORE)
+			return NULL;
+		/* Stored rows get NULL, which a domain may forbid. */
+		type.type = getBaseTypeAndTypmod(type.type, &type.typmod);
+		return psprintf("ADD %s %s%s", quote_identifier(name), type_sql(type.type, type.typmod),
+						collation_sql(type.type, type.collation));
+	}
+
+	get_atttypetypmodcoll(target, attnum, &stored.type, &stored.typmod, &stored.collation);
+	if (get_attgenerated(target, attnum) || type_holds(stored, type))
+		return NULL;
+	if (def->on_schema_change == SCHEMA_CHANGE_IGNORE &&
+		can_coerce_type(1, &type.type, &stored.type, COERCION_ASSIGNMENT))
+		return NULL;
+	if (!type_holds(type, stored))
+		refuse_type(target, name, stored, type,
+					"Cast it in a view or a source_query, or change the target with ALTER TABLE.");
+	if (def->on_schema_change != SCHEMA_CHANGE_APPEND)
+		refuse_type(
+			target, name, stored, type,
+			"Change the target with ALTER TABLE, or set on_schema_change => 'append_new_columns'.");
+
+	if (alter)
+		refuse_views(target, name, type);
+	type.type = getBaseTypeAndTypmod(type.type, &type.typmod);
+	return psprintf("ALTER %s TYPE %s%s", quote_identifier(name), type_sql(type.type, type.typmod),
+					collation_sql(type.type, stored.collation));
+}
+
+/* Raises what on_schema_change refuses. With "alter", also adds and widens columns, and returns
+ * whether it did. */
+bool
+target_sync_columns(Oid target, const Definition *def, const Source *source, List *known_columns,
+					bool alter)
+{
+	List *changes = NIL;
+	ListCell *cell;
+
+	foreach(cell, source->names)
+	{
+		char *change = column_change(target, def, lfirst(cell),
+									 source->types[foreach_current_index(cell)], alter);
+
+		if (change != NULL)
+			changes = lappend(changes, change);
+	}
+
+	foreach(cell, known_columns)
+	{
+		const char *name = lfirst(cell);
+
+		if (def->on_schema_change == SCHEMA_CHANGE_FAIL && !name_in(source->names, name) &&
+			get_attnum(target, name) != InvalidAttrNumber)
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" of target \"%s\" has left the source", name,
+					   get_rel_name(target)),
+				errhint(
+					"on_schema_change is 'fail'. Restore the column, drop it from the target, or change the option."));
+	}
+
+	if (!alter || changes == NIL)
+		return false;
+	query_command(psprintf("ALTER TABLE %s %s", relation_sql(target), list_text(changes)));
+	return true;
+}

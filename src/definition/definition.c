@@ -1,0 +1,251 @@
+/*
+ * definition.c
+ *	  Defaults, and the checks of options that need neither source nor target.
+ */
+#include "postgres.h"
+
+#include "definition/definition.h"
+#include "definition/names.h"
+#include "util/json.h"
+#include "utils/builtins.h"
+#include "utils/float.h"
+
+const char *const option_names[] = {"source",		"source_query",
+									"key",			"updated_at",
+									"strategy",		"grain",
+									"time_zone",	"order_by",
+									"on_tie",		"check_cols",
+									"ignore_cols",	"deleted_when",
+									"hard_deletes", "max_delete_fraction",
+									"begin_at",		"lookback",
+									"loaded_at",	"valid_to_current",
+									"layout",		"column_names",
+									"scd_id_key",	"on_schema_change",
+									"keep_undo",	"search_path"};
+
+const char *const role_names[] = {"valid_from", "valid_to",	  "is_deleted", "is_current",
+								  "scd_id",		"updated_at", "source",		NULL};
+
+StaticAssertDecl(lengthof(option_names) == NOPTIONS, "every option needs a name");
+
+static const char *const strategies[] = {"log", "dumps", "timestamp", "check", NULL};
+static const char *const tie_rules[] = {"error", "pick", NULL};
+static const char *const delete_rules[] = {"invalidate", "new_record", "ignore", NULL};
+static const char *const layouts[] = {"plain", "dbt", NULL};
+static const char *const schema_rules[] = {"append_new_columns", "ignore", "fail", NULL};
+
+static void
+refuse(const char *message, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message),
+			errhint("%s", hint));
+}
+
+static char *
+with_default(Definition *def, Option option, const char *value)
+{
+	if (def->option[option] == NULL)
+		def->option[option] = pstrdup(value);
+	return def->option[option];
+}
+
+/* Reads a keyword option, and leaves it in its usual spelling. */
+static int
+choose(Definition *def, Option option, const char *const *choices, int otherwise)
+{
+	int choice =
+		choice_parse(option_names[option], with_default(def, option, choices[otherwise]), choices);
+
+	def->option[option] = pstrdup(choices[choice]);
+	return choice;
+}
+
+static void
+check_required(const Definition *def)
+{
+	char *const *option = def->option;
+
+	if (option[OPTION_SOURCE] == NULL && option[OPTION_SOURCE_QUERY] == NULL)
+		refuse("source or source_query is required", "Name the table to read: source => 'my_log'.");
+	if (option[OPTION_SOURCE] != NULL && option[OPTION_SOURCE_QUERY] != NULL)
+		refuse("source and source_query cannot both be given", "Leave one of them out.");
+	if (option[OPTION_KEY] == NULL)
+		refuse("key is required", "Name the columns that identify an entity: key => 'id'.");
+	if (option[OPTION_UPDATED_AT] == NULL && def->strategy != STRATEGY_CHECK)
+		refuse("updated_at is required",
+			   "Name the column that holds each row's time, or use strategy => 'check'.");
+}
+
+static void
+check_combinations(const Definition *def)
+{
+	const char *strategy = strategies[def->strategy];
+
+	if (reads_current_state(def) && def->grain != GRAIN_NONE)
+		refuse(psprintf("grain does not apply to strategy \"%s\"", strategy),
+			   "Leave it out, or use strategy 'log' or 'dumps'.");
+	if (reads_current_state(def) && def->option[OPTION_BEGIN_AT] != NULL)
+		refuse(psprintf("begin_at does not apply to strategy \"%s\"", strategy),
+			   "Leave it out, or use strategy 'log' or 'dumps'.");
+	if (def->option[OPTION_SCD_ID_KEY] != NULL && def->role[ROLE_SCD_ID] == NULL)
+		refuse("scd_id_key needs an scd_id column",
+			   "Use layout => 'dbt', or column_names => '{\"scd_id\": \"scd_id\"}'.");
+	if (def->option[OPTION_SOURCE_QUERY] != NULL && def->role[ROLE_SOURCE] != NULL)
+		refuse("the role \"source\" of column_names does not apply to source_query",
+			   "List the relations in source, or select such a column in the query.");
+}
+
+static void
+read_numbers(Definition *def)
+{
+	char *fraction = def->strategy == STRATEGY_DUMPS
+						 ? with_default(def, OPTION_MAX_DELETE_FRACTION, "0.5")
+						 : def->option[OPTION_MAX_DELETE_FRACTION];
+	char *lookback = with_default(def, OPTION_LOOKBACK, "1 day");
+	char *keep_undo = with_default(def, OPTION_KEEP_UNDO, "0");
+
+	def->max_delete_fraction =
+		fraction ? DatumGetFloat8(DirectFunctionCall1(float8in, CStringGetDatum(fraction))) : 1;
+	if (!(def->max_delete_fraction >= 0 && def->max_delete_fraction <= 1))
+		refuse(psprintf("max_delete_fraction %s is out of range", fraction),
+			   "Give a share from 0 to 1, such as 0.2.");
+
+	def->lookback = DatumGetIntervalP(DirectFunctionCall3(
+		interval_in, CStringGetDatum(lookback), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+	if (def->lookback->month < 0 || def->lookback->day < 0 || def->lookback->time < 0 ||
+		def->lookback->month > 1000 * MONTHS_PER_YEAR ||
+		def->lookback->day > 1000 * DAYS_PER_YEAR ||
+		def->lookback->time / USECS_PER_DAY > 1000 * (int64) DAYS_PER_YEAR)
+		refuse(psprintf("lookback \"%s\" is out of range", lookback),
+			   "Give an interval from zero to 1000 years, such as '3 days'.");
+
+	def->keep_undo = pg_strtoint32(keep_undo);
+	if (def->keep_undo < 0)
+		refuse(psprintf("keep_undo %s is negative", keep_undo),
+			   "Give the number of runs that can be taken back, or 0 for none.");
+}
+
+static void
+rename_role(Definition *def, Jsonb *names, const char *label)
+{
+	/* dbt's snapshot_meta_column_names calls the roles by their default columns. */
+	const char *word = strncmp(label, "dbt_", 4) == 0 ? label + 4 : label;
+	Role role = (Role) choice_parse("column_names role", word, role_names);
+	char *name = json_get_text(names, label);
+
+	if (name == NULL || name[0] == '\0' || strlen(name) >= NAMEDATALEN)
+		refuse(psprintf("column_names gives no valid name for the role \"%s\"", label),
+			   psprintf("Give a string of 1 to %d bytes.", NAMEDATALEN - 1));
+	def->role[role] = name[0] == '"' ? name_parse(name) : name;
+}
+
+/* Leaves column_names complete, with every role in use. */
+static void
+read_roles(Definition *def)
+{
+	Jsonb *names = json_parse(with_default(def, OPTION_COLUMN_NAMES, "{}"));
+	bool markers = def->hard_deletes == HARD_DELETES_NEW_RECORD;
+	StringInfo complete = json_begin();
+	List *taken = NIL;
+	ListCell *cell;
+
+	if (!JB_ROOT_IS_OBJECT(names))
+		refuse(psprintf("column_names is not a JSON object: %s", json_text(names)),
+			   "Map roles to names: '{\"valid_from\": \"starts_at\"}'.");
+	foreach(cell, json_names(names))
+		rename_role(def, names, lfirst(cell));
+
+	for (Role role = 0; role < NROLES; role++)
+	{
+		bool standard = role == ROLE_VALID_FROM || role == ROLE_VALID_TO ||
+						(role == ROLE_IS_DELETED && markers) ||
+						((role == ROLE_SCD_ID || role == ROLE_UPDATED_AT) && def->dbt_layout);
+
+		if (def->role[role] == NULL && standard)
+			def->role[role] = psprintf("%s%s", def->dbt_layout ? "dbt_" : "", role_names[role]);
+		if (def->role[role] == NULL)
+			continue;
+		if (name_in(taken, def->role[role]))
+			refuse(psprintf("column_names gives two roles the name \"%s\"", def->role[role]),
+				   "Give each role a column of its own.");
+		taken = lappend(taken, def->role[role]);
+		json_put_text(complete, role_names[role], def->role[role]);
+	}
+	def->option[OPTION_COLUMN_NAMES] = json_text(json_end(complete));
+}
+
+/* Fills in the defaults and the derived fields. Doing it again changes nothing. */
+void
+definition_complete(Definition *def)
+{
+	def->dbt_layout = choose(def, OPTION_LAYOUT, layouts, 0) == 1;
+	if (def->dbt_layout && def->option[OPTION_STRATEGY] == NULL)
+		refuse(
+			"layout \"dbt\" needs a strategy",
+			"Set strategy to that of the dbt snapshot, 'timestamp' or 'check', or to 'log' or 'dumps'.");
+
+	def->strategy = (Strategy) choose(def, OPTION_STRATEGY, strategies, STRATEGY_LOG);
+	def->grain = (Grain) choose(def, OPTION_GRAIN, grain_names,
+								def->strategy == STRATEGY_DUMPS ? GRAIN_DAY : GRAIN_NONE);
+	def->zone = zone_parse(text_trim(with_default(def, OPTION_TIME_ZONE, "UTC")));
+	def->option[OPTION_TIME_ZONE] = pstrdup(pg_get_timezone_name(def->zone));
+	def->pick_on_tie = choose(def, OPTION_ON_TIE, tie_rules, 0) == 1;
+	def->hard_deletes = (HardDeletes) choose(def, OPTION_HARD_DELETES, delete_rules,
+											 reads_current_state(def) ? HARD_DELETES_IGNORE
+																	  : HARD_DELETES_INVALIDATE);
+	def->on_schema_change =
+		(SchemaChange) choose(def, OPTION_ON_SCHEMA_CHANGE, schema_rules, SCHEMA_CHANGE_APPEND);
+
+	if (def->strategy == STRATEGY_DUMPS || def->strategy == STRATEGY_CHECK ||
+		def->option[OPTION_IGNORE_COLS] != NULL)
+		with_default(def, OPTION_CHECK_COLS, "*");
+
+	check_required(def);
+	read_numbers(def);
+	read_roles(def);
+	check_combinations(def);
+}
+
+Definition *
+definition_from_json(Jsonb *options)
+{
+	Definition *def = palloc0(sizeof(Definition));
+
+	for (Option option = 0; option < NOPTIONS; option++)
+		def->option[option] = json_get_text(options, option_names[option]);
+	def->is_stored = true;
+	definition_complete(def);
+	return def;
+}
+
+Jsonb *
+definition_to_json(const Definition *def)
+{
+	StringInfo options = json_begin();
+
+	for (Option option = 0; option < NOPTIONS; option++)
+	{
+		if (def->option[option] != NULL)
+			json_put_text(options, option_names[option], def->option[option]);
+	}
+	return json_end(options);
+}
+
+bool
+option_differs(const Definition *a, const Definition *b, Option option)
+{
+	if (a->option[option] == NULL || b->option[option] == NULL)
+		return a->option[option] != b->option[option];
+	return strcmp(a->option[option], b->option[option]) != 0;
+}
+
+bool
+is_role_column(const Definition *def, const char *name)
+{
+	for (Role role = 0; role < NROLES; role++)
+	{
+		if (def->role[role] != NULL && strcmp(def->role[role], name) == 0)
+			return true;
+	}
+	return false;
+}

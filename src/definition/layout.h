@@ -1,0 +1,90 @@
+/*
+ * layout.h
+ *	  The columns that the engine carries for each row, and where they come from and go.
+ */
+#ifndef SCD2_LAYOUT_H
+#define SCD2_LAYOUT_H
+
+#include "access/tupdesc.h"
+#include "definition/source.h"
+#include "utils/sortsupport.h"
+
+typedef enum ColumnKind
+{
+	COLUMN_SOURCE,	 /* read from the source and stored */
+	COLUMN_DEPARTED, /* stored, but no longer in the source */
+	COLUMN_HELPER	 /* read to order or time events, and not stored */
+} ColumnKind;
+
+typedef struct Column
+{
+	/* For packing, which is the hottest code. */
+	int16 length;
+	bool by_value;
+	char align;
+	bool packable; /* may take a short varlena header */
+
+	char *name;
+	ColumnKind kind;
+	ColumnType type;
+	AttrNumber attnum; /* in the target, or 0 */
+	char *source_sql;  /* NULL reads as NULL, in both */
+	char *stored_sql;
+	bool tracked;
+	bool breaks_tie; /* tied rows may not differ in it */
+	FmgrInfo *equal; /* NULL if the type has no equality */
+} Column;
+
+typedef struct OrderKey
+{
+	int column;
+	bool descending;
+	SortSupportData sort;
+} OrderKey;
+
+typedef struct RoleColumn
+{
+	AttrNumber attnum; /* 0 if the role is not in use */
+	Oid type;		   /* below any domain */
+	int32 typmod;
+} RoleColumn;
+
+typedef struct Layout
+{
+	const Definition *def;
+	const Source *source; /* NULL if only the target is read */
+	Oid target;			  /* InvalidOid for scd2.chain */
+	TupleDesc desc;		  /* what attnums refer to */
+	RoleColumn role[NROLES];
+
+	int nkeys; /* the key's columns come first */
+	int ncolumns;
+	Column *columns;
+	bool key_is_bytes; /* equal keys have equal bytes */
+	bool tracks;
+	bool has_departed;
+
+	int norder;
+	OrderKey *order;	/* decides among rows of one instant */
+	int updated_column; /* updated_at in its own type, or -1 */
+	int loaded_column;	/* or -1 */
+
+	Calendar *calendar; /* on the clock of valid_from */
+	char *time_sql;		/* updated_at as a value for valid_from */
+	bool time_is_cast;	/* whether that is a conversion */
+	Instant open_from;	/* valid_to_current; any later valid_to is open too */
+} Layout;
+
+extern Layout *layout_for_run(const Definition *def, const Source *source, Oid target,
+							  List *known_columns);
+extern Layout *layout_for_source(const Definition *def, const Source *source);
+extern Layout *layout_for_target(const Definition *def, Oid target, List *columns);
+extern Instant layout_round(const Layout *layout, Role role, Instant at);
+extern List *layout_key_names(const Layout *layout);
+extern List *layout_other_columns(const Layout *layout);
+extern char *layout_key_from(const Layout *layout);
+extern const char *role_sql(const Layout *layout, Role role);
+extern char *stored_since_sql(const Layout *layout, Instant since, const char *alias);
+extern char *marker_sql(const Layout *layout);
+
+#endif

@@ -1,0 +1,47 @@
+/*
+ * grouper.h
+ *	  Brings the source rows and the stored versions of each key together, in bounded memory.
+ */
+#ifndef SCD2_GROUPER_H
+#define SCD2_GROUPER_H
+
+#include "engine/row.h"
+
+/* Keeps counts of rows, and of their events, within an int. */
+#define MAX_KEY_ROWS (1 << 28)
+
+typedef struct Grouper Grouper;
+
+typedef struct RowArray
+{
+	Row *rows;
+	int count;
+	int capacity;
+} RowArray;
+
+/* All that was added for one key. Both arrays are in time order. */
+typedef struct KeyGroup
+{
+	const PackedKey *key;
+	RowArray source; /* includes the winner of each bucket, and the rows that tie with it */
+	RowArray stored;
+	bool wanted;
+} KeyGroup;
+
+extern Grouper *grouper_create(const Layout *layout, Calendar *buckets);
+extern void grouper_add_source(Grouper *grouper, const Datum *values, const bool *nulls, Instant at,
+							   bool is_deletion);
+extern void grouper_add_stored(Grouper *grouper, const Datum *values, const bool *nulls,
+							   const PackedRow *header);
+extern void grouper_add_wanted(Grouper *grouper, const Datum *values, const bool *nulls);
+extern void grouper_skip_new_keys(Grouper *grouper);
+extern int64 grouper_key_count(const Grouper *grouper);
+extern bool grouper_is_exact(const Grouper *grouper);
+extern void grouper_finish(Grouper *grouper, bool in_key_order);
+extern bool grouper_next(Grouper *grouper, KeyGroup *group);
+extern void grouper_destroy(Grouper *grouper);
+
+extern void rows_append(RowArray *array, const PackedKey *key, const PackedRow *item);
+extern void rows_sort(RowArray *array);
+
+#endif

@@ -1,0 +1,133 @@
+/*
+ * guards.c
+ *	  Refuses, unless forced, a run that looks as if it would lose history by accident.
+ *
+ * The guards judge the source without key_filter: one deleted key is not all keys.
+ */
+#include "postgres.h"
+
+#include "engine/survey.h"
+#include "util/query.h"
+#include "utils/lsyscache.h"
+
+static SourceExtent
+source_extent(const Job *job)
+{
+	return job->extent ? *job->extent : survey_extent(job->layout, job->ranges);
+}
+
+static void
+check_lost_events(const Job *job, const Outcome *outcome)
+{
+	Oid type = job->layout->calendar->type;
+	const char *reason = "The source has no row for it, and may have been trimmed.";
+
+	if (outcome->lost_key == NULL)
+		return;
+	if (!job->full_refresh)
+	{
+		SourceExtent extent = source_extent(job);
+
+		if (!extent.has_rows)
+			reason = "The source has no row at all in the range.";
+		else if (outcome->lost_at < extent.starts)
+			reason = psprintf("A source has no row before %s, and may have been trimmed.",
+							  instant_text(type, extent.starts));
+		else
+			return;
+	}
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("%s would drop the stored event of key %s at %s",
+			   job->full_refresh ? "full_refresh" : "prune", outcome->lost_key,
+			   instant_text(type, outcome->lost_at)),
+		errdetail("%s", reason),
+		errhint(
+			"See what would change with scd2.diff(..., prune => true). To go ahead, pass force => true."));
+}
+
+static void
+check_empty_source(const Job *job, const Outcome *outcome)
+{
+	if (reads_current_state(job->layout->def) && outcome->deleted_keys > 0 &&
+		outcome->rows_read == 0 && !source_extent(job).has_rows)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the source is empty, which would delete every key of target \"%s\"",
+					   get_rel_name(job->layout->target)),
+				errhint("Check that it has been loaded. To go ahead, pass force => true."));
+}
+
+static void
+check_share(const Definition *def, const char *culprit, int64 deleted, int64 alive)
+{
+	if (deleted > 0 && (double) deleted / (double) alive > def->max_delete_fraction)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("%s would delete %lld of %lld keys, more than max_delete_fraction (%s) allows",
+				   culprit, (long long) deleted, (long long) alive,
+				   def->option[OPTION_MAX_DELETE_FRACTION]),
+			errhint("Check that the source is complete. To go ahead, pass force => true."));
+}
+
+static bool
+deletes_keys(const Job *job, const Outcome *outcome)
+{
+	int64 deleted = job->layout->def->strategy == STRATEGY_DUMPS ? 0 : outcome->deleted_keys;
+
+	for (int i = 0; i < outcome->ndump_counts; i++)
+		deleted += outcome->dump_counts[i].deleted;
+	return deleted > 0;
+}
+
+static void
+check_deletions(const Job *job, const Outcome *outcome)
+{
+	const Layout *layout = job->layout;
+	Datum alive;
+
+	if (layout->def->strategy != STRATEGY_DUMPS)
+	{
+		query_value(psprintf("SELECT pg_catalog.count(*) FROM %s source WHERE %s AND NOT %s",
+							 relation_sql(layout->target),
+							 stored_since_sql(layout, INSTANT_MAX, "source"), marker_sql(layout)),
+					&alive);
+		check_share(layout->def, "the run", outcome->deleted_keys, DatumGetInt64(alive));
+	}
+
+	for (const DumpCount *count = outcome->dump_counts;
+		 count < outcome->dump_counts + outcome->ndump_counts; count++)
+	{
+		/* After the ranges, only some of the keys have been counted. */
+		bool is_merged = ranges_find(job->ranges, count->at) != NULL;
+
+		check_share(layout->def,
+					psprintf("the dump of %s", instant_text(layout->calendar->type, count->at)),
+					count->deleted,
+					is_merged ? count->alive : Max(count->alive, outcome->alive_at_end));
+	}
+}
+
+/* The active snapshot must still be the one under which the job ran. */
+void
+guards_check(const Job *job, const Outcome *outcome)
+{
+	Job unfiltered = *job;
+	Outcome whole;
+
+	if (job->force)
+		return;
+	check_lost_events(job, outcome);
+	check_empty_source(job, outcome);
+	if (job->layout->def->max_delete_fraction >= 1 || !deletes_keys(job, outcome))
+		return;
+
+	if (job->key_filter != NULL)
+	{
+		unfiltered.key_filter = NULL;
+		unfiltered.only_counts = true;
+		unfiltered.sees_nulls = false;
+		engine_run(&unfiltered, NULL, NULL, &whole);
+		outcome = &whole;
+	}
+	check_deletions(job, outcome);
+}

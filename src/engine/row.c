@@ -1,0 +1,326 @@
+/*
+ * row.c
+ *	  Packing, unpacking and comparing rows.
+ *
+ * The format is a bitmap of NULLs and then the values, much as in a heap tuple, but with no header
+ * and no padding before values passed by value. heap_form_minimal_tuple() would allocate for each
+ * row, and would not give one key the same bytes however it was toasted.
+ *
+ * Outside the key, TOAST pointers are kept. They are good under the run's snapshot and locks.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/tupmacs.h"
+#include "compat.h"
+#include "definition/names.h"
+#include "engine/row.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+
+/* Of a key's value in a message. */
+#define MAX_SHOWN_BYTES 200
+
+static inline char *
+reserve(StringInfo out, size_t size)
+{
+	char *place;
+
+	if (unlikely(size >= (size_t) (out->maxlen - out->len)))
+		enlargeStringInfo(out, (int) size);
+	place = out->data + out->len;
+	out->len += (int) size;
+	return place;
+}
+
+/* Padding must be zeros: that keeps bytes comparable, and tells it from a short varlena header. */
+static inline void
+append_aligned(StringInfo out, const void *data, size_t size, char align)
+{
+	size_t padding = att_align_nominal(out->len, align) - out->len;
+	char *place = reserve(out, padding + size);
+
+	memset(place, 0, padding);
+	memcpy(place + padding, data, size);
+}
+
+static inline void
+pack_varlena(const Column *column, struct varlena *value, StringInfo out)
+{
+	if (VARATT_IS_1B(value))
+		memcpy(reserve(out, VARSIZE_ANY(value)), value, VARSIZE_ANY(value));
+	else if (column->packable && VARATT_CAN_MAKE_SHORT(value))
+	{
+		size_t size = VARATT_CONVERTED_SHORT_SIZE(value);
+		char *place = reserve(out, size);
+
+		SET_VARSIZE_SHORT(place, size);
+		memcpy(place + VARHDRSZ_SHORT, VARDATA(value), size - VARHDRSZ_SHORT);
+	}
+	else
+		append_aligned(out, value, VARSIZE(value), column->align);
+}
+
+static pg_attribute_always_inline void
+pack(const Column *columns, int count, const Datum *values, const bool *nulls, bool is_key,
+	 StringInfo out)
+{
+	out->len = 0;
+	for (int i = 0; i < count; i += BITS_PER_BYTE)
+		*reserve(out, 1) = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		const Column *column = &columns[i];
+		struct varlena *value = (struct varlena *) DatumGetPointer(values[i]);
+
+		if (nulls[i])
+			((uint8 *) out->data)[i / BITS_PER_BYTE] |= 1 << (i % BITS_PER_BYTE);
+		else if (column->by_value)
+		{
+			Datum aligned = 0;
+
+			store_att_byval(&aligned, values[i], column->length);
+			memcpy(reserve(out, sizeof(Datum)), &aligned, sizeof(Datum));
+			out->len -= (int) sizeof(Datum) - column->length;
+		}
+		else if (column->length > 0)
+			append_aligned(out, value, column->length, column->align);
+		else if (VARATT_IS_EXTERNAL(value) ? is_key || !VARATT_IS_EXTERNAL_ONDISK(value)
+										   : is_key && VARATT_IS_COMPRESSED(value))
+		{
+			value = detoast_attr(value);
+			pack_varlena(column, value, out);
+			pfree(value);
+		}
+		else
+			pack_varlena(column, value, out);
+	}
+}
+
+static void
+unpack(const Column *columns, int count, const char *data, Datum *values, bool *nulls)
+{
+	size_t offset = (count + BITS_PER_BYTE - 1) / BITS_PER_BYTE;
+
+	for (int i = 0; i < count; i++)
+	{
+		const Column *column = &columns[i];
+
+		nulls[i] = (data[i / BITS_PER_BYTE] >> (i % BITS_PER_BYTE)) & 1;
+		if (nulls[i])
+			values[i] = 0;
+		else if (column->by_value)
+		{
+			Datum aligned = 0;
+
+			if (column->length == sizeof(Datum))
+				memcpy(&aligned, data + offset, sizeof(Datum));
+			else
+				memcpy(&aligned, data + offset, column->length);
+			values[i] = fetch_att(&aligned, true, column->length);
+			offset += column->length;
+		}
+		else
+		{
+			offset = att_align_pointer(offset, column->align, column->length, data + offset);
+			values[i] = PointerGetDatum(data + offset);
+			offset = att_addlength_pointer(offset, column->length, data + offset);
+		}
+	}
+}
+
+/* These four take arrays in the order of the layout, which starts with the key. */
+void
+pack_key(const Layout *layout, const Datum *values, const bool *nulls, StringInfo out)
+{
+	pack(layout->columns, layout->nkeys, values, nulls, true, out);
+}
+
+void
+pack_others(const Layout *layout, const Datum *values, const bool *nulls, StringInfo out)
+{
+	int skip = layout->nkeys;
+
+	pack(layout->columns + skip, layout->ncolumns - skip, values + skip, nulls + skip, false, out);
+}
+
+void
+unpack_key(const Layout *layout, const PackedKey *key, Datum *values, bool *nulls)
+{
+	unpack(layout->columns, layout->nkeys, key->data, values, nulls);
+}
+
+void
+unpack_others(const Layout *layout, const PackedRow *item, Datum *values, bool *nulls)
+{
+	int skip = layout->nkeys;
+
+	unpack(layout->columns + skip, layout->ncolumns - skip, item->data, values + skip,
+		   nulls + skip);
+}
+
+PackedKey *
+packed_key_copy(const char *data, uint32 size)
+{
+	PackedKey *key = palloc(PACKED_KEY_SIZE(size));
+
+	key->size = size;
+	memcpy(key->data, data, size);
+	return key;
+}
+
+Row *
+row_unpack(const Layout *layout, Row *row)
+{
+	if (row->values == NULL)
+	{
+		row->values = palloc(layout->ncolumns * (sizeof(Datum) + sizeof(bool)));
+		row->nulls = (bool *) (row->values + layout->ncolumns);
+		unpack_key(layout, row->key, row->values, row->nulls);
+		unpack_others(layout, row->item, row->values, row->nulls);
+	}
+	return row;
+}
+
+/* Whether two unpacked rows have the same bytes in a column, once detoasted. */
+bool
+row_same_bytes(const Layout *layout, Row *a, Row *b, int column)
+{
+	if (a->nulls[column] || b->nulls[column])
+		return a->nulls[column] == b->nulls[column];
+	return datum_image_eq(a->values[column], b->values[column], layout->columns[column].by_value,
+						  layout->columns[column].length);
+}
+
+/* The first column of a kind in which two rows of one key are not equal, or -1. */
+int
+row_difference(const Layout *layout, Row *a, Row *b, Compared compared)
+{
+	if (same_packed_row(a, b))
+		return -1;
+	row_unpack(layout, a);
+	row_unpack(layout, b);
+
+	for (int i = layout->nkeys; i < layout->ncolumns; i++)
+	{
+		const Column *column = &layout->columns[i];
+		bool wanted = compared == COMPARE_TRACKED		 ? column->tracked
+					  : compared == COMPARE_TIE_BREAKERS ? column->breaks_tie
+														 : column->kind == COLUMN_DEPARTED;
+
+		if (!wanted)
+			continue;
+		if (column->equal == NULL || a->nulls[i] || b->nulls[i]
+				? !row_same_bytes(layout, a, b, i)
+				: !DatumGetBool(FunctionCall2Coll(column->equal, column->type.collation,
+												  a->values[i], b->values[i])))
+			return i;
+	}
+	return -1;
+}
+
+static int
+compare_value_bytes(const Column *column, Datum a, Datum b)
+{
+	struct varlena *x;
+	struct varlena *y;
+	int order;
+
+	if (column->by_value)
+		return (a > b) - (a < b);
+	if (column->length > 0)
+		return memcmp(DatumGetPointer(a), DatumGetPointer(b), column->length);
+
+	x = PG_DETOAST_DATUM_PACKED(a);
+	y = PG_DETOAST_DATUM_PACKED(b);
+	order = memcmp(VARDATA_ANY(x), VARDATA_ANY(y), Min(VARSIZE_ANY_EXHDR(x), VARSIZE_ANY_EXHDR(y)));
+	if (order == 0)
+		order = (int) VARSIZE_ANY_EXHDR(x) - (int) VARSIZE_ANY_EXHDR(y);
+	if (PointerGetDatum(x) != a)
+		pfree(x);
+	if (PointerGetDatum(y) != b)
+		pfree(y);
+	return order;
+}
+
+/* An order of rows of any types that depends on their values alone. */
+int
+row_compare_bytes(const Layout *layout, Row *a, Row *b)
+{
+	int order = 0;
+
+	row_unpack(layout, a);
+	row_unpack(layout, b);
+	for (int i = 0; i < layout->ncolumns && order == 0; i++)
+	{
+		if (a->nulls[i] || b->nulls[i])
+			order = b->nulls[i] - a->nulls[i];
+		else
+			order = compare_value_bytes(&layout->columns[i], a->values[i], b->values[i]);
+	}
+	return order;
+}
+
+/* Orders two rows of one instant: the greater wins, and NULL always loses. */
+int
+compare_order(const Layout *layout, const Datum *a, const bool *a_nulls, const Datum *b,
+			  const bool *b_nulls, bool stored_only)
+{
+	for (int i = 0; i < layout->norder; i++)
+	{
+		OrderKey *key = &layout->order[i];
+		int column = key->column;
+		int order;
+
+		/* What a stored row does not have cannot put it ahead. */
+		if (stored_only && layout->columns[column].attnum == InvalidAttrNumber)
+			break;
+		if (a_nulls[column] || b_nulls[column])
+			order = b_nulls[column] - a_nulls[column];
+		else if (key->descending)
+			order = ApplySortComparator(b[column], false, a[column], false, &key->sort);
+		else
+			order = ApplySortComparator(a[column], false, b[column], false, &key->sort);
+		if (order != 0)
+			return order;
+	}
+	return 0;
+}
+
+char *
+value_text(Oid type, Datum value)
+{
+	Oid output;
+	bool is_varlena;
+
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return OidOutputFunctionCall(output, value);
+}
+
+/* A key for a message: (account, asset)=(G42, null) */
+char *
+key_text(const Layout *layout, const Datum *values, const bool *nulls)
+{
+	List *parts = NIL;
+
+	for (int i = 0; i < layout->nkeys; i++)
+	{
+		char *text = nulls[i] ? "null" : value_text(layout->columns[i].type.type, values[i]);
+
+		if (strlen(text) > MAX_SHOWN_BYTES)
+			text = psprintf(
+				"%s...", pnstrdup(text, pg_mbcliplen(text, (int) strlen(text), MAX_SHOWN_BYTES)));
+		parts = lappend(parts, text);
+	}
+	return psprintf("(%s)=(%s)", name_list_text(layout_key_names(layout)), list_text(parts));
+}
+
+char *
+row_key_text(const Layout *layout, Row *row)
+{
+	row_unpack(layout, row);
+	return key_text(layout, row->values, row->nulls);
+}

@@ -1,0 +1,107 @@
+/*
+ * row.h
+ *	  Rows as the engine holds them: packed bytes, unpacked only on demand.
+ *
+ * The key is packed apart from the other columns, so that it is kept once for all of its rows.
+ */
+#ifndef SCD2_ROW_H
+#define SCD2_ROW_H
+
+#include "definition/layout.h"
+#include "lib/stringinfo.h"
+#include "storage/itemptr.h"
+
+typedef enum ItemKind
+{
+	ITEM_ROW,	   /* a source row */
+	ITEM_DELETION, /* a source row that meets deleted_when */
+	ITEM_VERSION,  /* a stored version */
+	ITEM_MARKER,   /* a stored marker row */
+	ITEM_WANTED	   /* no row: says that a further pass is about this key */
+} ItemKind;
+
+/* A row without its key. */
+typedef struct PackedRow
+{
+	struct PackedRow *next;
+	Instant at; /* updated_at, or valid_from */
+	union
+	{
+		Instant bucket; /* of a source row: where its bucket starts */
+		Instant until;	/* of a stored one: valid_to, INSTANT_MAX if open */
+	};
+	union
+	{
+		uint32 room; /* of a source row: the bytes allocated for data */
+		Oid table;	 /* of a stored one: the partition that has it */
+	};
+	uint32 size;
+	ItemPointerData tid;
+	uint8 kind;
+	pg_attribute_aligned(MAXIMUM_ALIGNOF) char data[FLEXIBLE_ARRAY_MEMBER];
+} PackedRow;
+
+#define ITEM_SIZE(size) MAXALIGN(offsetof(PackedRow, data) + (size))
+
+typedef struct PackedKey
+{
+	uint32 size;
+	pg_attribute_aligned(MAXIMUM_ALIGNOF) char data[FLEXIBLE_ARRAY_MEMBER];
+} PackedKey;
+
+#define PACKED_KEY_SIZE(size) MAXALIGN(offsetof(PackedKey, data) + (size))
+
+typedef struct Row
+{
+	const PackedKey *key;
+	const PackedRow *item;
+	Datum *values; /* in the order of the layout; NULL before row_unpack() */
+	bool *nulls;
+} Row;
+
+typedef enum Compared
+{
+	COMPARE_TRACKED,
+	COMPARE_TIE_BREAKERS,
+	COMPARE_DEPARTED
+} Compared;
+
+extern void pack_key(const Layout *layout, const Datum *values, const bool *nulls, StringInfo out);
+extern void pack_others(const Layout *layout, const Datum *values, const bool *nulls,
+						StringInfo out);
+extern void unpack_key(const Layout *layout, const PackedKey *key, Datum *values, bool *nulls);
+extern void unpack_others(const Layout *layout, const PackedRow *item, Datum *values, bool *nulls);
+extern PackedKey *packed_key_copy(const char *data, uint32 size);
+extern Row *row_unpack(const Layout *layout, Row *row);
+
+extern int row_difference(const Layout *layout, Row *a, Row *b, Compared compared);
+extern bool row_same_bytes(const Layout *layout, Row *a, Row *b, int column);
+extern int row_compare_bytes(const Layout *layout, Row *a, Row *b);
+extern int compare_order(const Layout *layout, const Datum *a, const bool *a_nulls, const Datum *b,
+						 const bool *b_nulls, bool stored_only);
+extern char *value_text(Oid type, Datum value);
+extern char *key_text(const Layout *layout, const Datum *values, const bool *nulls);
+extern char *row_key_text(const Layout *layout, Row *row);
+
+static inline bool
+item_is_stored(const PackedRow *item)
+{
+	return item->kind == ITEM_VERSION || item->kind == ITEM_MARKER;
+}
+
+static inline bool
+same_packed_key(const PackedKey *a, const PackedKey *b)
+{
+	return a == b || (a->size == b->size && memcmp(a->data, b->data, a->size) == 0);
+}
+
+/* A quick test that suffices for equality in every column. Rows that fail it may still be equal. */
+static inline bool
+same_packed_row(const Row *a, const Row *b)
+{
+	return a->item->size == b->item->size &&
+		   memcmp(a->item->data, b->item->data, a->item->size) == 0 &&
+		   same_packed_key(a->key, b->key);
+}
+
+#endif

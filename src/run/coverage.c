@@ -1,0 +1,103 @@
+/*
+ * coverage.c
+ *	  The time that has been merged for all keys.
+ *
+ * Coverage stops at the source's newest row, since more rows may yet come for the rest of a range.
+ * That rest is remembered, and counts once later rows show that none did. Otherwise every daily
+ * run would leave a hole between its last row and midnight.
+ */
+#include "postgres.h"
+
+#include "engine/scan.h"
+#include "engine/survey.h"
+#include "run/run.h"
+
+/* Older ranges ahead of the source are forgotten, and show as missing. */
+#define MAX_RANGES_AHEAD 32
+
+RangeSet *
+ranges_in_utc(const Calendar *calendar, const RangeSet *ranges)
+{
+	RangeSet *utc = ranges_empty();
+
+	for (int i = 0; i < ranges->count; i++)
+		ranges_add(utc, calendar_to_utc(calendar, ranges->ranges[i].start),
+				   calendar_to_utc(calendar, ranges->ranges[i].end));
+	return utc;
+}
+
+/* The source's oldest row in a range, or INSTANT_MAX. All in UTC. */
+static TimestampTz
+oldest_row(const Layout *layout, TimestampTz start, TimestampTz end)
+{
+	RangeSet *range = ranges_of(calendar_from_utc(layout->calendar, start),
+								calendar_from_utc(layout->calendar, end));
+	Instant oldest = INSTANT_MAX;
+
+	for (int part = 0; part < layout->source->nparts && range->count > 0; part++)
+	{
+		Instant found = survey_oldest(layout, part, time_condition(layout, range));
+
+		oldest = Min(oldest, found);
+	}
+	return calendar_to_utc(layout->calendar, oldest);
+}
+
+/* Covers what was merged ahead of the source, as far as the source has moved on and left it empty.
+ */
+static void
+settle_ranges_ahead(const Layout *layout, State *state, TimestampTz limit)
+{
+	const RangeSet *ahead = state->ahead;
+
+	state->ahead = ranges_empty();
+	for (int i = Max(ahead->count - MAX_RANGES_AHEAD, 0); i < ahead->count; i++)
+	{
+		TimeRange range = ahead->ranges[i];
+		RangeSet *holes =
+			ranges_holes(state->covered, (TimeRange){range.start, Min(range.end, limit)});
+
+		for (const TimeRange *hole = holes->ranges; hole < holes->ranges + holes->count; hole++)
+		{
+			TimestampTz first_unread = oldest_row(layout, hole->start, hole->end);
+
+			ranges_add(state->covered, hole->start, Min(hole->end, first_unread));
+		}
+		ranges_add(state->ahead, Max(range.start, limit), range.end);
+	}
+}
+
+/* For a run without key_filter. */
+void
+coverage_advance(Run *run)
+{
+	const Job *job = &run->job;
+	const Calendar *calendar = job->layout->calendar;
+	State *state = &run->target.entry->state;
+	RangeSet *merged = ranges_in_utc(calendar, job->ranges);
+	TimestampTz end = ranges_hull(merged).end;
+	TimestampTz limit = instant_add(calendar_to_utc(calendar, run->outcome.newest_past), 1);
+
+	/* The source is known to have a row just before the limit, or later. */
+	if (state->covered->count > 0)
+		limit = Max(limit, ranges_hull(state->covered).end);
+	if (!run->is_catch_up && limit < end && oldest_row(job->layout, end, job->clock) != INSTANT_MAX)
+		limit = end;
+
+	/* A catch-up reads all that is new, so the time between its ranges has nothing to merge. */
+	if (run->is_catch_up)
+	{
+		if (state->caught_up != INSTANT_MIN)
+			ranges_add(merged, Max(state->caught_up, calendar_to_utc(calendar, run->begin)), limit);
+		else if (merged->count > 0)
+			ranges_add(merged, merged->ranges[0].start, limit);
+		state->caught_up = limit;
+	}
+
+	for (const TimeRange *range = merged->ranges; range < merged->ranges + merged->count; range++)
+	{
+		ranges_add(state->covered, range->start, Min(range->end, limit));
+		ranges_add(state->ahead, Max(range->start, limit), range->end);
+	}
+	settle_ranges_ahead(job->layout, state, limit);
+}

@@ -1,0 +1,38 @@
+CREATE FUNCTION scd2.forget_dropped() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    dropped  oid[];
+    journals regclass[];
+    orphan   regclass;
+BEGIN
+    SELECT array_agg(objid) INTO dropped FROM pg_event_trigger_dropped_objects()
+    WHERE classid = 'pg_class'::regclass AND objsubid = 0 AND object_type = 'table';
+    -- The second case is a DROP OWNED or DROP SCHEMA that takes the extension's tables too.
+    IF dropped IS NULL OR to_regclass('scd2.targets') IS NULL THEN
+        RETURN;
+    END IF;
+
+    -- A run that holds a row here is waiting for the dropped table, so waiting for it would
+    -- deadlock. Such a row is hidden by the views, and removed by a later scd2.define.
+    WITH gone AS (
+        DELETE FROM scd2.targets
+        WHERE target IN (SELECT target FROM scd2.targets WHERE target = ANY (dropped) FOR UPDATE SKIP LOCKED)
+        RETURNING target, targets.journal
+    ), runs AS (
+        DELETE FROM scd2.runs WHERE target IN (SELECT target FROM gone)
+    )
+    SELECT array_agg(gone.journal) INTO journals FROM gone JOIN pg_class c ON c.oid = gone.journal;
+
+    -- A dump could not restore the name of a journal that is gone.
+    UPDATE scd2.targets t SET journal = NULL
+    WHERE target IN (SELECT target FROM scd2.targets j WHERE j.journal = ANY (dropped) FOR UPDATE SKIP LOCKED);
+
+    FOREACH orphan IN ARRAY coalesce(journals, '{}') LOOP
+        EXECUTE format('DROP TABLE %s', orphan);
+    END LOOP;
+END $$;
+
+CREATE EVENT TRIGGER scd2_forget_dropped ON sql_drop EXECUTE FUNCTION scd2.forget_dropped();
+
+COMMENT ON FUNCTION scd2.forget_dropped IS 'internal: drops the definition and the journal of a dropped target';
+COMMENT ON EVENT TRIGGER scd2_forget_dropped IS 'drops the definition and the journal of a dropped target';

@@ -1,0 +1,39 @@
+CREATE TABLE scd2.targets (
+    target     regclass PRIMARY KEY,
+    options    jsonb NOT NULL DEFAULT '{}',
+    state      jsonb NOT NULL DEFAULT '{}',
+    journal    regclass,
+    turn       bigint NOT NULL DEFAULT 0,
+    -- These repeat parts of the state, for scd2.status.
+    covered    tstzmultirange NOT NULL DEFAULT '{}',
+    high_water timestamptz
+);
+
+CREATE TABLE scd2.runs (
+    run_id     bigserial,
+    target     regclass NOT NULL,
+    range      tstzrange,
+    status     text NOT NULL,
+    rows_read  bigint NOT NULL,
+    inserted   bigint NOT NULL,
+    updated    bigint NOT NULL,
+    deleted    bigint NOT NULL,
+    started_at timestamptz NOT NULL,
+    duration   interval NOT NULL,
+    PRIMARY KEY (target, run_id)
+);
+
+-- A row whose table is temporary or gone could not be restored.
+DO $$
+DECLARE
+    restorable text := 'WHERE EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = target'
+                       ' AND c.relpersistence <> ''t'')';
+BEGIN
+    PERFORM pg_catalog.pg_extension_config_dump('scd2.targets', restorable);
+    PERFORM pg_catalog.pg_extension_config_dump('scd2.runs', restorable);
+END $$;
+SELECT pg_catalog.pg_extension_config_dump('scd2.runs_run_id_seq', '');
+
+COMMENT ON TABLE scd2.targets IS 'internal: the definitions and their state; read scd2.definitions and scd2.status';
+COMMENT ON TABLE scd2.runs IS 'the latest committed runs of each target';
+COMMENT ON SEQUENCE scd2.runs_run_id_seq IS 'internal: numbers the runs';

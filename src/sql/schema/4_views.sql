@@ -1,0 +1,38 @@
+CREATE VIEW scd2.definitions AS
+SELECT t.target, o.source, o.source_query, o.key, o.updated_at, o.strategy, o.grain, o.time_zone,
+       o.order_by, o.on_tie, o.check_cols, o.ignore_cols, o.deleted_when, o.hard_deletes,
+       o.max_delete_fraction, o.begin_at, o.lookback, o.loaded_at, o.valid_to_current, o.layout,
+       o.column_names::jsonb AS column_names, o.scd_id_key, o.on_schema_change, o.keep_undo,
+       o.search_path
+FROM scd2.targets t
+JOIN pg_catalog.pg_class c ON c.oid OPERATOR(pg_catalog.=) t.target
+CROSS JOIN pg_catalog.jsonb_to_record(t.options) AS o (
+    source text, source_query text, key text, updated_at text, strategy text, grain text,
+    time_zone text, order_by text, on_tie text, check_cols text, ignore_cols text,
+    deleted_when text, hard_deletes text, max_delete_fraction float8, begin_at text,
+    lookback interval, loaded_at text, valid_to_current text, layout text, column_names text,
+    scd_id_key text, on_schema_change text, keep_undo int, search_path text);
+
+CREATE VIEW scd2.status AS
+SELECT t.target,
+       t.options OPERATOR(pg_catalog.->>) 'strategy' AS strategy,
+       t.covered,
+       pg_catalog.tstzmultirange(pg_catalog.range_merge(t.covered))
+           OPERATOR(pg_catalog.-) t.covered AS missing,
+       t.high_water,
+       (SELECT r.started_at FROM scd2.runs r
+        WHERE r.target OPERATOR(pg_catalog.=) t.target ORDER BY r.run_id DESC LIMIT 1) AS last_run_at
+FROM scd2.targets t
+JOIN pg_catalog.pg_class c ON c.oid OPERATOR(pg_catalog.=) t.target;
+
+-- A run shows itself in its application_name.
+CREATE VIEW scd2.progress AS
+SELECT a.pid, c.oid::regclass AS target, parts[2] AS phase, parts[3]::bigint AS rows
+FROM pg_catalog.pg_stat_activity a
+CROSS JOIN pg_catalog.regexp_match(a.application_name, '^scd2 ([0-9]{1,10}): ([a-z ]+), ([0-9]{1,18}) rows$') AS parts
+LEFT JOIN pg_catalog.pg_class c ON c.oid::bigint OPERATOR(pg_catalog.=) parts[1]::bigint
+WHERE a.datname OPERATOR(pg_catalog.=) pg_catalog.current_database() AND parts IS NOT NULL;
+
+COMMENT ON VIEW scd2.definitions IS 'the options of each target';
+COMMENT ON VIEW scd2.status IS 'what is loaded into each target, and what is missing';
+COMMENT ON VIEW scd2.progress IS 'the runs at work in this database, with their phase and its row count';

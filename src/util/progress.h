@@ -1,0 +1,20 @@
+/*
+ * progress.h
+ *	  Showing a run's phase and row count to other sessions.
+ */
+#ifndef SCD2_PROGRESS_H
+#define SCD2_PROGRESS_H
+
+extern void progress_begin(Oid target);
+extern void progress_phase(const char *phase);
+extern void progress_report(int64 rows);
+extern void progress_end(void);
+
+static inline void
+progress_count(int64 rows)
+{
+	if (unlikely(rows % 4096 == 0))
+		progress_report(rows);
+}
+
+#endif

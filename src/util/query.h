@@ -1,0 +1,30 @@
+/*
+ * query.h
+ *	  Running generated SQL.
+ */
+#ifndef SCD2_QUERY_H
+#define SCD2_QUERY_H
+
+#include "executor/tuptable.h"
+#include "nodes/parsenodes.h"
+#include "nodes/plannodes.h"
+
+/* Gets each row with all its columns deformed. It may be called in parallel mode. */
+typedef void (*RowCallback)(void *arg, TupleTableSlot *slot);
+
+extern Query *query_analyze(const char *sql);
+extern PlannedStmt *query_plan(Query *query, const char *sql);
+extern void query_execute(PlannedStmt *plan, const char *sql, RowCallback callback, void *arg);
+extern void query_each(const char *sql, RowCallback callback, void *arg);
+extern bool query_value(const char *sql, Datum *value);
+extern List *query_strings(const char *sql);
+extern void query_command(const char *sql);
+extern void query_push_snapshot(void);
+extern void query_see_own_writes(void);
+
+extern char *relation_sql(Oid relid);
+extern char *type_sql(Oid type, int32 typmod);
+extern char *collation_sql(Oid type, Oid collation);
+extern void setting_override(const char *name, const char *value);
+
+#endif

@@ -1,0 +1,192 @@
+/*
+ * writer.c
+ *	  Collects a run's changes, and makes them in an order in which versions never overlap.
+ *
+ * Changes wait in one tuplestore per kind until all keys are done. So the guards can refuse before
+ * anything is written, and a constraint across keys sees old versions closed before new ones come.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "util/progress.h"
+#include "util/query.h"
+#include "write/writer.h"
+
+/* Undo journals store these. */
+const char *const change_names[] = {"delete", "shrink", "replace", "grow", "insert", NULL};
+
+static TupleDesc
+change_desc(const Layout *layout)
+{
+	int natts = layout->desc->natts;
+	TupleDesc desc = CreateTemplateTupleDesc(natts + 2);
+
+	for (int i = 0; i < natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(layout->desc, i);
+		Oid type = attribute->attisdropped ? BOOLOID : attribute->atttypid;
+
+		/* The former makes base types, so a domain's constraints are still to be checked. */
+		for (Role role = 0; role < NROLES; role++)
+		{
+			if (layout->role[role].attnum == i + 1)
+				type = layout->role[role].type;
+		}
+		TupleDescInitEntry(desc, i + 1, psprintf("c%d", i + 1), type,
+						   type == attribute->atttypid ? attribute->atttypmod : -1, 0);
+	}
+	TupleDescInitEntry(desc, natts + 1, "place_table", OIDOID, -1, 0);
+	TupleDescInitEntry(desc, natts + 2, "place", TIDOID, -1, 0);
+	return desc;
+}
+
+Writer *
+writer_begin(const Layout *layout, const Journal *journal, bool target_is_empty)
+{
+	Writer *writer = palloc0(sizeof(Writer));
+
+	writer->layout = layout;
+	writer->journal = journal;
+	writer->context = CurrentMemoryContext;
+	writer->former = former_create(layout);
+	writer->change = MakeSingleTupleTableSlot(change_desc(layout), &TTSOpsMinimalTuple);
+	writer->earliest_end = INSTANT_MAX;
+	writer->is_plain = journal == NULL && bulk_is_possible(layout);
+	if (writer->is_plain && target_is_empty)
+		writer->bulk = bulk_begin(layout);
+	return writer;
+}
+
+/* Notes a change to the row that the writer's former holds. */
+void
+writer_put(Writer *writer, ChangeKind kind, const Row *stored)
+{
+	Former *former = writer->former;
+	TupleTableSlot *slot = writer->change;
+	int natts = writer->layout->desc->natts;
+
+	if (writer->bulk != NULL)
+	{
+		Assert(kind == CHANGE_INSERT);
+		bulk_insert(writer->bulk, former->values, former->nulls);
+		writer->counts.inserted++;
+		return;
+	}
+
+	if (writer->changes[kind] == NULL)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(writer->context);
+
+		writer->changes[kind] = tuplestore_begin_heap(false, false, work_mem);
+		MemoryContextSwitchTo(previous);
+	}
+	memcpy(slot->tts_values, former->values, natts * sizeof(Datum));
+	memcpy(slot->tts_isnull, former->nulls, natts * sizeof(bool));
+	slot->tts_isnull[natts] = slot->tts_isnull[natts + 1] = stored == NULL;
+	if (stored != NULL)
+	{
+		slot->tts_values[natts] = ObjectIdGetDatum(stored->item->table);
+		slot->tts_values[natts + 1] = PointerGetDatum(&stored->item->tid);
+		writer->earliest_end = Min(writer->earliest_end, stored->item->until);
+	}
+	tuplestore_putvalues(writer->changes[kind], slot->tts_tupleDescriptor, slot->tts_values,
+						 slot->tts_isnull);
+}
+
+static void
+put_change(void *arg, ChangeKind kind, const Version *version, Row *stored)
+{
+	Writer *writer = arg;
+
+	if (kind == CHANGE_INSERT || kind == CHANGE_REPLACE)
+		form_version(writer->former, version);
+	else
+	{
+		form_stored(writer->former, NULL);
+		if (kind != CHANGE_DELETE)
+			form_end(writer->former, version->until);
+	}
+	writer_put(writer, kind, stored);
+}
+
+/* A ChainCallback. */
+void
+writer_put_chain(void *writer, const Chain *chain)
+{
+	chain_changes(chain, put_change, writer);
+}
+
+/* The attnums that a kind of change sets. */
+List *
+written_columns(const Layout *layout, ChangeKind kind)
+{
+	bool is_whole = kind == CHANGE_INSERT || kind == CHANGE_REPLACE;
+	List *attnums = NIL;
+
+	for (int i = 0; i < layout->ncolumns && is_whole; i++)
+	{
+		AttrNumber attnum = layout->columns[i].attnum;
+
+		if (attnum != InvalidAttrNumber &&
+			(kind == CHANGE_INSERT ||
+			 TupleDescAttr(layout->desc, attnum - 1)->attidentity != ATTRIBUTE_IDENTITY_ALWAYS))
+			attnums = lappend_int(attnums, attnum);
+	}
+	for (Role role = 0; role < NROLES; role++)
+	{
+		if (layout->role[role].attnum != InvalidAttrNumber &&
+			(is_whole || role == ROLE_VALID_TO || role == ROLE_IS_CURRENT))
+			attnums = lappend_int(attnums, layout->role[role].attnum);
+	}
+	return attnums;
+}
+
+/* Reads the next change of a kind into writer->change. */
+bool
+next_change(Writer *writer, ChangeKind kind, Oid *table, ItemPointer tid)
+{
+	TupleTableSlot *slot = writer->change;
+	int natts = writer->layout->desc->natts;
+
+	CHECK_FOR_INTERRUPTS();
+	if (!tuplestore_gettupleslot(writer->changes[kind], true, false, slot))
+		return false;
+	slot_getallattrs(slot);
+	if (kind != CHANGE_INSERT)
+	{
+		*table = DatumGetObjectId(slot->tts_values[natts]);
+		*tid = *(ItemPointer) DatumGetPointer(slot->tts_values[natts + 1]);
+	}
+	return true;
+}
+
+WriteCounts
+writer_finish(Writer *writer)
+{
+	WriteCounts *counts = &writer->counts;
+
+	progress_phase("writing");
+	if (!writer->is_plain)
+		general_lock_rows(writer);
+	former_destroy(writer->former);
+
+	for (ChangeKind kind = 0; kind < NCHANGE_KINDS; kind++)
+	{
+		int64 *count = kind == CHANGE_INSERT   ? &counts->inserted
+					   : kind == CHANGE_DELETE ? &counts->deleted
+											   : &counts->updated;
+
+		if (writer->changes[kind] == NULL)
+			continue;
+		if (writer->is_plain && writer->bulk == NULL)
+			writer->bulk = bulk_begin(writer->layout);
+		*count += writer->is_plain ? bulk_write(writer, kind) : general_write(writer, kind);
+		ExecClearTuple(writer->change);
+		tuplestore_end(writer->changes[kind]);
+	}
+	if (writer->bulk != NULL)
+		bulk_end(writer->bulk);
+	query_see_own_writes();
+	return *counts;
+}
