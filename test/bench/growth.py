@@ -91,7 +91,7 @@ def empty_range() -> Case:
         return Side(
             role=role,
             needs=[stored],
-            run=[merge(stored.name, date(2024, 6, 1), date(2024, 7, 1))],
+            run=[merge(stored.name, date(2024, 6, 1), date(2024, 7, 1))] * 100,
             rollback=True,
             result="SELECT rows_read, inserted, updated, deleted FROM scd2.runs"
             " ORDER BY run_id DESC LIMIT 1",
@@ -101,7 +101,7 @@ def empty_range() -> Case:
 
     steps = [LEDGER.define("run.empty"), merge("run.empty", date(2024, 1, 1), date(2024, 2, 1))]
     sides = [side("small", Fixture("run.empty", steps)), side("large", large_history())]
-    return Case("A range with no rows, on no history and on the large one", sides, SETTINGS)
+    return Case("100 runs over no rows, on no history and on the large one", sides, SETTINGS)
 
 
 def more_of(name: str, source: str, size: int, rows: Callable[[int], str]) -> Case:

@@ -30,9 +30,9 @@ class Log:
     def end(self) -> date:
         return FIRST_DAY + timedelta(self.days)
 
-    def define(self, target: str) -> str:
+    def define(self, target: str, grain: str = "day") -> str:
         return f"""SELECT scd2.define('{target}', source => '{self.source}', key => '{self.key}',
-                                      updated_at => '{self.updated_at}', grain => 'day')"""
+                                      updated_at => '{self.updated_at}', grain => '{grain}')"""
 
     def rows(self, start: date, end: date) -> str:
         return f"{self.source} WHERE {self.updated_at} >= '{start}' AND {self.updated_at} < '{end}'"

@@ -24,7 +24,8 @@ faulty = table(
     index(HISTORY, LEDGER.key),
     needs=[answer],
 )
-adopted = Fixture(f"the definition of {HISTORY}", [LEDGER.define(HISTORY)], needs=[faulty])
+# A gap is a second event in its day, for which a daily grain would refuse the table.
+adopted = Fixture(f"the definition of {HISTORY}", [LEDGER.define(HISTORY, "none")], needs=[faulty])
 
 WINDOW_QUERY = f"""
     SELECT * FROM (
