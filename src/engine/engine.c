@@ -122,11 +122,24 @@ note_loss(Engine *engine, const Chain *chain)
 	outcome->lost_at = chain->lost_at;
 }
 
+/* A later pass also reads rows after the job's ranges, and those do not count. */
+static bool
+has_rows_in_ranges(const Engine *engine, const KeyGroup *group)
+{
+	for (int i = 0; i < group->source.count; i++)
+	{
+		if (engine->wanted == NULL ||
+			ranges_find(engine->job->ranges, group->source.rows[i].item->at) != NULL)
+			return true;
+	}
+	return false;
+}
+
 static void
 deliver(Engine *engine, const KeyGroup *group, Chain *chain)
 {
 	count_chain(engine, chain);
-	chain->has_source_rows = group->source.count > 0;
+	chain->has_source_rows = has_rows_in_ranges(engine, group);
 	if (engine->callback != NULL)
 		engine->callback(engine->arg, chain);
 }
