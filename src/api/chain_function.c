@@ -13,6 +13,7 @@
 #include "nodes/supportnodes.h"
 #include "optimizer/plancat.h"
 #include "util/query.h"
+#include "util/snapshot.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -97,6 +98,7 @@ scd2_chain(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	session = session_enter(def, GetUserId());
 	job.layout = output.layout = layout_for_source(def, source_open(def));
+	require_visible_rows(job.layout->source->relations, false);
 	range = plan_bounds(job.layout->calendar, text_argument(fcinfo, START_ARGUMENT),
 						text_argument(fcinfo, END_ARGUMENT));
 	job.ranges = ranges_of(range.start, range.end);

@@ -13,9 +13,11 @@
 #include "miscadmin.h"
 #include "run/adopt.h"
 #include "run/journal.h"
-#include "storage/lmgr.h"
+#include "run/run.h"
+#include "storage/lock.h"
 #include "tcop/utility.h"
 #include "util/query.h"
+#include "util/snapshot.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -364,13 +366,13 @@ scd2_define(PG_FUNCTION_ARGS)
 		defining.entry = catalog_take_turn(relid, true);
 		defining.before = defining.entry->def;
 		defining.def->source_is_labelled = defining.entry->state.replay != NULL;
-		LockRelationOid(relid, RowExclusiveLock);
-		require_owner(relid);
+		target_lock(relid, true);
 	}
 
 	session =
 		session_enter(defining.def, defining.was_created ? GetUserId() : relation_owner(relid));
 	defining.source = source_open(defining.def);
+	require_visible_rows(defining.source->relations, true);
 	query_push_snapshot();
 	if (defining.was_created)
 	{

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "util/query.h"
 #include "utils/guc.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
@@ -30,6 +31,18 @@ relation_owner(Oid relid)
 	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
 	ReleaseSysCache(tuple);
 	return owner;
+}
+
+/* After a wait. The name is from before it, or NULL if the table was gone by then. */
+void
+require_not_dropped(Oid target, const char *name)
+{
+	AcceptInvalidationMessages();
+	if (name != NULL && get_rel_name(target) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("target \"%s\" was dropped while this call waited", name),
+				errhint("scd2.define creates it anew."));
+	(void) relation_owner(target);
 }
 
 void

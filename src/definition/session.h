@@ -16,6 +16,7 @@ typedef struct Session
 } Session;
 
 extern Oid relation_owner(Oid relid);
+extern void require_not_dropped(Oid target, const char *name);
 extern void require_owner(Oid target);
 extern void require_reader(Oid target);
 extern char *current_search_path(void);

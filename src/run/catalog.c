@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_class_d.h"
 #include "definition/session.h"
 #include "executor/spi.h"
 #include "run/catalog.h"
@@ -90,16 +91,27 @@ execute(Statement *statement, const char *sql, bool read_only)
 	return found;
 }
 
+/* The event trigger can miss a drop, and after a restore that OID may be anybody's table. */
+static bool
+is_journal(Oid relid)
+{
+	return get_rel_relkind(relid) == RELKIND_RELATION &&
+		   get_attnum(relid, "run_id") != InvalidAttrNumber &&
+		   get_attnum(relid, "change") != InvalidAttrNumber &&
+		   get_attnum(relid, "position") != InvalidAttrNumber;
+}
+
 static Entry *
 fetch_entry(Oid target, const char *sql, bool read_only)
 {
 	Statement statement = about(target);
 	Entry *entry = palloc0(sizeof(Entry));
+	const char *name = get_rel_name(target);
 	Jsonb *options;
 
 	if (!execute(&statement, sql, read_only))
 	{
-		(void) relation_owner(target);
+		require_not_dropped(target, name);
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("\"%s\" has no definition", get_rel_name(target)),
@@ -115,8 +127,7 @@ fetch_entry(Oid target, const char *sql, bool read_only)
 		entry->def = definition_from_json(options);
 		entry->def->source_is_labelled = entry->state.replay != NULL;
 	}
-	/* The event trigger misses some drops. */
-	if (!statement.result_nulls[2] && get_rel_name(DatumGetObjectId(statement.results[2])) != NULL)
+	if (!statement.result_nulls[2] && is_journal(DatumGetObjectId(statement.results[2])))
 		entry->journal = DatumGetObjectId(statement.results[2]);
 	return entry;
 }

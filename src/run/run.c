@@ -18,16 +18,32 @@
 #include "tcop/utility.h"
 #include "util/progress.h"
 #include "util/query.h"
+#include "util/snapshot.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+void
+target_lock(Oid relid, bool for_writing)
+{
+	LOCKMODE mode = for_writing ? RowExclusiveLock : AccessShareLock;
+	const char *name = get_rel_name(relid);
+
+	/* The table may go, or change hands, during the wait. */
+	LockRelationOid(relid, mode);
+	require_not_dropped(relid, name);
+	if (for_writing)
+		require_owner(relid);
+	target_check_kind(relid);
+	(void) find_all_inheritors(relid, mode, NULL);
+	require_visible_rows(list_make1_oid(relid), for_writing);
+}
+
 /* Takes the target's turn, or just reads its definition, and locks it. */
 Target
 target_open(Oid relid, bool for_writing)
 {
-	LOCKMODE mode = for_writing ? RowExclusiveLock : AccessShareLock;
 	Target target;
 
 	if (for_writing)
@@ -39,13 +55,8 @@ target_open(Oid relid, bool for_writing)
 	else
 		target.entry = catalog_read(relid);
 
-	/* The table may have gone, or changed hands, during the wait. */
-	LockRelationOid(relid, mode);
+	target_lock(relid, for_writing);
 	target.owner = relation_owner(relid);
-	if (for_writing)
-		require_owner(relid);
-	target_check_kind(relid);
-	(void) find_all_inheritors(relid, mode, NULL);
 	return target;
 }
 
@@ -74,6 +85,7 @@ run_begin(Oid relid, bool for_writing)
 
 	session = target_session(run->target);
 	run->source = source_open(def);
+	require_visible_rows(run->source->relations, for_writing);
 	if (for_writing)
 		query_push_snapshot();
 	else

@@ -43,6 +43,7 @@ typedef struct Run
 } Run;
 
 /* run.c */
+extern void target_lock(Oid relid, bool for_writing);
 extern Target target_open(Oid relid, bool for_writing);
 extern Session target_session(Target target);
 extern Run *run_begin(Oid relid, bool for_writing);

@@ -12,20 +12,23 @@ BEGIN
         RETURN;
     END IF;
 
+    -- An earlier drop may have been missed, and that OID may now be anybody's table.
+    SELECT array_agg(t.journal) INTO journals FROM scd2.targets t
+    WHERE target = ANY (dropped)
+      AND ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = t.journal) @> '{run_id,change,position}';
+
     -- A run that holds a row here is waiting for the dropped table, so waiting for it would
     -- deadlock. Such a row is hidden by the views, and removed by a later scd2.define.
     WITH gone AS (
         DELETE FROM scd2.targets
         WHERE target IN (SELECT target FROM scd2.targets WHERE target = ANY (dropped) FOR UPDATE SKIP LOCKED)
-        RETURNING target, targets.journal
-    ), runs AS (
-        DELETE FROM scd2.runs WHERE target IN (SELECT target FROM gone)
+        RETURNING target
     )
-    SELECT array_agg(gone.journal) INTO journals FROM gone JOIN pg_class c ON c.oid = gone.journal;
+    DELETE FROM scd2.runs WHERE target IN (SELECT target FROM gone);
 
     -- A dump could not restore the name of a journal that is gone.
     UPDATE scd2.targets t SET journal = NULL
-    WHERE target IN (SELECT target FROM scd2.targets j WHERE j.journal = ANY (dropped) FOR UPDATE SKIP LOCKED);
+    WHERE t.journal = ANY (dropped) AND EXISTS (SELECT FROM pg_class c WHERE c.oid = t.target);
 
     FOREACH orphan IN ARRAY coalesce(journals, '{}') LOOP
         EXECUTE format('DROP TABLE %s', orphan);
@@ -33,6 +36,7 @@ BEGIN
 END $$;
 
 CREATE EVENT TRIGGER scd2_forget_dropped ON sql_drop EXECUTE FUNCTION scd2.forget_dropped();
+ALTER EVENT TRIGGER scd2_forget_dropped ENABLE ALWAYS;
 
 COMMENT ON FUNCTION scd2.forget_dropped IS 'internal: drops the definition and the journal of a dropped target';
 COMMENT ON EVENT TRIGGER scd2_forget_dropped IS 'drops the definition and the journal of a dropped target';
