@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "api/arguments.h"
+#include "citus/citus.h"
 #include "definition/names.h"
 #include "engine/inspect.h"
 #include "run/evidence.h"
@@ -173,6 +174,7 @@ scd2_audit(PG_FUNCTION_ARGS)
 	Jsonb *state = state_to_json(&run->target.entry->state);
 	Datum row;
 
+	citus_refuse(layout->target, "scd2.audit");
 	run_plan(run, &request);
 	run->record.run_id = catalog_next_run_id();
 	try_merge(&audit);

@@ -7,6 +7,7 @@
 #include "api/arguments.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
+#include "citus/citus.h"
 #include "common/hashfn.h"
 #include "definition/names.h"
 #include "definition/target.h"
@@ -378,10 +379,12 @@ scd2_define(PG_FUNCTION_ARGS)
 	{
 		catalog_sweep();
 		relid = target_create(name, defining.def, defining.source);
+		citus_distribute(relid, defining.source);
 		catalog_forget(relid);
 		defining.entry = catalog_take_turn(relid, true);
 	}
 	refuse_own_source(defining.source, relid);
+	citus_check_tables(defining.def, defining.source, relid);
 	require_reader(relid);
 	fit_target(&defining);
 	PopActiveSnapshot();

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "citus/citus.h"
 #include "definition/target.h"
 #include "engine/inspect.h"
 #include "miscadmin.h"
@@ -124,6 +125,7 @@ scd2_repair(PG_FUNCTION_ARGS)
 	WriteCounts counts;
 	ProblemSummary left = {.context = CurrentMemoryContext};
 
+	citus_refuse(entry->target, "scd2.repair");
 	query_push_snapshot();
 	left.layout = layout =
 		layout_for_target(entry->def, entry->target, compared_columns(entry->def, entry->target));

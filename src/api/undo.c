@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "citus/citus.h"
 #include "definition/names.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -251,6 +252,7 @@ scd2_undo(PG_FUNCTION_ARGS)
 	Datum latest;
 	int64 run_id;
 
+	citus_refuse(entry->target, "scd2.undo");
 	query_push_snapshot();
 	if (!OidIsValid(journal_open(entry)) ||
 		!query_value(

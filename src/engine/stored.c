@@ -11,6 +11,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_inherits.h"
+#include "citus/citus.h"
 #include "compat.h"
 #include "definition/target.h"
 #include "engine/scan.h"
@@ -98,6 +99,7 @@ find_leaf(Stored *stored, Oid relid)
 		if (RelationGetRelid(((Leaf *) lfirst(cell))->table) == relid)
 			return lfirst(cell);
 	}
+	citus_refuse(relid, "direct access to rows");
 	if (get_rel_relkind(relid) != RELKIND_RELATION)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\", a part of target \"%s\", is not an ordinary table",

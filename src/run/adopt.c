@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "citus/citus.h"
 #include "definition/target.h"
 #include "engine/inspect.h"
 #include "engine/survey.h"
@@ -144,6 +145,7 @@ adopt_fill_roles(const Entry *entry, List *roles)
 	if (roles == NIL)
 		return;
 
+	citus_refuse(entry->target, "adding a bookkeeping column to stored rows");
 	writer = writer_begin(layout, NULL, false);
 	for (Role role = 0; role < NROLES; role++)
 		writer->former->fills[role] = list_member_int(roles, role);

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_inherits.h"
+#include "citus/citus.h"
 #include "definition/names.h"
 #include "definition/target.h"
 #include "miscadmin.h"
@@ -91,6 +92,7 @@ run_begin(Oid relid, bool for_writing)
 	else
 		PushActiveSnapshot(GetActiveSnapshot());
 
+	citus_check_tables(def, run->source, relid);
 	run->job.layout = layout = layout_for_run(def, run->source, relid, state->columns);
 	run->job.clock = run->record.started_at = GetCurrentTimestamp();
 	run->job.target_is_empty = stored_is_empty(layout);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "citus/citus.h"
 #include "compat.h"
 #include "executor/spi.h"
 #include "parser/analyze.h"
@@ -93,6 +94,7 @@ void
 query_execute(PlannedStmt *plan, const char *sql, RowCallback callback, void *arg)
 {
 	Receiver receiver = {*None_Receiver, callback, arg, CurrentMemoryContext};
+	bool is_distributed = citus_share_settings(plan);
 	QueryDesc *query;
 
 	receiver.base.receiveSlot = receive_row;
@@ -103,6 +105,8 @@ query_execute(PlannedStmt *plan, const char *sql, RowCallback callback, void *ar
 	ExecutorFinish(query);
 	ExecutorEnd(query);
 	FreeQueryDesc(query);
+	if (is_distributed)
+		citus_unshare_settings();
 }
 
 void
