@@ -1,0 +1,43 @@
+-- Rows of one key and one instant.
+\a\t
+CALL begin_test('ties');
+CREATE TABLE log (id int, v text, note text, seq int, at timestamptz, loaded timestamptz);
+CREATE FUNCTION winners(options text DEFAULT 'force => false') RETURNS SETOF text LANGUAGE plpgsql SET client_min_messages = warning AS $$
+BEGIN
+    DROP TABLE IF EXISTS h;
+    EXECUTE format($q$SELECT scd2.apply(scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day', %s))$q$, options);
+    RETURN QUERY SELECT history('h');
+END $$;
+
+-- Identical rows are one row, and a tie that a later row beats is none.
+INSERT INTO log (id, v, at) VALUES (1, 'a', mar(1)), (1, 'a', mar(1)), (2, 'a', mar(1)), (2, 'b', mar(1)), (2, 'c', mar(1, 1));
+SELECT winners();
+
+-- order_by decides. NULL loses in both directions, and time comes first.
+TRUNCATE log;
+INSERT INTO log (id, v, seq, at, loaded)
+VALUES (42, 'two', 2, mar(1), mar(1)), (42, 'null', NULL, mar(1), mar(3)), (42, 'one', 1, mar(1), mar(2)),
+       (43, 'later', 5, mar(1, 1), mar(1)), (43, 'high', 9, mar(1), mar(2)), (43, 'low', 1, mar(1), mar(3));
+SELECT refused('SELECT winners()');
+SELECT winners($$order_by => 'seq'$$);
+SELECT winners($$order_by => 'note, seq DESC'$$);
+SELECT winners($$loaded_at => 'loaded'$$);
+SELECT winners($$order_by => 'seq', loaded_at => 'loaded'$$);
+
+-- A stored winner competes with a row that comes later.
+TRUNCATE log;
+INSERT INTO log (id, v, seq, at) VALUES (42, 'stale', 1, mar(1));
+CALL scd2.merge('h', mar(1), mar(2));
+SELECT history('h');
+
+-- pick does not depend on the order of the rows.
+TRUNCATE log;
+INSERT INTO log (id, v, at) VALUES (1, 'a', mar(1)), (1, 'c', mar(1)), (1, 'b', mar(1)), (2, 'c', mar(1)), (2, 'b', mar(1)), (2, 'a', mar(1));
+SELECT winners($$on_tie => 'pick'$$);
+
+-- Only tracked columns make a tie, and so does a deletion.
+TRUNCATE log;
+INSERT INTO log (id, v, note, at) VALUES (NULL, 'a', 'x', mar(1)), (NULL, 'a', 'y', mar(1));
+SELECT winners($$check_cols => 'v'$$);
+SELECT refused($$SELECT winners('check_cols => ''note''')$$);
+SELECT refused($q$SELECT winners($$check_cols => 'v', deleted_when => 'note = ''x'''$$)$q$);
