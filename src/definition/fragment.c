@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "catalog/pg_type_d.h"
 #include "definition/fragment.h"
 #include "definition/names.h"
@@ -145,10 +144,10 @@ fragment_analyze(const char *option, const char *text, const char *from, List *n
 	Fragment fragment = {option, text, psprintf("It can use: %s.", name_list_text(names))};
 	Expression *expression = palloc0(sizeof(Expression));
 	int named = name_match(text_trim(text), names);
-	Bitmapset *attnums = NULL;
 	List *visible;
 	Query *query;
 	Node *node;
+	ListCell *cell;
 
 	expression->sql =
 		fragment_expression(option, named < 0 ? text : quote_identifier(list_nth(names, named)));
@@ -168,14 +167,14 @@ fragment_analyze(const char *option, const char *text, const char *from, List *n
 	expression->type = getBaseTypeAndTypmod(exprType(node), &expression->typmod);
 
 	visible = linitial_node(RangeTblEntry, query->rtable)->eref->colnames;
-	pull_varattnos(node, 1, &attnums);
-	for (int i = bms_next_member(attnums, -1); i >= 0; i = bms_next_member(attnums, i))
+	/* Unlike pull_varattnos(), this looks into subqueries. */
+	foreach(cell, pull_vars_of_level(node, 0))
 	{
-		int attnum = i + FirstLowInvalidHeapAttributeNumber;
+		AttrNumber attnum = lfirst_node(Var, cell)->varattno;
 
 		if (attnum > 0)
 			expression->columns =
-				lappend(expression->columns, strVal(list_nth(visible, attnum - 1)));
+				list_append_unique_ptr(expression->columns, strVal(list_nth(visible, attnum - 1)));
 	}
 	if (IsA(node, Var) && expression->columns != NIL)
 		expression->column = linitial(expression->columns);
