@@ -105,6 +105,24 @@ target_has_index(const Layout *layout)
 	return found;
 }
 
+/* Deferrable constraints count, since triggers check them. */
+bool
+target_defers_triggers(Oid target)
+{
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(target, AccessShareLock, NULL))
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+
+		for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+			found |= table->trigdesc->triggers[i].tgdeferrable;
+		table_close(table, NoLock);
+	}
+	return found;
+}
+
 /* A unique index must hold every column by which any level is partitioned. */
 static bool
 can_be_unique(const Layout *layout, List *columns)

@@ -34,6 +34,7 @@ extern bool target_sync_columns(Oid target, const Definition *def, const Source 
 extern bool chain_index_open(const Layout *layout, Relation table, ChainIndex *index);
 extern bool chain_index_is_unique(const Layout *layout, const ChainIndex *index);
 extern bool target_has_index(const Layout *layout);
+extern bool target_defers_triggers(Oid target);
 extern void target_drop_index(const Layout *layout);
 extern void target_create_index(const Layout *layout);
 

@@ -176,6 +176,11 @@ write_history(Run *run)
 	if (target_sync_columns(entry->target, entry->def, run->source, entry->state.columns, true))
 		job->layout = layout_for_run(entry->def, run->source, entry->target, entry->state.columns);
 
+	/* An index is cheaper to build afterwards, but not while trigger events are pending. */
+	if (job->target_is_empty && target_defers_triggers(entry->target) &&
+		!target_has_index(job->layout))
+		target_create_index(job->layout);
+
 	writer = writer_begin(job->layout, OidIsValid(journal.relid) ? &journal : NULL,
 						  job->target_is_empty);
 	/* Sorted rows make the index cheap to build, and number an identity the same way each time. */

@@ -11,6 +11,7 @@ DECLARE
     is_live    text := 'true';
     view_name  text;
     as_of_name text;
+    in_the_way text;
 BEGIN
     SELECT * INTO def FROM scd2.definitions d WHERE d.target = create_views.target;
     IF NOT FOUND THEN
@@ -30,6 +31,18 @@ BEGIN
 
     view_name := format('%s.%I', class.relnamespace::regnamespace, class.relname || '_current');
     as_of_name := format('%s.%I', class.relnamespace::regnamespace, class.relname || '_as_of');
+    -- A superuser could replace a third role's object, and would then hand it to the target's owner.
+    SELECT o.name INTO in_the_way
+    FROM (SELECT view_name, c.relowner FROM pg_class c WHERE c.oid = to_regclass(view_name)
+          UNION ALL
+          SELECT as_of_name, p.proowner FROM pg_proc p
+          WHERE p.oid = to_regprocedure(as_of_name || '(timestamptz)')) o (name, owner)
+    WHERE NOT pg_has_role(class.relowner, o.owner, 'USAGE');
+    IF FOUND THEN
+        RAISE EXCEPTION '% exists, and does not belong to the owner of target "%"', in_the_way, class.relname
+            USING ERRCODE = 'insufficient_privilege', HINT = 'Drop or rename it, or change its owner.';
+    END IF;
+
     valid_from := quote_ident(def.column_names ->> 'valid_from');
     valid_to := quote_ident(def.column_names ->> 'valid_to');
     IF def.column_names ? 'is_deleted' THEN
