@@ -182,6 +182,7 @@ writer_finish(Writer *writer)
 		if (writer->is_plain && writer->bulk == NULL)
 			writer->bulk = bulk_begin(writer->layout);
 		*count += writer->is_plain ? bulk_write(writer, kind) : general_write(writer, kind);
+		progress_report(counts->inserted + counts->updated + counts->deleted);
 		ExecClearTuple(writer->change);
 		tuplestore_end(writer->changes[kind]);
 	}
