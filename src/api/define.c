@@ -23,7 +23,6 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
-#include "utils/varlena.h"
 
 PG_FUNCTION_INFO_V1(scd2_define);
 PG_FUNCTION_INFO_V1(scd2_forget);
@@ -354,7 +353,7 @@ scd2_define(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("scd2.define");
 	(void) target_argument(fcinfo);
-	name = makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(0)));
+	name = relation_name_parse("target", text_argument(fcinfo, 0));
 	defining.def = read_definition(fcinfo);
 	defining.needs_zone = PG_ARGISNULL(1 + OPTION_TIME_ZONE) && !zone_is_utc(session_timezone);
 

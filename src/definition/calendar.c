@@ -315,32 +315,47 @@ instant_sql(Oid type, Instant at)
 					type == TIMESTAMPTZOID ? "timestamptz" : "timestamp");
 }
 
-static void
-name_the_argument(void *name)
+/* The input functions' own errors do not name the argument, and blame DateStyle. */
+static Timestamp
+read_timestamp(PGFunction input, const char *text, const char *name)
 {
-	errcontext("while reading %s, a date or time such as '2025-03-01 12:00'", (char *) name);
+	MemoryContext context = CurrentMemoryContext;
+	volatile Datum result = 0;
+
+	PG_TRY();
+	{
+		result = DirectFunctionCall3(input, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid),
+									 Int32GetDatum(-1));
+	}
+	PG_CATCH();
+	{
+		int code = geterrcode();
+
+		if (ERRCODE_TO_CATEGORY(code) != ERRCODE_DATA_EXCEPTION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		FlushErrorState();
+		ereport(ERROR, errcode(code), errmsg("%s \"%s\" is not a valid date or time", name, text),
+				errhint("Write it with the year first: '2025-03-01' or '2025-03-01 12:00+01'."));
+	}
+	PG_END_TRY();
+	return DatumGetTimestamp(result);
 }
 
 /* Reads a value of scd2.instant, whatever the session's settings, onto the clock of a type. */
 Instant
 instant_parse(const char *text, Oid type, pg_tz *zone, const char *name)
 {
-	ErrorContextCallback callback = {error_context_stack, name_the_argument, (void *) name};
 	int nest = NewGUCNestLevel();
-	Datum input = CStringGetDatum(text);
-	Datum no_type = ObjectIdGetDatum(InvalidOid);
 	TimestampTz utc;
 	Timestamp local;
 	bool is_local;
 
 	setting_override("TimeZone", pg_get_timezone_name(zone));
 	setting_override("DateStyle", "ISO, YMD");
-	error_context_stack = &callback;
-	utc =
-		DatumGetTimestampTz(DirectFunctionCall3(timestamptz_in, input, no_type, Int32GetDatum(-1)));
-	local = DatumGetTimestamp(DirectFunctionCall3(timestamp_in, input, no_type, Int32GetDatum(-1)));
+	utc = read_timestamp(timestamptz_in, text, name);
+	local = read_timestamp(timestamp_in, text, name);
 	is_local = timestamp2timestamptz_opt_overflow(local, NULL) == utc;
-	error_context_stack = callback.previous;
 	AtEOXact_GUC(true, nest);
 
 	if (type != TIMESTAMPTZOID)

@@ -33,7 +33,7 @@ rethrow_about(const Fragment *fragment, MemoryContext context)
 
 	MemoryContextSwitchTo(context);
 	if (category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
-		category != ERRCODE_FEATURE_NOT_SUPPORTED)
+		category != ERRCODE_FEATURE_NOT_SUPPORTED && category != ERRCODE_DATA_EXCEPTION)
 		PG_RE_THROW();
 	error = CopyErrorData();
 	FlushErrorState();

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_collation_d.h"
 #include "definition/names.h"
 #include "lib/stringinfo.h"
@@ -11,6 +12,7 @@
 #include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
+#include "utils/varlena.h"
 
 static char *
 trimmed(const char *start, const char *end)
@@ -105,6 +107,19 @@ name_parse(const char *item)
 	}
 	truncate_identifier(name->data, name->len, false);
 	return name->data;
+}
+
+/* The name of a relation, with or without its schema. */
+RangeVar *
+relation_name_parse(const char *option, const char *text)
+{
+	List *parts;
+
+	if (!SplitIdentifierString(pstrdup(text), '.', &parts) || parts == NIL || list_length(parts) > 3)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+				errmsg("%s is not the name of a relation: \"%s\"", option, text),
+				errhint("Write it as in SQL: 'sales.\"Price List\"'."));
+	return makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(text)));
 }
 
 int

@@ -6,6 +6,7 @@
 #define SCD2_NAMES_H
 
 #include "nodes/pg_list.h"
+#include "nodes/primnodes.h"
 
 /* All lists here hold plain C strings. */
 extern char *text_trim(const char *text);
@@ -13,6 +14,7 @@ extern List *list_parse(const char *option, const char *text);
 extern char *list_text(List *items);
 extern char *name_list_text(List *names);
 extern char *name_parse(const char *item);
+extern RangeVar *relation_name_parse(const char *option, const char *text);
 extern int name_match(const char *item, List *names);
 extern int name_position(List *names, const char *name);
 extern char *order_item_parse(const char *item, bool *descending);

@@ -22,7 +22,6 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
-#include "utils/varlena.h"
 
 /* A part's own columns, before they are aligned with those of the others. */
 typedef struct PartColumns
@@ -34,7 +33,7 @@ typedef struct PartColumns
 static Oid
 find_relation(const char *name)
 {
-	RangeVar *relation = makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name)));
+	RangeVar *relation = relation_name_parse("source", name);
 	Oid relid = RangeVarGetRelid(relation, NoLock, true);
 	char kind = get_rel_relkind(relid);
 

@@ -13,6 +13,10 @@ DECLARE
     as_of_name text;
     in_the_way text;
 BEGIN
+    IF target IS NULL THEN
+        RAISE EXCEPTION 'target is null'
+            USING ERRCODE = 'null_value_not_allowed', HINT = 'Give the name of a history table.';
+    END IF;
     SELECT * INTO def FROM scd2.definitions d WHERE d.target = create_views.target;
     IF NOT FOUND THEN
         RAISE EXCEPTION '"%" has no definition', target
