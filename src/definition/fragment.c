@@ -176,8 +176,22 @@ fragment_analyze(const char *option, const char *text, const char *from, List *n
 			expression->columns =
 				list_append_unique_ptr(expression->columns, strVal(list_nth(visible, attnum - 1)));
 	}
+	expression->reads_whole_row = bms_is_member(-FirstLowInvalidHeapAttributeNumber, attnums);
 	if (IsA(node, Var) && expression->columns != NIL)
 		expression->column = linitial(expression->columns);
+	return expression;
+}
+
+/* For an expression over the key, which must mean the same on a source row and on a stored one. */
+Expression *
+fragment_analyze_key(const char *option, const char *text, const char *from, List *names)
+{
+	Expression *expression = fragment_analyze(option, text, from, names);
+
+	if (expression->reads_whole_row)
+		ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+				errmsg("%s refers to the whole row", option), errdetail("Its text is: %s", text),
+				errhint("It can use: %s.", name_list_text(names)));
 	return expression;
 }
 

@@ -15,6 +15,7 @@ typedef struct Expression
 	int32 typmod;
 	char *column;  /* its name, if the expression is just a column */
 	List *columns; /* the names of the columns that it reads */
+	bool reads_whole_row;
 } Expression;
 
 extern char *fragment_select(const char *option, const char *text);
@@ -22,6 +23,8 @@ extern Query *fragment_analyze_select(const char *option, const char *select);
 extern char *fragment_expression(const char *option, const char *text);
 extern Expression *fragment_analyze(const char *option, const char *text, const char *from,
 									List *names);
+extern Expression *fragment_analyze_key(const char *option, const char *text, const char *from,
+										List *names);
 extern void fragment_require_boolean(const char *option, const Expression *expression);
 
 #endif

@@ -56,7 +56,7 @@ key_filter_sql(const Layout *layout, const char *text)
 	if (text == NULL)
 		return NULL;
 	filter =
-		fragment_analyze("key_filter", text, layout_key_from(layout), layout_key_names(layout));
+		fragment_analyze_key("key_filter", text, layout_key_from(layout), layout_key_names(layout));
 	fragment_require_boolean("key_filter", filter);
 	return filter->sql;
 }

@@ -87,10 +87,10 @@ ids_create(const Layout *layout)
 	}
 	if (option != NULL)
 	{
-		Expr *joined =
-			text_expression(layout, fragment_analyze("scd_id_key", option, layout_key_from(layout),
-													 layout_key_names(layout))
-										->sql);
+		Expr *joined = text_expression(layout, fragment_analyze_key("scd_id_key", option,
+																	layout_key_from(layout),
+																	layout_key_names(layout))
+												   ->sql);
 
 		find_separators((Node *) joined, &ids->separators);
 		ids->joined = ExecPrepareExpr(joined, estate);
