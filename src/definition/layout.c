@@ -313,6 +313,9 @@ add_times(Layout *layout, int32 typmod)
 							   ? psprintf("%s::%s", updated_at->sql, type_sql(type, typmod))
 							   : updated_at->sql;
 	}
+	/* All the rows of a day are cast to its start, and a range within the day must find them. */
+	if (layout->time_is_cast && type == DATEOID)
+		layout->calendar->grain = Max(layout->calendar->grain, GRAIN_DAY);
 	if (updated_at != NULL && (layout->time_is_cast || reads_current_state(layout->def)))
 	{
 		Column *column;
