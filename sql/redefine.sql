@@ -59,3 +59,11 @@ SELECT status_of('h'), indexes_of('h');
 CALL redefine('{"column_names": {"valid_to": "ends"}, "force": true}');
 SELECT columns_of('h');
 CALL scd2.merge('h');
+
+-- valid_from follows updated_at to a finer type, or it would keep one version a day.
+CREATE VIEW dated AS SELECT id, v, at::date AS day, at + '6 hours' AS at FROM log WHERE id = 1;
+SELECT inserted FROM scd2.apply(scd2.define('finer', source => 'dated', key => 'id', updated_at => 'day'));
+SELECT scd2.define('finer', source => 'dated', key => 'id', updated_at => 'at', force => true);
+SELECT history('finer');
+CALL scd2.merge('finer', full_refresh => true, force => true);
+SELECT history('finer');

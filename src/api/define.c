@@ -314,6 +314,8 @@ fit_target(Defining *defining)
 
 	/* Later changes of the source's columns are for runs to follow. */
 	added_roles = target_sync_roles(entry->target, def, before, defining->source, is_empty);
+	if (before != NULL && option_differs(before, def, OPTION_UPDATED_AT))
+		target_sync_times(entry->target, def, before, defining->source, is_empty);
 	if (before == NULL || new_meaning)
 		target_sync_columns(entry->target, def, defining->source, NIL, true);
 	vet_layout(defining);

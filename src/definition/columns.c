@@ -167,22 +167,74 @@ column_change(Oid target, const Definition *def, const char *name, ColumnType ty
 					collation_sql(type.type, stored.collation));
 }
 
+/*
+ * The clauses that give the bookkeeping times the new type of updated_at, if they have that of the
+ * target's column which was updated_at. Left as dates, they would keep one version a day.
+ */
+static List *
+time_changes(Oid target, const Definition *def, const Source *source, const char *old_column)
+{
+	static const Role roles[] = {ROLE_VALID_FROM, ROLE_VALID_TO, ROLE_UPDATED_AT};
+	Oid old_type = getBaseType(get_atttype(target, get_attnum(target, old_column)));
+	ColumnType type = {source->updated_at->type, -1, InvalidOid};
+	List *changes = NIL;
+
+	for (size_t i = 0; i < lengthof(roles) && old_type != type.type; i++)
+	{
+		const char *name = def->role[roles[i]];
+
+		if (name == NULL || get_atttype(target, get_attnum(target, name)) != old_type)
+			continue;
+		refuse_views(target, name, type);
+		changes = lappend(
+			changes, psprintf("ALTER %s TYPE %s", quote_identifier(name), type_sql(type.type, -1)));
+	}
+	return changes;
+}
+
+/* For a definition whose updated_at has changed. Stored times are converted only from dates. */
+void
+target_sync_times(Oid target, const Definition *def, const Definition *before, const Source *source,
+				  bool is_empty)
+{
+	const char *old_column;
+	AttrNumber attnum;
+	List *changes;
+
+	if (before->option[OPTION_UPDATED_AT] == NULL || source->updated_at == NULL)
+		return;
+	old_column = name_parse(before->option[OPTION_UPDATED_AT]);
+	attnum = get_attnum(target, old_column);
+	if (attnum == InvalidAttrNumber ||
+		(!is_empty && getBaseType(get_atttype(target, attnum)) != DATEOID))
+		return;
+	changes = time_changes(target, def, source, old_column);
+	if (changes != NIL)
+		query_command(psprintf("ALTER TABLE %s %s", relation_sql(target), list_text(changes)));
+}
+
 /* Raises what on_schema_change refuses. With "alter", also adds and widens columns, and returns
  * whether it did. */
 bool
 target_sync_columns(Oid target, const Definition *def, const Source *source, List *known_columns,
 					bool alter)
 {
+	const char *time_column = source->updated_at ? source->updated_at->column : NULL;
 	List *changes = NIL;
 	ListCell *cell;
 
 	foreach(cell, source->names)
 	{
-		char *change = column_change(target, def, lfirst(cell),
-									 source->types[foreach_current_index(cell)], alter);
+		const char *name = lfirst(cell);
+		char *change =
+			column_change(target, def, name, source->types[foreach_current_index(cell)], alter);
 
-		if (change != NULL)
-			changes = lappend(changes, change);
+		if (change == NULL)
+			continue;
+		changes = lappend(changes, change);
+		if (alter && time_column != NULL && strcmp(name, time_column) == 0 &&
+			get_attnum(target, name) != InvalidAttrNumber)
+			changes = list_concat(changes, time_changes(target, def, source, name));
 	}
 
 	foreach(cell, known_columns)

@@ -27,6 +27,8 @@ extern Oid target_create_companion(Oid target, const char *name, const char *sha
 
 /* columns.c */
 extern bool type_holds(ColumnType outer, ColumnType inner);
+extern void target_sync_times(Oid target, const Definition *def, const Definition *before,
+							  const Source *source, bool is_empty);
 extern bool target_sync_columns(Oid target, const Definition *def, const Source *source,
 								List *known_columns, bool alter);
 
