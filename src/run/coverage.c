@@ -26,12 +26,32 @@ ranges_in_utc(const Calendar *calendar, const RangeSet *ranges)
 	return utc;
 }
 
+static RangeSet *
+local_range(const Layout *layout, TimestampTz start, TimestampTz end)
+{
+	return ranges_of(calendar_from_utc(layout->calendar, start),
+					 calendar_from_utc(layout->calendar, end));
+}
+
+/* Stops at the first row, where a min() without an index would read them all. */
+static bool
+has_rows(const Layout *layout, TimestampTz start, TimestampTz end)
+{
+	RangeSet *range = local_range(layout, start, end);
+
+	for (int part = 0; part < layout->source->nparts && range->count > 0; part++)
+	{
+		if (survey_exists(layout, part, time_condition(layout, range)))
+			return true;
+	}
+	return false;
+}
+
 /* The source's oldest row in a range, or INSTANT_MAX. All in UTC. */
 static TimestampTz
 oldest_row(const Layout *layout, TimestampTz start, TimestampTz end)
 {
-	RangeSet *range = ranges_of(calendar_from_utc(layout->calendar, start),
-								calendar_from_utc(layout->calendar, end));
+	RangeSet *range = local_range(layout, start, end);
 	Instant oldest = INSTANT_MAX;
 
 	for (int part = 0; part < layout->source->nparts && range->count > 0; part++)
@@ -81,7 +101,7 @@ coverage_advance(Run *run)
 	/* The source is known to have a row just before the limit, or later. */
 	if (state->covered->count > 0)
 		limit = Max(limit, ranges_hull(state->covered).end);
-	if (!run->is_catch_up && limit < end && oldest_row(job->layout, end, job->clock) != INSTANT_MAX)
+	if (!run->is_catch_up && limit < end && has_rows(job->layout, end, job->clock))
 		limit = end;
 
 	/* A catch-up reads all that is new, so the time between its ranges has nothing to merge. */
