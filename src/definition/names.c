@@ -115,7 +115,8 @@ relation_name_parse(const char *option, const char *text)
 {
 	List *parts;
 
-	if (!SplitIdentifierString(pstrdup(text), '.', &parts) || parts == NIL || list_length(parts) > 3)
+	if (!SplitIdentifierString(pstrdup(text), '.', &parts) || parts == NIL ||
+		list_length(parts) > 3)
 		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
 				errmsg("%s is not the name of a relation: \"%s\"", option, text),
 				errhint("Write it as in SQL: 'sales.\"Price List\"'."));

@@ -1,0 +1,56 @@
+-- scd2.undo.
+\a\t
+CALL begin_test('undo');
+CREATE TABLE log (id int, v text, f float8, doc json, at timestamptz);
+CREATE TABLE h (sk int GENERATED ALWAYS AS IDENTITY, LIKE log, note text, valid_from timestamptz, valid_to timestamptz);
+CREATE FUNCTION keep(runs int) RETURNS regclass RETURN scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day', keep_undo => runs);
+INSERT INTO log VALUES (1, 'a', 0.1::float8 + 0.2, 'null', mar(1)), (1, 'b', '-0', '{ }', mar(3)), (NULL, 'x', 'NaN', NULL, mar(1)), (NULL, 'y', NULL, '[]', mar(4));
+SELECT keep(0);
+CALL scd2.merge('h');
+SELECT refused($$CALL scd2.undo('h')$$);
+
+ALTER DEFAULT PRIVILEGES IN SCHEMA undo GRANT SELECT ON TABLES TO PUBLIC;
+SELECT keep(2);
+SELECT has_table_privilege('public', 'h__undo', 'SELECT');
+
+-- Each kind of change is taken back, with ids, notes, marks and coverage. A run that wrote nothing does not count.
+UPDATE h SET note = 'mine';
+CREATE TABLE before AS TABLE h;
+SELECT status_of('h');
+UPDATE log SET v = 'A', at = mar(1, 6) WHERE v = 'a';
+DELETE FROM log WHERE v = 'y';
+INSERT INTO log (id, v, at) VALUES (1, 'c', mar(8));
+SET extra_float_digits = -3;
+CALL scd2.merge('h', mar(1), mar(9), prune => true, force => true);
+RESET extra_float_digits;
+CALL scd2.merge('h');
+SELECT status_of('h');
+CALL scd2.undo('h');
+SELECT differences('TABLE h', 'TABLE before'), status_of('h');
+SELECT run_id, status FROM scd2.runs WHERE target = 'h'::regclass ORDER BY 1;
+SELECT refused($$CALL scd2.undo('h')$$);
+
+-- Only the latest runs are kept. An added column stays.
+ALTER TABLE log ADD extra int;
+INSERT INTO log (id, v, at, extra) SELECT 2, day, mar(day), day FROM generate_series(11, 13) day;
+SELECT inserted FROM generate_series(11, 13) day, scd2.apply('h', mar(day), mar(day + 1));
+CALL scd2.undo('h');
+
+-- Rows that have changed since are not overwritten.
+SELECT refused($$UPDATE h SET note = 'edited' WHERE v = '12'; CALL scd2.undo('h')$$);
+SELECT refused($$DELETE FROM h WHERE v = '11'; CALL scd2.undo('h')$$);
+CALL scd2.undo('h');
+SELECT history('h WHERE id = 2', 'extra');
+SELECT left(refused($$CALL scd2.undo('h')$$), 5);
+
+-- For current state, as_of goes back too.
+CREATE TABLE things AS SELECT 1 AS id, 'a' AS v;
+SELECT scd2.define('state', source => 'things', key => 'id', strategy => 'check', keep_undo => 1);
+CALL scd2.merge('state', as_of => mar(9));
+CALL scd2.undo('state');
+CALL scd2.merge('state', as_of => mar(1));
+
+-- The journal goes when it is no longer wanted.
+SELECT keep(0);
+DROP TABLE state;
+SELECT to_regclass('h__undo') IS NULL, to_regclass('state__undo') IS NULL;
