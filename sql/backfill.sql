@@ -81,5 +81,7 @@ CREATE SEQUENCE visits;
 CREATE FUNCTION visit(at timestamptz) RETURNS boolean STABLE COST 1000 LANGUAGE plpgsql AS $$BEGIN RETURN nextval('visits') > 0; END$$;
 CREATE TABLE long AS SELECT 1 AS id, mar(1) - day * interval '1 day' AS at FROM generate_series(1000, 1, -1) day;
 SELECT scd2.define('long_h', source_query => 'SELECT * FROM long WHERE visit(at)', key => 'id', updated_at => 'at', grain => 'day');
-CALL scd2.merge('long_h', range_end => mar(-989));
+CALL scd2.merge('long_h', range_end => mar(-994));
+ALTER SEQUENCE visits RESTART;
+CALL scd2.merge('long_h', mar(-994), mar(-989));
 SELECT last_value < 20 FROM visits;
