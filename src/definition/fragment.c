@@ -172,11 +172,11 @@ fragment_analyze(const char *option, const char *text, const char *from, List *n
 	{
 		AttrNumber attnum = lfirst_node(Var, cell)->varattno;
 
+		expression->reads_whole_row |= attnum == InvalidAttrNumber;
 		if (attnum > 0)
 			expression->columns =
 				list_append_unique_ptr(expression->columns, strVal(list_nth(visible, attnum - 1)));
 	}
-	expression->reads_whole_row = bms_is_member(-FirstLowInvalidHeapAttributeNumber, attnums);
 	if (IsA(node, Var) && expression->columns != NIL)
 		expression->column = linitial(expression->columns);
 	return expression;
