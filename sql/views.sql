@@ -20,6 +20,14 @@ SELECT scd2.create_views('"Dated"');
 SELECT id, v FROM "Dated_current";
 SELECT brief(t), (SELECT string_agg(v, ' ' ORDER BY id) FROM "Dated_as_of"(t)) FROM unnest(ARRAY[mar(2, 14), mar(2, 15)]) t;
 
+-- Domains do not hide that a time has a zone.
+CREATE DOMAIN moment AS timestamptz;
+CREATE DOMAIN edge AS moment;
+CREATE TABLE nested (valid_from edge, valid_to edge);
+SELECT inserted FROM scd2.apply(scd2.define('nested', source => 'log', key => 'id', updated_at => 'at', time_zone => 'Asia/Tokyo'));
+SELECT scd2.create_views('nested');
+SELECT v FROM nested_as_of(mar(2, 23)) WHERE id = 1;
+
 -- The function follows a new column by itself, and the view on a second call.
 ALTER TABLE log ADD w int DEFAULT 7;
 CALL scd2.merge('h', mar(1), mar(9));

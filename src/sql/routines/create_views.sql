@@ -5,7 +5,7 @@ DECLARE
     class      pg_class;
     valid_from text;
     valid_to   text;
-    time_type  regtype;
+    has_zone   boolean;
     open_from  text := 'infinity';
     instant    text := '$1';
     is_live    text := 'true';
@@ -53,10 +53,11 @@ BEGIN
         is_live := format('%I::boolean IS NOT TRUE', def.column_names ->> 'is_deleted');
     END IF;
 
-    SELECT coalesce(nullif(t.typbasetype, 0), t.oid) INTO time_type
+    -- A domain, however deeply nested, has the output function of its base type.
+    SELECT t.typoutput = 'timestamptz_out'::regproc INTO has_zone
     FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
     WHERE a.attrelid = target AND a.attname = def.column_names ->> 'valid_from';
-    IF time_type = 'timestamptz'::regtype THEN
+    IF has_zone THEN
         open_from := coalesce(scd2.to_timestamptz(def.valid_to_current, def.time_zone)::text, open_from);
     ELSE
         open_from := coalesce(def.valid_to_current, open_from);
