@@ -45,6 +45,10 @@ SELECT status_of('short_h');
 TRUNCATE short_h;
 CALL scd2.merge('short_h');
 
+-- A new source_query clears the marks.
+SELECT inserted FROM unnest(ARRAY['SELECT * FROM short WHERE v > 10', 'TABLE short']) query,
+     scd2.apply(scd2.define('queried', source_query => query, key => 'id', updated_at => 'at'));
+
 -- A new loaded_at or begin_at clears the marks. Time before begin_at is left alone, except by a range.
 SELECT define_short(loaded_at => 'at');
 SELECT status_of('short_h');

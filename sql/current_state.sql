@@ -66,6 +66,11 @@ SELECT refused($$CALL scd2.merge('by_time', as_of => 'infinity', force => true)$
 CALL scd2.merge('by_time', as_of => mar(16), full_refresh => true, force => true);
 SELECT history('by_time');
 
+-- max_delete_fraction catches a load that is merely short.
+SELECT inserted FROM scd2.apply(scd2.define('guarded', source => 'people', key => 'id, v', strategy => 'check',
+                                            hard_deletes => 'invalidate', max_delete_fraction => 0.25));
+SELECT refused($$DELETE FROM people WHERE id = 99; CALL scd2.merge('guarded')$$);
+
 -- An empty load does not close everything. Without as_of, the clock dates a run.
 TRUNCATE people;
 SELECT refused($$CALL scd2.merge('by_value')$$);

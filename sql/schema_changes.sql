@@ -66,3 +66,16 @@ ALTER TABLE days ALTER at TYPE timestamp;
 INSERT INTO days VALUES (1, 'b', '2025-03-01 12:00');
 CALL scd2.merge('days_h');
 SELECT history('days_h');
+
+-- A column that leaves sheds a NOT NULL domain. No NULL is stored against a domain that stays.
+CREATE DOMAIN required AS varchar(3) NOT NULL;
+CREATE TABLE strict (id int, v required, at timestamptz);
+INSERT INTO strict VALUES (1, 'a', mar(1));
+SELECT inserted FROM (VALUES ('relaxed', NULL), ('unaltered', 'ignore')) t (name, rule),
+     scd2.apply(scd2.define(name, source => 'strict', key => 'id', updated_at => 'at', on_schema_change => rule));
+ALTER TABLE strict DROP v;
+CALL scd2.merge('unaltered');
+INSERT INTO strict VALUES (1, mar(2));
+CALL scd2.merge('relaxed');
+SELECT history('relaxed'), columns_of('relaxed');
+SELECT refused($$CALL scd2.merge('unaltered')$$);

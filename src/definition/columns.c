@@ -4,14 +4,17 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/pg_class_d.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_type.h"
 #include "definition/names.h"
 #include "definition/target.h"
 #include "parser/parse_coerce.h"
 #include "util/query.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 static bool
 is_string_type(Oid type)
@@ -167,6 +170,46 @@ column_change(Oid target, const Definition *def, const char *name, ColumnType ty
 					collation_sql(type.type, stored.collation));
 }
 
+static bool
+is_not_null_domain(Oid type)
+{
+	HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+	Form_pg_type form;
+	bool not_null;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for type %u", type);
+	form = (Form_pg_type) GETSTRUCT(tuple);
+	not_null = form->typtype == TYPTYPE_DOMAIN &&
+			   (form->typnotnull || is_not_null_domain(form->typbasetype));
+	ReleaseSysCache(tuple);
+	return not_null;
+}
+
+/* The clause that lets a column which has left the source hold NULL, or NULL. */
+static char *
+departed_column_change(Oid target, const Definition *def, const char *name, bool alter)
+{
+	ColumnType type;
+
+	if (def->on_schema_change == SCHEMA_CHANGE_FAIL)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("column \"%s\" of target \"%s\" has left the source", name,
+				   get_rel_name(target)),
+			errhint(
+				"on_schema_change is 'fail'. Restore the column, drop it from the target, or change the option."));
+
+	get_atttypetypmodcoll(target, get_attnum(target, name), &type.type, &type.typmod,
+						  &type.collation);
+	if (!alter || def->on_schema_change != SCHEMA_CHANGE_APPEND || !is_not_null_domain(type.type))
+		return NULL;
+	type.type = getBaseTypeAndTypmod(type.type, &type.typmod);
+	refuse_views(target, name, type);
+	return psprintf("ALTER %s TYPE %s%s", quote_identifier(name), type_sql(type.type, type.typmod),
+					collation_sql(type.type, type.collation));
+}
+
 /*
  * The clauses that give the bookkeeping times the new type of updated_at, if they have that of the
  * target's column which was updated_at. Left as dates, they would keep one version a day.
@@ -240,15 +283,13 @@ target_sync_columns(Oid target, const Definition *def, const Source *source, Lis
 	foreach(cell, known_columns)
 	{
 		const char *name = lfirst(cell);
+		char *change;
 
-		if (def->on_schema_change == SCHEMA_CHANGE_FAIL && !name_in(source->names, name) &&
-			get_attnum(target, name) != InvalidAttrNumber)
-			ereport(
-				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg("column \"%s\" of target \"%s\" has left the source", name,
-					   get_rel_name(target)),
-				errhint(
-					"on_schema_change is 'fail'. Restore the column, drop it from the target, or change the option."));
+		if (name_in(source->names, name) || get_attnum(target, name) == InvalidAttrNumber)
+			continue;
+		change = departed_column_change(target, def, name, alter);
+		if (change != NULL)
+			changes = lappend(changes, change);
 	}
 
 	if (!alter || changes == NIL)

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "write/former.h"
 
@@ -150,6 +152,10 @@ set_columns(Former *former, const Version *version)
 		if (version->stored != NULL &&
 			row_same_bytes(layout, row, row_unpack(layout, version->stored), i))
 			continue;
+		/* This NULL has met no cast, and a dump of it might not restore. */
+		if (column->kind == COLUMN_DEPARTED && row->nulls[i] &&
+			get_typtype(column->type.type) == TYPTYPE_DOMAIN)
+			domain_check(0, true, column->type.type, NULL, NULL);
 		former->values[column->attnum - 1] = row->values[i];
 		former->nulls[column->attnum - 1] = row->nulls[i];
 	}
