@@ -122,7 +122,6 @@ find_written_row(Undo *undo, Jsonb *image)
 	const Layout *layout = undo->layout;
 	Datum key[INDEX_MAX_KEYS];
 	bool key_nulls[INDEX_MAX_KEYS];
-	StringInfo packed = makeStringInfo();
 	int valid_from = layout->role[ROLE_VALID_FROM].attnum - 1;
 	Instant at = INSTANT_MIN;
 	RowArray rows;
@@ -138,8 +137,7 @@ find_written_row(Undo *undo, Jsonb *image)
 	if (!undo->nulls[valid_from])
 		at = instant_from_datum(layout->calendar->type, undo->values[valid_from]);
 
-	pack_key(layout, key, key_nulls, packed);
-	rows = stored_probe(undo->stored, packed_key_copy(packed->data, packed->len),
+	rows = stored_probe(undo->stored, packed_key_create(layout, key, key_nulls, makeStringInfo()),
 						(TimeRange){at, instant_add(at, 1)});
 	for (int i = 0; i < rows.count; i++)
 	{

@@ -36,6 +36,7 @@ begin_layout(const Definition *def, const Source *source, Oid relid)
 		((source ? list_length(source->order_by) : 0) + MAX_EXPRESSION_COLUMNS) * sizeof(OrderKey));
 	layout->updated_column = -1;
 	layout->loaded_column = -1;
+	layout->relative_column = -1;
 	layout->open_from = INSTANT_MAX;
 	return layout;
 }
@@ -328,6 +329,15 @@ add_times(Layout *layout, int32 typmod)
 		/* The cast may give two times one instant. */
 		if (layout->time_is_cast)
 			add_order_key(layout, layout->updated_column, false);
+	}
+
+	if (layout->def->strategy == STRATEGY_DUMPS && updated_at != NULL && updated_at->column != NULL)
+	{
+		int position = column_position(layout, updated_at->column);
+
+		if (position >= layout->nkeys && layout->columns[position].type.type == type &&
+			!layout->columns[position].tracked)
+			layout->relative_column = position;
 	}
 
 	foreach(cell, source->order_by)

@@ -69,6 +69,9 @@ typedef struct Layout
 	int updated_column; /* updated_at in its own type, or -1 */
 	int loaded_column;	/* or -1 */
 
+	/* Packed as its distance from the row's instant, so that dumps repeat each other's bytes. */
+	int relative_column; /* or -1 */
+
 	Calendar *calendar; /* on the clock of valid_from */
 	char *time_sql;		/* updated_at as a value for valid_from */
 	bool time_is_cast;	/* whether that is a conversion */

@@ -44,7 +44,7 @@ current_has_event(const Job *job, const Event *winner, RowArray stored)
 		return live != NULL && deletes_missing_keys(layout->def);
 	if (winner->is_deletion || live == NULL)
 		return winner->is_deletion == (live != NULL);
-	if (same_packed_row(winner->row, live))
+	if (same_packed_data(winner->row->item, live->item))
 		return false;
 	if (layout->def->strategy == STRATEGY_TIMESTAMP && !timestamp_has_moved(job, winner->row, live))
 		return false;

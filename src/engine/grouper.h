@@ -31,16 +31,16 @@ typedef struct KeyGroup
 extern Grouper *grouper_create(const Layout *layout, Calendar *buckets);
 extern void grouper_add_source(Grouper *grouper, const Datum *values, const bool *nulls, Instant at,
 							   bool is_deletion);
-extern void grouper_add_stored(Grouper *grouper, const Datum *values, const bool *nulls,
-							   const PackedRow *header);
-extern void grouper_add_wanted(Grouper *grouper, const Datum *values, const bool *nulls);
+extern void grouper_add(Grouper *grouper, const Datum *values, const bool *nulls,
+						const PackedRow *header);
 extern void grouper_skip_new_keys(Grouper *grouper);
-extern int64 grouper_key_count(const Grouper *grouper);
+extern int64 grouper_key_count(Grouper *grouper);
 extern bool grouper_is_exact(const Grouper *grouper);
 extern void grouper_finish(Grouper *grouper, bool in_key_order);
 extern bool grouper_next(Grouper *grouper, KeyGroup *group);
 extern void grouper_destroy(Grouper *grouper);
 
+/* rows.c */
 extern void rows_append(RowArray *array, const PackedKey *key, const PackedRow *item);
 extern void rows_sort(RowArray *array);
 

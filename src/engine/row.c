@@ -23,34 +23,53 @@
 /* Of a key's value in a message. */
 #define MAX_SHOWN_BYTES 200
 
-static inline char *
-reserve(StringInfo out, size_t size)
+/* The end of a buffer, which the compiler can keep in registers while bytes are stored. */
+typedef struct Cursor
 {
-	char *place;
+	StringInfo buffer;
+	char *next;
+	char *end;
+} Cursor;
 
-	if (unlikely(size >= (size_t) (out->maxlen - out->len)))
-		enlargeStringInfo(out, (int) size);
-	place = out->data + out->len;
-	out->len += (int) size;
-	return place;
+static pg_attribute_always_inline Cursor
+cursor_at_end(StringInfo buffer)
+{
+	return (Cursor){buffer, buffer->data + buffer->len, buffer->data + buffer->maxlen};
+}
+
+static pg_attribute_always_inline char *
+reserve(Cursor *out, size_t size)
+{
+	if (unlikely(size >= (size_t) (out->end - out->next)))
+	{
+		out->buffer->len = (int) (out->next - out->buffer->data);
+		enlargeStringInfo(out->buffer, (int) size);
+		*out = cursor_at_end(out->buffer);
+	}
+	out->next += size;
+	return out->next - size;
 }
 
 /* Padding must be zeros: that keeps bytes comparable, and tells it from a short varlena header. */
-static inline void
-append_aligned(StringInfo out, const void *data, size_t size, char align)
+static pg_attribute_always_inline void
+append_aligned(Cursor *out, const void *data, size_t size, char align)
 {
-	size_t padding = att_align_nominal(out->len, align) - out->len;
+	size_t padding = att_align_nominal((uintptr_t) out->next, align) - (uintptr_t) out->next;
 	char *place = reserve(out, padding + size);
 
 	memset(place, 0, padding);
 	memcpy(place + padding, data, size);
 }
 
-static inline void
-pack_varlena(const Column *column, struct varlena *value, StringInfo out)
+static pg_attribute_always_inline void
+pack_varlena(const Column *column, struct varlena *value, Cursor *out)
 {
 	if (VARATT_IS_1B(value))
-		memcpy(reserve(out, VARSIZE_ANY(value)), value, VARSIZE_ANY(value));
+	{
+		size_t size = VARSIZE_ANY(value);
+
+		memcpy(reserve(out, size), value, size);
+	}
 	else if (column->packable && VARATT_CAN_MAKE_SHORT(value))
 	{
 		size_t size = VARATT_CONVERTED_SHORT_SIZE(value);
@@ -63,13 +82,51 @@ pack_varlena(const Column *column, struct varlena *value, StringInfo out)
 		append_aligned(out, value, VARSIZE(value), column->align);
 }
 
+/* Only the bytes of the type count: the rest of a Datum may or may not repeat its sign. */
+#define COPY_BY_VALUE(type, from, to) memcpy(to, &(type){(type) (from)}, sizeof(type))
+
 static pg_attribute_always_inline void
-pack(const Column *columns, int count, const Datum *values, const bool *nulls, bool is_key,
-	 StringInfo out)
+pack_by_value(Datum value, int length, Cursor *out)
 {
-	out->len = 0;
+	char *place = reserve(out, length);
+
+	if (length == sizeof(Datum))
+		COPY_BY_VALUE(Datum, value, place);
+	else if (length == sizeof(int32))
+		COPY_BY_VALUE(int32, value, place);
+	else if (length == sizeof(int16))
+		COPY_BY_VALUE(int16, value, place);
+	else
+		*place = (char) value;
+}
+
+static inline Datum
+unpack_by_value(const char *place, int length)
+{
+	Datum whole;
+	int32 word;
+	int16 half;
+
+	if (length == sizeof(Datum))
+		return *(Datum *) memcpy(&whole, place, sizeof(whole));
+	if (length == sizeof(int32))
+		return Int32GetDatum(*(int32 *) memcpy(&word, place, sizeof(word)));
+	if (length == sizeof(int16))
+		return Int16GetDatum(*(int16 *) memcpy(&half, place, sizeof(half)));
+	return CharGetDatum(*place);
+}
+
+/* "base" is subtracted from the column at position "relative", if there is one. */
+static pg_attribute_always_inline int
+pack(const Column *columns, int count, const Datum *values, const bool *nulls, bool is_key,
+	 int relative, Datum base, StringInfo buffer)
+{
+	Cursor out = cursor_at_end(buffer);
+	int start = (int) MAXALIGN(buffer->len);
+
+	reserve(&out, start - buffer->len);
 	for (int i = 0; i < count; i += BITS_PER_BYTE)
-		*reserve(out, 1) = 0;
+		*reserve(&out, 1) = 0;
 
 	for (int i = 0; i < count; i++)
 	{
@@ -77,27 +134,23 @@ pack(const Column *columns, int count, const Datum *values, const bool *nulls, b
 		struct varlena *value = (struct varlena *) DatumGetPointer(values[i]);
 
 		if (nulls[i])
-			((uint8 *) out->data)[i / BITS_PER_BYTE] |= 1 << (i % BITS_PER_BYTE);
+			((uint8 *) buffer->data)[start + i / BITS_PER_BYTE] |= 1 << (i % BITS_PER_BYTE);
 		else if (column->by_value)
-		{
-			Datum aligned = 0;
-
-			store_att_byval(&aligned, values[i], column->length);
-			memcpy(reserve(out, sizeof(Datum)), &aligned, sizeof(Datum));
-			out->len -= (int) sizeof(Datum) - column->length;
-		}
+			pack_by_value(i == relative ? values[i] - base : values[i], column->length, &out);
 		else if (column->length > 0)
-			append_aligned(out, value, column->length, column->align);
+			append_aligned(&out, value, column->length, column->align);
 		else if (VARATT_IS_EXTERNAL(value) ? is_key || !VARATT_IS_EXTERNAL_ONDISK(value)
 										   : is_key && VARATT_IS_COMPRESSED(value))
 		{
 			value = detoast_attr(value);
-			pack_varlena(column, value, out);
+			pack_varlena(column, value, &out);
 			pfree(value);
 		}
 		else
-			pack_varlena(column, value, out);
+			pack_varlena(column, value, &out);
 	}
+	buffer->len = (int) (out.next - buffer->data);
+	return start;
 }
 
 static void
@@ -114,13 +167,7 @@ unpack(const Column *columns, int count, const char *data, Datum *values, bool *
 			values[i] = 0;
 		else if (column->by_value)
 		{
-			Datum aligned = 0;
-
-			if (column->length == sizeof(Datum))
-				memcpy(&aligned, data + offset, sizeof(Datum));
-			else
-				memcpy(&aligned, data + offset, column->length);
-			values[i] = fetch_att(&aligned, true, column->length);
+			values[i] = unpack_by_value(data + offset, column->length);
 			offset += column->length;
 		}
 		else
@@ -132,19 +179,25 @@ unpack(const Column *columns, int count, const char *data, Datum *values, bool *
 	}
 }
 
-/* These four take arrays in the order of the layout, which starts with the key. */
-void
+/*
+ * These four take arrays in the order of the layout, which starts with the key. Packing appends to
+ * the buffer, and returns the aligned offset at which it began.
+ */
+int
 pack_key(const Layout *layout, const Datum *values, const bool *nulls, StringInfo out)
 {
-	pack(layout->columns, layout->nkeys, values, nulls, true, out);
+	return pack(layout->columns, layout->nkeys, values, nulls, true, -1, 0, out);
 }
 
-void
-pack_others(const Layout *layout, const Datum *values, const bool *nulls, StringInfo out)
+int
+pack_others(const Layout *layout, const Datum *values, const bool *nulls, Instant at,
+			StringInfo out)
 {
 	int skip = layout->nkeys;
+	Datum base = layout->relative_column < 0 ? 0 : instant_to_datum(layout->calendar->type, at);
 
-	pack(layout->columns + skip, layout->ncolumns - skip, values + skip, nulls + skip, false, out);
+	return pack(layout->columns + skip, layout->ncolumns - skip, values + skip, nulls + skip, false,
+				layout->relative_column - skip, base, out);
 }
 
 void
@@ -157,18 +210,28 @@ void
 unpack_others(const Layout *layout, const PackedRow *item, Datum *values, bool *nulls)
 {
 	int skip = layout->nkeys;
+	int relative = layout->relative_column;
+	Oid type = layout->calendar->type;
 
 	unpack(layout->columns + skip, layout->ncolumns - skip, item->data, values + skip,
 		   nulls + skip);
+	if (relative < 0 || nulls[relative])
+		return;
+	values[relative] += instant_to_datum(type, item->at);
+	if (type == DATEOID)
+		values[relative] = DateADTGetDatum(DatumGetDateADT(values[relative]));
 }
 
 PackedKey *
-packed_key_copy(const char *data, uint32 size)
+packed_key_create(const Layout *layout, const Datum *values, const bool *nulls, StringInfo scratch)
 {
-	PackedKey *key = palloc(PACKED_KEY_SIZE(size));
+	PackedKey *key;
 
-	key->size = size;
-	memcpy(key->data, data, size);
+	scratch->len = 0;
+	pack_key(layout, values, nulls, scratch);
+	key = palloc(PACKED_KEY_SIZE(scratch->len));
+	key->size = scratch->len;
+	memcpy(key->data, scratch->data, key->size);
 	return key;
 }
 
@@ -199,7 +262,7 @@ row_same_bytes(const Layout *layout, Row *a, Row *b, int column)
 int
 row_difference(const Layout *layout, Row *a, Row *b, Compared compared)
 {
-	if (same_packed_row(a, b))
+	if (same_packed_data(a->item, b->item))
 		return -1;
 	row_unpack(layout, a);
 	row_unpack(layout, b);

@@ -24,7 +24,8 @@ typedef enum ItemKind
 typedef struct PackedRow
 {
 	struct PackedRow *next;
-	Instant at; /* updated_at, or valid_from */
+	const char *data; /* follows the struct, or is shared with another row */
+	Instant at;		  /* updated_at, or valid_from */
 	union
 	{
 		Instant bucket; /* of a source row: where its bucket starts */
@@ -32,16 +33,13 @@ typedef struct PackedRow
 	};
 	union
 	{
-		uint32 room; /* of a source row: the bytes allocated for data */
+		uint32 room; /* of a source row: the bytes after the struct that it may overwrite */
 		Oid table;	 /* of a stored one: the partition that has it */
 	};
 	uint32 size;
 	ItemPointerData tid;
-	uint8 kind;
-	pg_attribute_aligned(MAXIMUM_ALIGNOF) char data[FLEXIBLE_ARRAY_MEMBER];
+	uint16 kind;
 } PackedRow;
-
-#define ITEM_SIZE(size) MAXALIGN(offsetof(PackedRow, data) + (size))
 
 typedef struct PackedKey
 {
@@ -66,12 +64,13 @@ typedef enum Compared
 	COMPARE_DEPARTED
 } Compared;
 
-extern void pack_key(const Layout *layout, const Datum *values, const bool *nulls, StringInfo out);
-extern void pack_others(const Layout *layout, const Datum *values, const bool *nulls,
-						StringInfo out);
+extern int pack_key(const Layout *layout, const Datum *values, const bool *nulls, StringInfo out);
+extern int pack_others(const Layout *layout, const Datum *values, const bool *nulls, Instant at,
+					   StringInfo out);
 extern void unpack_key(const Layout *layout, const PackedKey *key, Datum *values, bool *nulls);
 extern void unpack_others(const Layout *layout, const PackedRow *item, Datum *values, bool *nulls);
-extern PackedKey *packed_key_copy(const char *data, uint32 size);
+extern PackedKey *packed_key_create(const Layout *layout, const Datum *values, const bool *nulls,
+									StringInfo scratch);
 extern Row *row_unpack(const Layout *layout, Row *row);
 
 extern int row_difference(const Layout *layout, Row *a, Row *b, Compared compared);
@@ -95,12 +94,18 @@ same_packed_key(const PackedKey *a, const PackedKey *b)
 	return a == b || (a->size == b->size && memcmp(a->data, b->data, a->size) == 0);
 }
 
-/* A quick test that suffices for equality in every column. Rows that fail it may still be equal. */
+/* Suffices for equality in all columns but the key's and the layout's relative_column. */
+static inline bool
+same_packed_data(const PackedRow *a, const PackedRow *b)
+{
+	return a->size == b->size && (a->data == b->data || memcmp(a->data, b->data, a->size) == 0);
+}
+
+/* Suffices for equality in time and in every column. Rows that fail it may still be equal. */
 static inline bool
 same_packed_row(const Row *a, const Row *b)
 {
-	return a->item->size == b->item->size &&
-		   memcmp(a->item->data, b->item->data, a->item->size) == 0 &&
+	return a->item->at == b->item->at && same_packed_data(a->item, b->item) &&
 		   same_packed_key(a->key, b->key);
 }
 

@@ -9,6 +9,7 @@
 
 #include "definition/names.h"
 #include "engine/scan.h"
+#include "engine/stored.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
@@ -20,6 +21,12 @@
 
 /* More than any offset of a time zone, plus a day for the cast to date. */
 #define CAST_SLACK (3 * USECS_PER_DAY)
+
+typedef struct Selection
+{
+	const char *sql;
+	PlannedStmt *plan;
+} Selection;
 
 typedef struct SourceReader
 {
@@ -92,10 +99,9 @@ source_condition(const Job *job, const RangeSet *ranges)
 	return job->key_filter ? psprintf("%s AND %s", sql, job->key_filter) : sql;
 }
 
-/* Selects the layout's columns, in their types, and then some more. */
-static void
-select_rows(const Layout *layout, bool stored, List *more, const char *from, const char *where,
-			RowCallback callback, void *arg)
+/* Plans to select the layout's columns, in their types, and then some more. */
+static Selection
+plan_selection(const Layout *layout, bool stored, List *more, const char *from, const char *where)
 {
 	ParseState *parse = make_parsestate(NULL);
 	List *items = NIL;
@@ -134,7 +140,7 @@ select_rows(const Layout *layout, bool stored, List *more, const char *from, con
 			assign_expr_collations(parse, value);
 		entry->expr = (Expr *) value;
 	}
-	query_execute(query_plan(query, sql), sql, callback, arg);
+	return (Selection){sql, query_plan(query, sql)};
 }
 
 static pg_noinline void
@@ -238,9 +244,11 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 
 	for (int i = 0; i < source->nparts; i++)
 	{
+		Selection rows = plan_selection(layout, false, more, source->parts[i].from, where);
+
 		reader.newest = reader.newest_past = INSTANT_MIN;
 		reader.newest_loaded = reader.newest_unloaded = INSTANT_MIN;
-		select_rows(layout, false, more, source->parts[i].from, where, read_source_row, &reader);
+		query_execute(rows.plan, rows.sql, read_source_row, &reader);
 
 		outcome->newest = Max(outcome->newest, reader.newest);
 		outcome->newest_past = Max(outcome->newest_past, reader.newest_past);
@@ -263,24 +271,6 @@ scan_for_improper_times(const Job *job, TimeRange range)
 	grouper_destroy(grouper);
 }
 
-/*
- * The times of a stored row, from valid_from and valid_to. One without a valid_from is valid for
- * no time.
- */
-PackedRow
-stored_header(const Layout *layout, const Datum *times, const bool *nulls)
-{
-	PackedRow header = {.at = INSTANT_MIN, .until = INSTANT_MIN, .kind = ITEM_VERSION};
-
-	if (nulls[0])
-		return header;
-	header.at = instant_from_datum(layout->calendar->type, times[0]);
-	header.until = nulls[1] ? INSTANT_MAX : instant_from_datum(layout->calendar->type, times[1]);
-	if (header.until >= layout->open_from)
-		header.until = INSTANT_MAX;
-	return header;
-}
-
 static void
 read_target_row(void *arg, TupleTableSlot *slot)
 {
@@ -299,7 +289,22 @@ read_target_row(void *arg, TupleTableSlot *slot)
 	header.tid = *(ItemPointer) DatumGetPointer(more[3]);
 	if (DatumGetBool(more[4]))
 		header.kind = ITEM_MARKER;
-	grouper_add_stored(reader->grouper, slot->tts_values, slot->tts_isnull, &header);
+	grouper_add(reader->grouper, slot->tts_values, slot->tts_isnull, &header);
+}
+
+/* Whether a plan reads the whole of one table, and computes none of the layout's columns. */
+static bool
+is_plain_scan(const Layout *layout, const PlannedStmt *statement)
+{
+	const Plan *plan = statement->planTree;
+
+	for (int i = 0; i < layout->ncolumns; i++)
+	{
+		if (layout->columns[i].stored_sql != NULL && layout->columns[i].attnum == InvalidAttrNumber)
+			return false;
+	}
+	return list_length(statement->rtable) == 1 &&
+		   IsA(IsA(plan, Gather) ? plan->lefttree : plan, SeqScan);
 }
 
 /* Adds the stored rows that overlap or abut a window. Returns whether any begin after it. */
@@ -311,9 +316,13 @@ scan_target(const Layout *layout, TimeRange window, const char *key_filter, Grou
 							(char *) role_sql(layout, ROLE_VALID_TO), "tableoid", "ctid",
 							marker_sql(layout));
 
-	select_rows(layout, true, more, psprintf("%s source", relation_sql(layout->target)),
-				psprintf("%s AND %s", stored_since_sql(layout, window.start, "source"),
-						 key_filter ? key_filter : "true"),
-				read_target_row, &reader);
+	Selection rows =
+		plan_selection(layout, true, more, psprintf("%s source", relation_sql(layout->target)),
+					   psprintf("%s AND %s", stored_since_sql(layout, window.start, "source"),
+								key_filter ? key_filter : "true"));
+
+	if (key_filter == NULL && is_plain_scan(layout, rows.plan))
+		return stored_scan(layout, window, grouper);
+	query_execute(rows.plan, rows.sql, read_target_row, &reader);
 	return reader.saw_later;
 }

@@ -22,6 +22,5 @@ extern void scan_source(const SourceScan *scan, Grouper *grouper);
 extern void scan_for_improper_times(const Job *job, TimeRange range);
 extern bool scan_target(const Layout *layout, TimeRange window, const char *key_filter,
 						Grouper *grouper);
-extern PackedRow stored_header(const Layout *layout, const Datum *times, const bool *nulls);
 
 #endif

@@ -14,11 +14,11 @@
 #include "citus/citus.h"
 #include "compat.h"
 #include "definition/target.h"
-#include "engine/scan.h"
 #include "engine/stored.h"
 #include "miscadmin.h"
 #include "optimizer/plancat.h"
 #include "storage/bufmgr.h"
+#include "util/progress.h"
 #include "util/query.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -301,47 +301,103 @@ descend(const Stored *stored, Leaf *leaf, const ScanKeyData *bound, Instant at)
 	index_rescan(leaf->scan, leaf->keys, stored->layout->nkeys + 1, NULL, 0);
 }
 
+/* The times and the place of the row in the leaf's slot. */
+static pg_attribute_always_inline PackedRow
+leaf_header(const Layout *layout, const Leaf *leaf)
+{
+	Datum times[2];
+	bool nulls[2];
+	PackedRow header;
+
+	slot_getallattrs(leaf->slot);
+	times[0] = leaf_value(leaf, layout->role[ROLE_VALID_FROM].attnum, &nulls[0]);
+	times[1] = leaf_value(leaf, layout->role[ROLE_VALID_TO].attnum, &nulls[1]);
+	header = stored_header(layout, times, nulls);
+	header.table = RelationGetRelid(leaf->table);
+	header.tid = leaf->slot->tts_tid;
+	return header;
+}
+
+/* Completes a header, and leaves the row's values in the layout's order. */
+static inline void
+leaf_values(Stored *stored, const Leaf *leaf, PackedRow *header)
+{
+	const Layout *layout = stored->layout;
+	const RoleColumn *flag = &layout->role[ROLE_IS_DELETED];
+	bool is_null;
+	Datum is_deleted = leaf_value(leaf, flag->attnum, &is_null);
+
+	if (!is_null && flag->type != BOOLOID)
+	{
+		char *word = TextDatumGetCString(is_deleted);
+
+		is_deleted = DirectFunctionCall1(boolin, CStringGetDatum(word));
+		pfree(word);
+	}
+	if (!is_null && DatumGetBool(is_deleted))
+		header->kind = ITEM_MARKER;
+	for (int i = 0; i < layout->ncolumns; i++)
+		stored->values[i] = leaf_value(leaf, layout->columns[i].attnum, &stored->nulls[i]);
+}
+
+/* Does for a target without children what scan_target() does, at half the executor's cost. */
+bool
+stored_scan(const Layout *layout, TimeRange window, Grouper *grouper)
+{
+	Stored *stored = stored_open(layout);
+	Leaf *leaf = find_leaf(stored, layout->target);
+	TableScanDesc scan = table_beginscan(leaf->table, GetActiveSnapshot(), 0, NULL);
+	bool saw_later = false;
+	int64 count = 0;
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, leaf->slot))
+	{
+		PackedRow header = leaf_header(layout, leaf);
+
+		CHECK_FOR_INTERRUPTS();
+		progress_count(++count);
+		if (header.until < window.start)
+			continue;
+		if (header.at >= window.end && window.end != INSTANT_MAX)
+		{
+			saw_later = true;
+			continue;
+		}
+		leaf_values(stored, leaf, &header);
+		grouper_add(grouper, stored->values, stored->nulls, &header);
+	}
+	table_endscan(scan);
+	stored_close(stored);
+	return saw_later;
+}
+
 /* Appends the scan's next row to the array, and returns it. */
 static const PackedRow *
 probe_next(Stored *stored, Leaf *leaf, bool forward, RowArray *rows)
 {
 	const Layout *layout = stored->layout;
-	const RoleColumn *flag = &layout->role[ROLE_IS_DELETED];
 	MemoryContext previous = MemoryContextSwitchTo(stored->context);
 	bool found = index_getnext_slot(
 		leaf->scan, forward != leaf->is_descending ? ForwardScanDirection : BackwardScanDirection,
 		leaf->slot);
-	Datum times[2];
-	bool nulls[2];
-	Datum is_deleted;
+	StringInfo packed = &stored->packed;
+	PackedRow header;
 	PackedRow *item;
 
 	MemoryContextSwitchTo(previous);
 	if (!found)
 		return NULL;
 	CHECK_FOR_INTERRUPTS();
-	slot_getallattrs(leaf->slot);
-	for (int i = 0; i < layout->ncolumns; i++)
-		stored->values[i] = leaf_value(leaf, layout->columns[i].attnum, &stored->nulls[i]);
-	times[0] = leaf_value(leaf, layout->role[ROLE_VALID_FROM].attnum, &nulls[0]);
-	times[1] = leaf_value(leaf, layout->role[ROLE_VALID_TO].attnum, &nulls[1]);
+	header = leaf_header(layout, leaf);
+	leaf_values(stored, leaf, &header);
 
-	pack_others(layout, stored->values, stored->nulls, &stored->packed);
-	item = palloc(ITEM_SIZE(stored->packed.len));
-	*item = stored_header(layout, times, nulls);
-	item->table = RelationGetRelid(leaf->table);
-	item->tid = leaf->slot->tts_tid;
-	item->size = stored->packed.len;
-	memcpy(item->data, stored->packed.data, item->size);
-
-	is_deleted = leaf_value(leaf, flag->attnum, &nulls[0]);
-	if (!nulls[0] && flag->type != BOOLOID)
-		is_deleted = DirectFunctionCall1(boolin, CStringGetDatum(TextDatumGetCString(is_deleted)));
-	if (!nulls[0] && DatumGetBool(is_deleted))
-		item->kind = ITEM_MARKER;
-
-	pack_key(layout, stored->values, stored->nulls, &stored->packed);
-	rows_append(rows, packed_key_copy(stored->packed.data, stored->packed.len), item);
+	packed->len = 0;
+	pack_others(layout, stored->values, stored->nulls, header.at, packed);
+	item = palloc(sizeof(PackedRow) + packed->len);
+	*item = header;
+	item->size = packed->len;
+	item->data = memcpy(item + 1, packed->data, packed->len);
+	rows_append(rows, packed_key_create(layout, stored->values, stored->nulls, packed), item);
 	return item;
 }
 

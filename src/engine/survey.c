@@ -27,11 +27,8 @@ typedef struct DumpReader
 bool
 survey_exists(const Layout *layout, int part, const char *where)
 {
-	Datum ignored;
-
-	return query_value(
-		psprintf("SELECT true FROM %s WHERE %s LIMIT 1", layout->source->parts[part].from, where),
-		&ignored);
+	return query_exists(
+		psprintf("SELECT FROM %s WHERE %s", layout->source->parts[part].from, where));
 }
 
 /* The min or max of an expression, cast to a type. */

@@ -105,7 +105,7 @@ wanted_hand_over(WantedKeys *wanted, Grouper *grouper)
 	{
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(slot);
-		grouper_add_wanted(grouper, slot->tts_values, slot->tts_isnull);
+		grouper_add(grouper, slot->tts_values, slot->tts_isnull, &(PackedRow){.kind = ITEM_WANTED});
 		for (int i = 0; i < layout->nkeys && is_short; i++)
 		{
 			has_null[i] |= slot->tts_isnull[i];

@@ -24,9 +24,10 @@
 typedef struct Receiver
 {
 	DestReceiver base;
-	RowCallback callback;
+	RowCallback callback; /* NULL to stop at the first row */
 	void *arg;
 	MemoryContext context;
+	bool has_rows;
 } Receiver;
 
 typedef struct FirstValue
@@ -81,24 +82,28 @@ static bool
 receive_row(TupleTableSlot *slot, DestReceiver *self)
 {
 	Receiver *receiver = (Receiver *) self;
-	MemoryContext previous = MemoryContextSwitchTo(receiver->context);
+	MemoryContext previous;
 
+	receiver->has_rows = true;
+	if (receiver->callback == NULL)
+		return false;
+	previous = MemoryContextSwitchTo(receiver->context);
 	slot_getallattrs(slot);
 	receiver->callback(receiver->arg, slot);
 	MemoryContextSwitchTo(previous);
 	return true;
 }
 
-/* The callback runs in the caller's memory context. */
-void
-query_execute(PlannedStmt *plan, const char *sql, RowCallback callback, void *arg)
+static void
+execute_plan(PlannedStmt *plan, const char *sql, Receiver *receiver)
 {
-	Receiver receiver = {*None_Receiver, callback, arg, CurrentMemoryContext};
 	bool is_distributed = citus_share_settings(plan);
 	QueryDesc *query;
 
-	receiver.base.receiveSlot = receive_row;
-	query = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot, &receiver.base, NULL,
+	receiver->base = *None_Receiver;
+	receiver->base.receiveSlot = receive_row;
+	receiver->context = CurrentMemoryContext;
+	query = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot, &receiver->base, NULL,
 							NULL, 0);
 	ExecutorStart(query, 0);
 	compat_executor_run(query);
@@ -107,6 +112,13 @@ query_execute(PlannedStmt *plan, const char *sql, RowCallback callback, void *ar
 	FreeQueryDesc(query);
 	if (is_distributed)
 		citus_unshare_settings();
+}
+
+/* The callback runs in the caller's memory context. */
+void
+query_execute(PlannedStmt *plan, const char *sql, RowCallback callback, void *arg)
+{
+	execute_plan(plan, sql, &(Receiver){.callback = callback, .arg = arg});
 }
 
 void
@@ -136,6 +148,20 @@ query_value(const char *sql, Datum *value)
 	query_each(sql, keep_first_value, &first);
 	*value = first.value;
 	return first.found;
+}
+
+/*
+ * Stops at the first row. With LIMIT 1 the planner would bet on a sequential scan meeting a match
+ * early, and the rows of one day lie together, mostly at the end.
+ */
+bool
+query_exists(const char *sql)
+{
+	Query *query = linitial_node(Query, pg_rewrite_query(query_analyze(sql)));
+	Receiver receiver = {0};
+
+	execute_plan(pg_plan_query(query, sql, 0, NULL), sql, &receiver);
+	return receiver.has_rows;
 }
 
 static void

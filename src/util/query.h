@@ -17,6 +17,7 @@ extern PlannedStmt *query_plan(Query *query, const char *sql);
 extern void query_execute(PlannedStmt *plan, const char *sql, RowCallback callback, void *arg);
 extern void query_each(const char *sql, RowCallback callback, void *arg);
 extern bool query_value(const char *sql, Datum *value);
+extern bool query_exists(const char *sql);
 extern List *query_strings(const char *sql);
 extern void query_command(const char *sql);
 extern void query_push_snapshot(void);

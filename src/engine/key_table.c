@@ -1,0 +1,402 @@
+/*
+ * key_table.c
+ *	  A hash table from a key's bytes to its rows, which drops source rows that lose their bucket.
+ *
+ * Dropping losers is only an economy. Rows that tie are kept, and winners.c has the last word.
+ *
+ * A lookup follows three pointers, to the slot, the entry and the bucket's leader, and each is
+ * likely a cache miss. So rows wait in a batch, and each step is prefetched for all of them.
+ */
+#include "postgres.h"
+
+#include <sys/mman.h>
+
+#include "common/hashfn.h"
+#include "engine/key_table.h"
+#include "executor/nodeHash.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#define MIN_BLOCK_SIZE (8 * 1024)
+#define MAX_BLOCK_SIZE (32 * 1024 * 1024)
+#define HUGE_PAGE_SIZE (2 * 1024 * 1024)
+#define MAX_WAITING_BYTES (16 * 1024)
+#define MAX_PREFETCHED_ITEMS 64
+#define CACHE_LINE 64
+
+#ifdef __GNUC__
+#define prefetch(address) __builtin_prefetch(address)
+#else
+#define prefetch(address) ((void) (address))
+#endif
+
+typedef struct KeySlot
+{
+	KeyEntry *entry;
+	uint32 hash;
+	char status;
+} KeySlot;
+
+/* For the leaders of earlier buckets, if rows come out of time order. */
+typedef struct BucketId
+{
+	KeyEntry *entry;
+	Instant start;
+} BucketId;
+
+typedef struct BucketSlot
+{
+	BucketId id;
+	PackedRow *leader;
+	char status;
+} BucketSlot;
+
+static inline bool
+has_key_at_hand(const KeyTable *table, const KeyEntry *entry)
+{
+	const PackedKey *key = ENTRY_KEY(entry);
+
+	return key->size == table->at_hand->key_size &&
+		   memcmp(key->data, table->waiting.data + table->at_hand->key_offset, key->size) == 0;
+}
+
+/* Random access to a large table spends much of its time on translating addresses. */
+static void *
+allocate_large(MemoryContext context, size_t size)
+{
+	char *start = MemoryContextAllocHuge(context, size);
+
+#ifdef MADV_HUGEPAGE
+	char *first = (char *) TYPEALIGN(HUGE_PAGE_SIZE, start);
+
+	if (first + HUGE_PAGE_SIZE <= start + size)
+		(void) madvise(first, TYPEALIGN_DOWN(HUGE_PAGE_SIZE, start + size - first), MADV_HUGEPAGE);
+#endif
+	return start;
+}
+
+/* Lookups are always for the row at hand, with its hash supplied. */
+#define SH_PREFIX keys
+#define SH_ELEMENT_TYPE KeySlot
+#define SH_KEY_TYPE KeyEntry *
+#define SH_KEY entry
+#define SH_HASH_KEY(table, key) 0
+#define SH_EQUAL(table, a, b) has_key_at_hand((table)->private_data, a)
+#define SH_STORE_HASH
+#define SH_GET_HASH(table, slot) (slot)->hash
+#define SH_USE_NONDEFAULT_ALLOCATOR
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+static inline void *
+keys_allocate(keys_hash *keys, Size size)
+{
+	return memset(allocate_large(keys->ctx, size), 0, size);
+}
+
+static inline void
+keys_free(keys_hash *keys, void *slots)
+{
+	pfree(slots);
+}
+
+#define SH_PREFIX leaders
+#define SH_ELEMENT_TYPE BucketSlot
+#define SH_KEY_TYPE BucketId
+#define SH_KEY id
+#define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) &(key), sizeof(BucketId))
+#define SH_EQUAL(table, a, b) ((a).entry == (b).entry && (a).start == (b).start)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+KeyTable *
+key_table_create(const Layout *layout)
+{
+	KeyTable *table = palloc0(sizeof(KeyTable));
+
+	table->layout = layout;
+	initStringInfo(&table->waiting);
+	table->values = palloc(2 * layout->ncolumns * sizeof(Datum));
+	table->nulls = palloc(2 * layout->ncolumns * sizeof(bool));
+	table->context =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 keys", ALLOCSET_DEFAULT_SIZES);
+	key_table_reset(table);
+	return table;
+}
+
+void
+key_table_reset(KeyTable *table)
+{
+	Assert(table->narrivals == 0);
+	MemoryContextReset(table->context);
+	table->keys = keys_create(table->context, 64, table);
+	table->leaders = leaders_create(table->context, 4, NULL);
+	table->count = 0;
+	table->first = NULL;
+	table->last = &table->first;
+	table->free_bytes = 0;
+	table->block_size = MIN_BLOCK_SIZE;
+	table->is_full = false;
+}
+
+/* Rows are never freed one by one, so they need no chunk headers. */
+static inline void *
+allocate(KeyTable *table, size_t size)
+{
+	void *place;
+
+	if (unlikely(size > table->free_bytes))
+	{
+		size_t limit = get_hash_memory_limit();
+
+		table->free_bytes = Max(size, table->block_size);
+		table->free_space = allocate_large(table->context, table->free_bytes);
+		if (table->block_size < Min(MAX_BLOCK_SIZE, limit / 32))
+			table->block_size *= 2;
+		table->is_full = MemoryContextMemAllocated(table->context, false) > limit;
+	}
+	place = table->free_space;
+	table->free_space += size;
+	table->free_bytes -= size;
+	return place;
+}
+
+/* Returns NULL for a key that is to be skipped. */
+static inline KeyEntry *
+find_entry(KeyTable *table, const Arrival *arrival)
+{
+	KeySlot *slot;
+	KeyEntry *entry;
+	bool found;
+
+	table->at_hand = arrival;
+	if (table->skips_new_keys)
+	{
+		slot = keys_lookup_hash(table->keys, NULL, arrival->hash);
+		return slot ? slot->entry : NULL;
+	}
+	slot = keys_insert_hash(table->keys, NULL, arrival->hash, &found);
+	if (found)
+		return slot->entry;
+
+	entry = allocate(table, sizeof(KeyEntry) + PACKED_KEY_SIZE(arrival->key_size));
+	*entry = (KeyEntry){0};
+	ENTRY_KEY(entry)->size = arrival->key_size;
+	memcpy(ENTRY_KEY(entry)->data, table->waiting.data + arrival->key_offset, arrival->key_size);
+	*table->last = entry;
+	table->last = &entry->next;
+	table->count++;
+	return slot->entry = entry;
+}
+
+/*
+ * A row shares the data of the key's newest source row if they are the same, as they mostly are for
+ * the next dump, and for the open version under current state.
+ */
+static inline PackedRow *
+add_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
+{
+	bool shares = entry->newest != NULL && same_packed_data(entry->newest, row);
+	PackedRow *copy = allocate(table, sizeof(PackedRow) + (shares ? 0 : MAXALIGN(row->size)));
+
+	*copy = *row;
+	if (shares)
+	{
+		copy->data = entry->newest->data;
+		entry->newest->room = 0;
+	}
+	else
+		copy->data = memcpy(copy + 1, row->data, row->size);
+	if (!item_is_stored(row))
+		copy->room = shares ? 0 : MAXALIGN(row->size);
+	copy->next = entry->items;
+	return entry->items = copy;
+}
+
+static int
+compare_rivals(KeyTable *table, const PackedRow *a, const PackedRow *b)
+{
+	const Layout *layout = table->layout;
+	Datum *b_values = table->values + layout->ncolumns;
+	bool *b_nulls = table->nulls + layout->ncolumns;
+
+	if (a->at != b->at || layout->norder == 0)
+		return (a->at > b->at) - (a->at < b->at);
+
+	/* order_by may name a column of the key, in which the two are alike. */
+	memset(table->nulls, true, layout->nkeys);
+	memset(b_nulls, true, layout->nkeys);
+	unpack_others(layout, a, table->values, table->nulls);
+	unpack_others(layout, b, b_values, b_nulls);
+	return compare_order(layout, table->values, table->nulls, b_values, b_nulls, false);
+}
+
+static inline void
+add_source_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
+{
+	PackedRow **place = &entry->newest;
+	PackedRow *leader = entry->newest;
+	int order;
+
+	if (leader != NULL && row->bucket < leader->bucket)
+	{
+		bool found;
+		BucketSlot *slot = leaders_insert(table->leaders, (BucketId){entry, row->bucket}, &found);
+
+		place = &slot->leader;
+		leader = found ? slot->leader : NULL;
+	}
+	if (leader == NULL || leader->bucket != row->bucket)
+	{
+		*place = add_row(table, entry, row);
+		return;
+	}
+
+	order = row->at > leader->at ? 1 : compare_rivals(table, row, leader);
+	if (order < 0 || (order == 0 && leader->kind == row->kind && same_packed_data(leader, row)))
+		return;
+	if (order == 0 || leader->room < row->size)
+	{
+		*place = add_row(table, entry, row);
+		return;
+	}
+	leader->at = row->at;
+	leader->kind = row->kind;
+	leader->size = row->size;
+	memcpy(leader + 1, row->data, row->size);
+}
+
+/* The entry that a row most likely has. A wrong guess costs only a prefetch. */
+static inline const KeyEntry *
+guess_entry(const KeyTable *table, uint32 hash)
+{
+	for (uint32 i = 0; i < 4; i++)
+	{
+		const KeySlot *slot = &table->keys->data[(hash + i) & table->keys->sizemask];
+
+		if (slot->status != keys_SH_IN_USE)
+			break;
+		if (slot->hash == hash)
+			return slot->entry;
+	}
+	return NULL;
+}
+
+static inline void
+prefetch_bytes(const void *start, size_t size)
+{
+	for (size_t offset = 0; offset < Min(size, 4 * CACHE_LINE); offset += CACHE_LINE)
+		prefetch((const char *) start + offset);
+	prefetch((const char *) start + size - 1);
+}
+
+/* Takes in the rows that are waiting. */
+void
+key_table_settle(KeyTable *table)
+{
+	const KeyEntry *guesses[KEY_TABLE_BATCH];
+	int count = table->narrivals;
+
+	for (int i = 0; i < count; i++)
+	{
+		guesses[i] = guess_entry(table, table->arrivals[i].hash);
+		if (guesses[i] != NULL)
+			prefetch_bytes(guesses[i],
+						   sizeof(KeyEntry) + PACKED_KEY_SIZE(table->arrivals[i].key_size));
+	}
+	for (int i = 0; i < count; i++)
+	{
+		if (guesses[i] != NULL && guesses[i]->newest != NULL)
+			prefetch_bytes(guesses[i]->newest, sizeof(PackedRow) + table->arrivals[i].row.size);
+	}
+
+	for (Arrival *arrival = table->arrivals; arrival < table->arrivals + count; arrival++)
+	{
+		KeyEntry *entry = find_entry(table, arrival);
+
+		arrival->row.data = table->waiting.data + arrival->data_offset;
+		if (entry == NULL)
+			continue;
+		if (arrival->row.kind == ITEM_ROW || arrival->row.kind == ITEM_DELETION)
+			add_source_row(table, entry, &arrival->row);
+		else
+			add_row(table, entry, &arrival->row);
+	}
+	table->narrivals = 0;
+	table->waiting.len = 0;
+}
+
+/* An ITEM_WANTED needs only the values of the key. */
+void
+key_table_add(KeyTable *table, const Datum *values, const bool *nulls, const PackedRow *header)
+{
+	Arrival *arrival = &table->arrivals[table->narrivals++];
+	StringInfo waiting = &table->waiting;
+
+	arrival->row = *header;
+	arrival->key_offset = pack_key(table->layout, values, nulls, waiting);
+	arrival->key_size = waiting->len - arrival->key_offset;
+	arrival->data_offset = header->kind == ITEM_WANTED
+							   ? waiting->len
+							   : pack_others(table->layout, values, nulls, header->at, waiting);
+	arrival->row.size = waiting->len - arrival->data_offset;
+	arrival->hash = hash_bytes((const unsigned char *) waiting->data + arrival->key_offset,
+							   (int) arrival->key_size);
+	prefetch(&table->keys->data[arrival->hash & table->keys->sizemask]);
+
+	if (table->narrivals == KEY_TABLE_BATCH || waiting->len > MAX_WAITING_BYTES)
+		key_table_settle(table);
+}
+
+/* Lists the entries in order of arrival. No row can be added after this, until a reset. */
+KeyEntry **
+key_table_entries(KeyTable *table)
+{
+	KeyEntry **entries;
+	int64 count = 0;
+
+	key_table_settle(table);
+	/* The slots have served, and there are more of them than entries. */
+	entries = (KeyEntry **) table->keys->data;
+	for (KeyEntry *entry = table->first; entry != NULL; entry = entry->next)
+	{
+		CHECK_FOR_INTERRUPTS();
+		prefetch((char *) entry + 16 * CACHE_LINE);
+		entries[count++] = entry;
+	}
+	return entries;
+}
+
+/* Call this for each position in turn. It walks the lists of a batch of entries side by side. */
+void
+key_table_prefetch(KeyEntry *const *entries, int64 position, int64 count)
+{
+	const PackedRow *rows[KEY_TABLE_BATCH];
+	int active = (int) Min(KEY_TABLE_BATCH, count - position);
+
+	if (position + KEY_TABLE_BATCH < count)
+		prefetch_bytes(entries[position + KEY_TABLE_BATCH], 2 * CACHE_LINE);
+	if (position % KEY_TABLE_BATCH != 0)
+		return;
+
+	for (int i = 0; i < active; i++)
+		prefetch(rows[i] = entries[position + i]->items);
+	for (int depth = 0; depth < MAX_PREFETCHED_ITEMS && active > 0; depth++)
+	{
+		int left = 0;
+
+		for (int i = 0; i < active; i++)
+		{
+			const PackedRow *row = rows[i];
+
+			prefetch_bytes(row->data, row->size);
+			if (row->next != NULL)
+				prefetch_bytes(rows[left++] = row->next, sizeof(PackedRow));
+		}
+		active = left;
+	}
+}
