@@ -435,6 +435,27 @@ layout_for_target(const Definition *def, Oid target, List *columns)
 	return layout;
 }
 
+/*
+ * Opens the relation whose rows a layout describes. Its lock keeps other sessions from altering it,
+ * but not a function that the definition's SQL has called.
+ */
+Relation
+layout_open_relation(const Layout *layout)
+{
+	Relation relation = relation_open(get_typ_typrelid(layout->desc->tdtypeid), AccessShareLock);
+	TupleDesc desc = RelationGetDescr(relation);
+	bool is_same = desc->natts == layout->desc->natts;
+
+	for (int i = 0; is_same && i < desc->natts; i++)
+		is_same = TupleDescAttr(desc, i)->atttypid == TupleDescAttr(layout->desc, i)->atttypid;
+	if (!is_same)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("the columns of \"%s\" were changed during the run",
+					   RelationGetRelationName(relation)),
+				errhint("A function that the definition's SQL calls must not alter it."));
+	return relation;
+}
+
 List *
 layout_key_names(const Layout *layout)
 {

@@ -7,6 +7,7 @@
 
 #include "access/tupdesc.h"
 #include "definition/source.h"
+#include "utils/relcache.h"
 #include "utils/sortsupport.h"
 
 typedef enum ColumnKind
@@ -83,6 +84,7 @@ extern Layout *layout_for_run(const Definition *def, const Source *source, Oid t
 extern Layout *layout_for_source(const Definition *def, const Source *source);
 extern Layout *layout_for_target(const Definition *def, Oid target, List *columns);
 extern Instant layout_round(const Layout *layout, Role role, Instant at);
+extern Relation layout_open_relation(const Layout *layout);
 extern List *layout_key_names(const Layout *layout);
 extern List *layout_other_columns(const Layout *layout);
 extern char *layout_key_from(const Layout *layout);

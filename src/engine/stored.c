@@ -46,6 +46,7 @@ struct Stored
 {
 	const Layout *layout;
 	MemoryContext context;
+	Relation root; /* open throughout, so that the user's SQL cannot alter it */
 	List *leaves;
 	List *probed; /* the leaves in which to probe */
 	double rows;  /* an estimate, in those */
@@ -60,6 +61,7 @@ stored_open(const Layout *layout)
 	Stored *stored = palloc0(sizeof(Stored));
 
 	stored->layout = layout;
+	stored->root = layout_open_relation(layout);
 	stored->context = CurrentMemoryContext;
 	stored->values = palloc(layout->ncolumns * sizeof(Datum));
 	stored->nulls = palloc(layout->ncolumns * sizeof(bool));
@@ -84,6 +86,7 @@ stored_close(Stored *stored)
 		table_close(leaf->table, NoLock);
 	}
 	stored->leaves = stored->probed = NIL;
+	table_close(stored->root, NoLock);
 }
 
 static Leaf *

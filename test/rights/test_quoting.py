@@ -129,3 +129,22 @@ def test_a_subquery_names_only_the_columns_that_it_takes_from_the_source(db):
         " deleted_when => 'EXISTS (SELECT FROM codes WHERE code = gone)')"
     )
     assert versions.fetchall() == [("a",), ("b",)]
+
+
+@pytest.mark.parametrize("statement", ["ALTER TABLE history ADD n text", "TRUNCATE history"])
+def test_stored_sql_cannot_alter_the_target_under_the_run(db, statement):
+    db.execute(LOG)
+    db.execute(
+        f"""CREATE FUNCTION meddle() RETURNS boolean LANGUAGE plpgsql
+                AS 'BEGIN {statement}; RETURN true; END';
+            CREATE VIEW meddling AS SELECT * FROM log WHERE (SELECT meddle())"""
+    )
+    define(db, "bulk")
+    db.execute("CALL scd2.merge('history', range_end => '2025-01-03')")
+    define(db, "bulk", source="meddling")
+    for call in [
+        "CALL scd2.merge('history', '2025-01-01', '2025-01-05')",
+        "SELECT scd2.diff(NULL::history, '2025-01-01', '2025-01-05')",
+    ]:
+        with pytest.raises(errors.ObjectInUse):
+            db.execute(call)
