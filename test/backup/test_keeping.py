@@ -78,6 +78,23 @@ def test_dump_by_a_plain_owner(cluster):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize(
+    "options",
+    [["-t", "log", "-t", "bulk"], ["-T", "general", "--exclude-table-data=scd2.*"]],
+)
+def test_a_partial_dump_is_adopted(cluster, options):
+    store_histories(cluster)
+    cluster.run("pg_dump", "-d", "shop", "-f", "partial", *options)
+    cluster.run("psql", "-X", "-v", "ON_ERROR_STOP=1", "-f", "partial")
+    with cluster.connect() as db:
+        assert value(db, "SELECT count(*) FROM scd2.definitions") == 0
+        db.execute(NEW_DAY)
+        define(db, "bulk", target="bulk")
+        db.execute("CALL scd2.merge('bulk')")
+        assert stored(db, "bulk") == rebuilt(db)
+
+
+@pytest.mark.long
 def test_pg_upgrade():
     with Cluster(15) as old, Cluster(18) as new:
         old.initdb("--data-checksums")
