@@ -139,7 +139,8 @@ name_position(List *names, const char *name)
 static char *
 without_case(const char *name)
 {
-	return str_tolower(name, strlen(name), DEFAULT_COLLATION_OID);
+	/* ASCII goes first, since in Turkish the lower case of I is not i. */
+	return str_tolower(asc_tolower(name, strlen(name)), strlen(name), DEFAULT_COLLATION_OID);
 }
 
 /* The name that an item means: as SQL reads it, else the only match without case, else -1. */
