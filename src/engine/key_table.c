@@ -167,13 +167,15 @@ allocate(KeyTable *table, size_t size)
 
 /* Returns NULL for a key that is to be skipped. */
 static inline KeyEntry *
-find_entry(KeyTable *table, const Arrival *arrival)
+find_entry(KeyTable *table, const Arrival *arrival, KeyEntry *guess)
 {
 	KeySlot *slot;
 	KeyEntry *entry;
 	bool found;
 
 	table->at_hand = arrival;
+	if (guess != NULL && has_key_at_hand(table, guess))
+		return guess;
 	if (table->skips_new_keys)
 	{
 		slot = keys_lookup_hash(table->keys, NULL, arrival->hash);
@@ -270,8 +272,8 @@ add_source_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
 	memcpy(leader + 1, row->data, row->size);
 }
 
-/* The entry that a row most likely has. A wrong guess costs only a prefetch. */
-static inline const KeyEntry *
+/* The entry that a row most likely has. Only the hash has been compared. */
+static inline KeyEntry *
 guess_entry(const KeyTable *table, uint32 hash)
 {
 	for (uint32 i = 0; i < 4; i++)
@@ -298,7 +300,7 @@ prefetch_bytes(const void *start, size_t size)
 void
 key_table_settle(KeyTable *table)
 {
-	const KeyEntry *guesses[KEY_TABLE_BATCH];
+	KeyEntry *guesses[KEY_TABLE_BATCH];
 	int count = table->narrivals;
 
 	for (int i = 0; i < count; i++)
@@ -316,7 +318,7 @@ key_table_settle(KeyTable *table)
 
 	for (Arrival *arrival = table->arrivals; arrival < table->arrivals + count; arrival++)
 	{
-		KeyEntry *entry = find_entry(table, arrival);
+		KeyEntry *entry = find_entry(table, arrival, guesses[arrival - table->arrivals]);
 
 		arrival->row.data = table->waiting.data + arrival->data_offset;
 		if (entry == NULL)
@@ -326,6 +328,10 @@ key_table_settle(KeyTable *table)
 		else
 			add_row(table, entry, &arrival->row);
 	}
+	/* simplehash fills its slots to 90%, where most lookups mispredict a branch or two. */
+	if (table->keys->members > table->keys->size / 2 &&
+		table->keys->size * sizeof(KeySlot) < get_hash_memory_limit() / 16)
+		keys_grow(table->keys, table->keys->size * 2);
 	table->narrivals = 0;
 	table->waiting.len = 0;
 }

@@ -8,7 +8,7 @@
 #include "engine/row.h"
 
 /* So many rows are looked up together, so that their cache misses overlap. */
-#define KEY_TABLE_BATCH 32
+#define KEY_TABLE_BATCH 64
 
 typedef struct KeyEntry
 {

@@ -61,6 +61,30 @@ append_aligned(Cursor *out, const void *data, size_t size, char align)
 	memcpy(place + padding, data, size);
 }
 
+/* For a size that it knows to be small, GCC makes of memcpy() a string instruction, which is slow.
+ */
+static pg_attribute_always_inline void
+copy_short(char *to, const char *from, size_t size)
+{
+	if (size >= sizeof(uint64))
+	{
+		for (size_t done = 0; done < size - sizeof(uint64); done += sizeof(uint64))
+			memcpy(to + done, from + done, sizeof(uint64));
+		memcpy(to + size - sizeof(uint64), from + size - sizeof(uint64), sizeof(uint64));
+	}
+	else if (size >= sizeof(uint32))
+	{
+		memcpy(to, from, sizeof(uint32));
+		memcpy(to + size - sizeof(uint32), from + size - sizeof(uint32), sizeof(uint32));
+	}
+	else if (size > 0)
+	{
+		to[0] = from[0];
+		to[size / 2] = from[size / 2];
+		to[size - 1] = from[size - 1];
+	}
+}
+
 static pg_attribute_always_inline void
 pack_varlena(const Column *column, struct varlena *value, Cursor *out)
 {
@@ -68,7 +92,7 @@ pack_varlena(const Column *column, struct varlena *value, Cursor *out)
 	{
 		size_t size = VARSIZE_ANY(value);
 
-		memcpy(reserve(out, size), value, size);
+		copy_short(reserve(out, size), (const char *) value, size);
 	}
 	else if (column->packable && VARATT_CAN_MAKE_SHORT(value))
 	{
@@ -76,7 +100,7 @@ pack_varlena(const Column *column, struct varlena *value, Cursor *out)
 		char *place = reserve(out, size);
 
 		SET_VARSIZE_SHORT(place, size);
-		memcpy(place + VARHDRSZ_SHORT, VARDATA(value), size - VARHDRSZ_SHORT);
+		copy_short(place + VARHDRSZ_SHORT, VARDATA(value), size - VARHDRSZ_SHORT);
 	}
 	else
 		append_aligned(out, value, VARSIZE(value), column->align);
