@@ -1,0 +1,58 @@
+"""Ranges of a changing source, merged in any order, give the history of a rebuild."""
+
+from property.buckets import Calendar, jan
+from property.generators import (
+    BULK_TARGETS,
+    DELETIONS,
+    DUMPS,
+    GENERAL_TARGETS,
+    TRACKING,
+    definitions,
+    range_scenarios,
+)
+from property.history import defined
+from property.model import Definition, Load, Row, Run, Scenario
+from property.promises import play_ranges
+from property.seeded import holds_for
+
+
+def play(connection, scenario):
+    with defined(connection, scenario.definition) as history:
+        play_ranges(history, scenario.steps)
+
+
+@holds_for(range_scenarios(definitions(target=BULK_TARGETS)), 50)
+def test_log_written_in_bulk(connection, scenario):
+    play(connection, scenario)
+
+
+@holds_for(range_scenarios(definitions(target=GENERAL_TARGETS)), 40)
+def test_log_written_by_statements(connection, scenario):
+    play(connection, scenario)
+
+
+# The pruned key has no row in the range, though the run reads its later one.
+PRUNE_READS_ON = Scenario(
+    Definition(calendar=Calendar("day"), check_cols="v"),
+    (
+        Load((Row(1, jan(1), "1"), Row(1, jan(2), "2"), Row(1, jan(3), "1"))),
+        Run(jan(1), jan(4)),
+        Load((Row(1, jan(1), "1"), Row(1, jan(3), "1"))),
+        Run(jan(2), jan(3), prune=True),
+    ),
+)
+
+
+@holds_for(range_scenarios(definitions(**TRACKING), ids=(1, None)), 40, always=[PRUNE_READS_ON])
+def test_tracked_columns(connection, scenario):
+    play(connection, scenario)
+
+
+@holds_for(range_scenarios(definitions(**DELETIONS, check_cols=(None, "v")), ids=(1, None)), 50)
+def test_deletions(connection, scenario):
+    play(connection, scenario)
+
+
+@holds_for(range_scenarios(definitions(**DUMPS)), 50)
+def test_dumps(connection, scenario):
+    play(connection, scenario)
