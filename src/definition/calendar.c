@@ -359,6 +359,6 @@ instant_parse(const char *text, Oid type, pg_tz *zone, const char *name)
 	AtEOXact_GUC(true, nest);
 
 	if (type != TIMESTAMPTZOID)
-		return is_local ? local : zone_local(zone, utc);
+		return is_local ? local : zone_earliest_local(zone, utc);
 	return is_local && local % USECS_PER_DAY == 0 ? zone_first_instant(zone, local) : utc;
 }
