@@ -33,7 +33,7 @@ def temporary_files(history, run):
 
 def scans(history, run, table):
     """What share of a table this backend scans for the run's diff, and how often it probes."""
-    counters = f"""SELECT seq_tup_read, idx_scan FROM pg_stat_xact_user_tables
+    counters = f"""SELECT seq_tup_read, coalesce(idx_scan, 0) FROM pg_stat_xact_user_tables
         WHERE relid = '{table}'::regclass"""
     with history.connection.transaction():
         (before,) = history.query(counters)

@@ -1,6 +1,8 @@
 """Ranges of a changing source, merged in any order, give the history of a rebuild."""
 
-from property.buckets import Calendar, jan
+from datetime import datetime
+
+from property.buckets import UTC, Calendar, jan
 from property.generators import (
     BULK_TARGETS,
     DELETIONS,
@@ -21,7 +23,15 @@ def play(connection, scenario):
         play_ranges(history, scenario.steps)
 
 
-@holds_for(range_scenarios(definitions(target=BULK_TARGETS)), 50)
+# This day begins at 01:00 on the wall clock, and a range that starts then holds its date.
+NO_MIDNIGHT = datetime(2018, 11, 4, 3, tzinfo=UTC)
+DATE_WITHOUT_MIDNIGHT = Scenario(
+    Definition(calendar=Calendar("none", "America/Sao_Paulo"), time_type="date"),
+    (Load((Row(1, NO_MIDNIGHT),)), Run(end=NO_MIDNIGHT), Run(start=NO_MIDNIGHT)),
+)
+
+
+@holds_for(range_scenarios(definitions(target=BULK_TARGETS)), 50, always=[DATE_WITHOUT_MIDNIGHT])
 def test_log_written_in_bulk(connection, scenario):
     play(connection, scenario)
 
