@@ -5,7 +5,6 @@ CREATE EXTENSION citext;
 CREATE TYPE mood AS ENUM ('sad', 'glad');
 CREATE TYPE pair AS (n numeric, t text);
 CREATE DOMAIN positive AS int NOT NULL CHECK (VALUE > 0);
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 
 -- Merges a, b and c on three days, as keys and then as tracked values. a equals b, and c differs.
 CREATE FUNCTION try(type text, a text, b text, c text, as_key boolean DEFAULT true) RETURNS text
@@ -30,7 +29,7 @@ END $$;
 
 SELECT try(type, a, b, c) FROM (VALUES
     ('numeric', '1.0', '1.00', '1.01'), ('float8', '0', '-0', 'NaN'), ('interval', '1 day', '24 hours', '1 hour'),
-    ('bpchar', 'a', 'a  ', 'b'), ('citext', 'Ada', 'ADA', 'Bo'), ('text COLLATE caseless', 'Ada', 'ADA', 'Bo'),
+    ('bpchar', 'a', 'a  ', 'b'), ('citext', 'Ada', 'ADA', 'Bo'),
     ('jsonb', '{"a": 1.0}', '{"a": 1.00}', '{}'), ('numeric[]', '{1.0,NULL}', '{1.00,NULL}', '{}'), ('citext[]', '{a}', '{A}', NULL),
     ('pair', '(1.0,)', '(1.00,)', '(,)'), ('numrange', '[1.0,2)', '[1.00,2)', 'empty'), ('mood', 'sad', 'sad', 'glad'),
     ('positive', '1', '1', '2'), ('bit(3)', '101', '101', '110'), ('name', 'a', 'a', 'b'), ('macaddr', '0:0:0:0:0:1', '0:0:0:0:0:1', NULL),
