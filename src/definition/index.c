@@ -147,7 +147,9 @@ void
 target_create_index(const Layout *layout)
 {
 	List *columns = lappend(layout_key_names(layout), layout->def->role[ROLE_VALID_FROM]);
-	bool unique = can_be_unique(layout, columns);
+	/* dbt, which must be able to continue a snapshot, repeats valid_from for a revived key. */
+	bool is_snapshot = layout->def->dbt_layout && reads_current_state(layout->def);
+	bool unique = !is_snapshot && can_be_unique(layout, columns);
 
 	query_command(psprintf("CREATE %sINDEX ON %s (%s)%s", unique ? "UNIQUE " : "",
 						   relation_sql(layout->target), name_list_text(columns),
