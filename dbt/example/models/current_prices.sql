@@ -1,0 +1,1 @@
+select product, region, price from {{ scd2.current_rows(ref('price_history')) }} prices

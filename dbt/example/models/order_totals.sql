@@ -1,0 +1,3 @@
+select o.order_id, o.quantity * p.price as total
+from {{ ref('orders') }} o
+{{ scd2.point_in_time_join(ref('price_history'), 'p', ['o.product', 'o.region'], 'o.ordered_at') }}

@@ -1,0 +1,142 @@
+{# The steps that the two materializations share. #}
+
+{% macro _begin() %}
+  {% do run_hooks(pre_hooks, inside_transaction=false) %}
+  {% do run_hooks(pre_hooks, inside_transaction=true) %}
+  {# Also without a header, so that all that follows is in one transaction. #}
+  {% call statement() %}{{ config.get('sql_header') or 'select' }}{% endcall %}
+{% endmacro %}
+
+
+{# Defines the target, carries out the request, and stores the node's result. #}
+{% macro _build(relation, existing, options, request) %}
+  {% set partial = scd2._is_partial() %}
+  {% if partial and existing is not none %}
+    {% call noop_statement('main', 'SCD2 left alone by --empty or --sample', 'SCD2', 0) %}
+      -- Part of a source is never merged into a history.
+    {% endcall %}
+    {{ return(none) }}
+  {% endif %}
+
+  {% set request = {} if partial else request %}
+  {% set audit = scd2._boolean('audit', config.get('audit')) and not partial %}
+  {% set report = {'statements': [], 'inserted': 0, 'updated': 0, 'deleted': 0} %}
+  {% set options = dict(options, force=true if request.force else options.force,
+                        source_query=sql | trim) %}
+
+  {# A full refresh is how dbt's users pick up new columns, whatever on_schema_change says. #}
+  {% set widen = request.full_refresh and options.on_schema_change != 'append_new_columns' %}
+  {% do scd2._define(relation, dict(options, on_schema_change='append_new_columns') if widen
+                               else options, report) %}
+  {% if existing is none and config.get('unlogged') %}
+    {% call statement() %}alter table {{ relation }} set unlogged{% endcall %}
+  {% endif %}
+
+  {# Indexes are cheaper after the load, but a table that outlives a failure must have them. #}
+  {% set index_first = existing is none and (request.batch or audit) %}
+  {% if index_first %}
+    {% do create_indexes(relation) %}
+  {% endif %}
+
+  {% set runs = scd2._plan(relation, request) %}
+  {% for arguments in runs %}
+    {% set run = scd2._merge(relation, arguments, audit, report) %}
+    {% if request.batch %}
+      {% do adapter.commit() %}
+      {% do scd2._log('batch ' ~ loop.index ~ ' of ' ~ loop.length ~ ', ' ~ arguments.range_start
+                      ~ ' to ' ~ arguments.range_end ~ ': ' ~ scd2._counts(run)) %}
+    {% endif %}
+  {% endfor %}
+
+  {# Nothing is missing now, so this only sets the marks. Rows that it found would escape an audit. #}
+  {% if request.batch and runs and not (request.start or request.end or request.key_filter or audit) %}
+    {% do run_query('call ' ~ scd2._call('backfill', relation,
+                                         {'batch': request.batch, 'only_missing': true})) %}
+  {% endif %}
+  {% if widen %}
+    {% do scd2._define(relation, options, report) %}
+  {% endif %}
+  {% if not index_first and (existing is none or request.full_refresh) %}
+    {% do scd2._rebuild_indexes(relation) %}
+  {% endif %}
+
+  {% call noop_statement('main', 'SCD2 ' ~ scd2._counts(report), 'SCD2',
+                         report.inserted + report.updated + report.deleted) -%}
+    {{ report.statements | join(';\n\n') }};
+  {%- endcall %}
+{% endmacro %}
+
+
+{% macro _finish(relation, existing) %}
+  {# The last batch has committed, and dbt refuses to commit outside a transaction. #}
+  {% call statement() %}select{% endcall %}
+  {% do apply_grants(relation, config.get('grants'),
+                     should_revoke=should_revoke(existing, full_refresh_mode=false)) %}
+  {% do persist_docs(relation, model) %}
+  {% do run_hooks(post_hooks, inside_transaction=true) %}
+  {% if existing is none and scd2._is_partial() %}
+    {% do scd2._mark_as_sample(relation) %}
+  {% endif %}
+  {% do adapter.commit() %}
+  {% do run_hooks(post_hooks, inside_transaction=false) %}
+{% endmacro %}
+
+
+{% macro _define(relation, options, report) %}
+  {% set query = 'select ' ~ scd2._call('define', relation, options) %}
+  {% do report.statements.append(query) %}
+  {% do scd2._relay(scd2._query_with_messages(query)[1]) %}
+{% endmacro %}
+
+
+{# Does one run, adds it to the report, and returns its row of scd2.runs. #}
+{% macro _merge(relation, arguments, audit, report) %}
+  {% set query = 'select status, inserted, updated, deleted from '
+                 ~ (scd2._call('audit', relation, dict(arguments, checks=scd2._checks())) if audit
+                    else scd2._call('apply', relation, arguments)) %}
+  {% do report.statements.append(query) %}
+  {% set rows, messages = scd2._query_with_messages(query) %}
+  {% set run = rows[0] %}
+
+  {% if run['status'] == 'failed' %}
+    {# dbt rolls back on an error, which would take the evidence with it. #}
+    {% do adapter.commit() %}
+    {# The warning has the findings, and the names of the tables. #}
+    {% do exceptions.raise_database_error(messages | join('\n')) %}
+  {% endif %}
+
+  {% do scd2._relay(messages) %}
+  {% for count in ('inserted', 'updated', 'deleted') %}
+    {% do report.update({count: report[count] + run[count] | int}) %}
+  {% endfor %}
+  {{ return(run) }}
+{% endmacro %}
+
+
+{# The audit's checks as the text of an array. Like hooks, they may mention "this". #}
+{% macro _checks() %}
+  {% set checks = config.get('audit_checks') or [] %}
+  {% set elements = [] %}
+  {% for check in ([checks] if checks is string else checks) %}
+    {% do elements.append('"' ~ render(check) | replace('\\', '\\\\') | replace('"', '\\"') ~ '"') %}
+  {% endfor %}
+  {{ return('{' ~ elements | join(',') ~ '}') }}
+{% endmacro %}
+
+
+{% macro _counts(run) %}
+  {{ return('inserted ' ~ run['inserted'] ~ ', updated ' ~ run['updated']
+            ~ ', deleted ' ~ run['deleted']) }}
+{% endmacro %}
+
+
+{# Makes the indexes that dbt manages, which it names by an MD5 hash, those of the config. #}
+{% macro _rebuild_indexes(relation) %}
+  {% for row in scd2._query(
+       'select c.oid::regclass::text from pg_catalog.pg_index i'
+       ~ ' join pg_catalog.pg_class c on c.oid = i.indexrelid'
+       ~ ' where i.indrelid = ' ~ scd2._name(relation) ~ "::regclass and c.relname ~ '^[0-9a-f]{32}$'") %}
+    {% call statement() %}drop index {{ row[0] }}{% endcall %}
+  {% endfor %}
+  {% do create_indexes(relation) %}
+{% endmacro %}

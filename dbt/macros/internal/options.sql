@@ -1,0 +1,134 @@
+{# From a node's config to the arguments of scd2.define. #}
+
+{# A config that may be a list, as the comma-separated text that scd2 takes. #}
+{% macro _list(value) %}
+  {{ return(value if value is none or value is string else value | join(', ')) }}
+{% endmacro %}
+
+
+{# PostgreSQL would read a bare number as seconds, and dbt's default lookback is the number 1. #}
+{% macro _interval(value) %}
+  {% set text = value | string | trim | lower %}
+  {% if value is none %}
+    {{ return(none) }}
+  {% elif modules.re.fullmatch('[0-9.]+', text) %}
+    {{ return(text ~ ' days') }}
+  {% elif text == 'quarter' %}
+    {{ return('3 months') }}
+  {% endif %}
+  {{ return('1 ' ~ text if text.isalpha() else text) }}
+{% endmacro %}
+
+
+{# Text is accepted because env_var() returns nothing else. #}
+{% macro _boolean(name, value) %}
+  {% set text = value | string | lower %}
+  {% if text not in ('true', 'false', 'none') %}
+    {% do exceptions.raise_compiler_error(name ~ ' must be true or false, not "' ~ value ~ '".') %}
+  {% endif %}
+  {{ return(text == 'true') }}
+{% endmacro %}
+
+
+{# The options that mean the same for a model and a snapshot. #}
+{% macro _shared_options(node_config) %}
+  {% set options = {} %}
+  {% for name in ('strategy', 'updated_at', 'time_zone', 'on_tie', 'deleted_when',
+                  'max_delete_fraction', 'keep_undo', 'force') %}
+    {% do options.update({name: node_config.get(name)}) %}
+  {% endfor %}
+  {% for name in ('order_by', 'check_cols', 'ignore_cols') %}
+    {% do options.update({name: scd2._list(node_config.get(name))}) %}
+  {% endfor %}
+  {% if node_config.get('check_cols') == 'all' %}
+    {% do options.update(check_cols='*') %}
+  {% endif %}
+  {{ return(options) }}
+{% endmacro %}
+
+
+{% macro _model_options(node_config) %}
+  {% if not node_config.get('unique_key') %}
+    {% do exceptions.raise_compiler_error(
+         "materialized='scd2' needs a unique_key: the column, or the list of columns, "
+         ~ 'that names an entity.') %}
+  {% endif %}
+  {% set options = scd2._shared_options(node_config) %}
+  {% for name in ('grain', 'hard_deletes', 'begin_at', 'loaded_at', 'valid_to_current', 'layout',
+                  'column_names', 'scd_id_key', 'on_schema_change') %}
+    {% do options.update({name: node_config.get(name)}) %}
+  {% endfor %}
+  {% do options.update(key=scd2._list(node_config.get('unique_key')),
+                       lookback=scd2._interval(node_config.get('lookback'))) %}
+  {# Dropping a column would drop its history. #}
+  {% if options.on_schema_change == 'sync_all_columns' %}
+    {% do options.update(on_schema_change='append_new_columns') %}
+  {% endif %}
+  {{ return(options) }}
+{% endmacro %}
+
+
+{% macro _snapshot_options(node_config) %}
+  {% set options = scd2._shared_options(node_config) %}
+  {% do options.update(scd2._snapshot_key(node_config.get('unique_key')) or {}) %}
+  {% do options.update(layout='dbt', hard_deletes=adapter.get_hard_deletes_behavior(node_config)) %}
+
+  {% set names = {} %}
+  {% for role, name in (node_config.get('snapshot_meta_column_names') or {}).items()
+       if name and (role != 'dbt_is_deleted' or options.hard_deletes == 'new_record') %}
+    {% do names.update({role[4:]: scd2._unquote(name)}) %}
+  {% endfor %}
+  {% do options.update(column_names=names or none) %}
+
+  {# dbt takes an expression here, and scd2 a value. #}
+  {% if node_config.get('dbt_valid_to_current') %}
+    {% do options.update(valid_to_current=run_query(
+         'select (' ~ node_config.get('dbt_valid_to_current') ~ ')::text')[0][0]) %}
+  {% endif %}
+  {{ return(options) }}
+{% endmacro %}
+
+
+{# Adds what a pre-hook can still change: the session's time zone and the source's columns. #}
+{% macro _complete_snapshot_options(options, definition) %}
+  {% if not options.time_zone %}
+    {# dbt's clock is local time. The first zone stays, so that one table never mixes two. #}
+    {% set session_zone = scd2._query("select current_setting('TimeZone')")[0][0] %}
+    {% do options.update(time_zone=definition.time_zone if definition else session_zone) %}
+    {% if options.time_zone | lower != session_zone | lower %}
+      {% do scd2._log('keeping time zone ' ~ options.time_zone ~ ", not the session's " ~ session_zone) %}
+    {% endif %}
+  {% endif %}
+
+  {# dbt's "all" includes the updated_at column, which "*" leaves out. #}
+  {% if options.check_cols == '*' and options.updated_at and not options.ignore_cols %}
+    {% set tracked = [] %}
+    {% for name in get_columns_in_query(sql) if name not in scd2._key_columns(options) %}
+      {% do tracked.append(scd2._quote(name)) %}
+    {% endfor %}
+    {% do options.update(check_cols=scd2._list(tracked) or '*') %}
+  {% endif %}
+{% endmacro %}
+
+
+{% macro _key_columns(options) %}
+  {% set names = [] %}
+  {% for identifier in modules.re.findall(scd2._identifier_pattern(), options.key) %}
+    {% do names.append(scd2._unquote(identifier)) %}
+  {% endfor %}
+  {{ return(names) }}
+{% endmacro %}
+
+
+{# The names of the bookkeeping columns, by role. #}
+{% macro _bookkeeping_columns(options) %}
+  {% set is_dbt = options.layout == 'dbt' %}
+  {% set names = {} %}
+  {% for role in ['valid_from', 'valid_to'] + (['scd_id', 'updated_at'] if is_dbt else [])
+                 + (['is_deleted'] if options.hard_deletes == 'new_record' else []) %}
+    {% do names.update({role: ('dbt_' if is_dbt else '') ~ role}) %}
+  {% endfor %}
+  {% set renamed = options.column_names or {} %}
+  {% do names.update(fromjson(renamed) if renamed is string else renamed) %}
+  {{ return(names) }}
+{% endmacro %}

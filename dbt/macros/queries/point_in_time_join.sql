@@ -1,0 +1,26 @@
+{#
+  A join clause that finds, for each row on its left, the version that was valid at that row's
+  instant. key has one expression for each key column, in the key's order.
+#}
+{% macro point_in_time_join(relation, alias, key, instant, join='left') -%}
+  {%- if execute -%}
+    {%- set history = scd2._history(relation, alias) -%}
+    {%- set values = [key] if key is string else key -%}
+    {%- if values | length != history.key | length -%}
+      {%- do exceptions.raise_compiler_error(
+            'point_in_time_join needs one expression for each key column of ' ~ relation.render()
+            ~ ' (' ~ history.key | join(', ') ~ '), but got: ' ~ values | join(', ')) -%}
+    {%- endif -%}
+    {{ join }} join (select * from {{ relation }}) {{ alias }} on
+    {#-
+      Arrays match NULL with NULL and, unlike IS NOT DISTINCT FROM, allow a hash join. Each CASE
+      only gives both sides one type: the planner folds it away.
+    #}
+    {%- for name in history.key %}
+      {%- set column, value = alias ~ '.' ~ scd2._quote(name), values[loop.index0] %}
+      array[case when true then {{ column }} else {{ value }} end]
+        = array[case when false then {{ column }} else {{ value }} end] and
+    {%- endfor %}
+      {{ scd2._valid_at(history, instant) }}
+  {%- endif -%}
+{%- endmacro %}

@@ -1,0 +1,7 @@
+{# A subquery with the version of each key that was valid at an instant, given as SQL. #}
+{% macro rows_as_of(relation, instant) -%}
+  {%- if execute -%}
+    (select * from (select * from {{ relation }}) versions
+     where {{ scd2._valid_at(scd2._history(relation, 'versions'), instant) }})
+  {%- endif -%}
+{%- endmacro %}

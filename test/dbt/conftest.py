@@ -1,0 +1,53 @@
+"""dbt connects as a role without special rights, as it does in production."""
+
+import os
+import uuid
+
+import psycopg
+import pytest
+from dbt_common.tests import disable_test_caching, enable_test_caching
+from psycopg.conninfo import make_conninfo
+
+from dbt_project import Project
+
+os.environ.update(DBT_SEND_ANONYMOUS_USAGE_STATS="false", DO_NOT_TRACK="1")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def parse_cache():
+    """Spares each command the parsing of the macros that an earlier one has parsed."""
+    enable_test_caching()
+    yield
+    disable_test_caching()
+
+
+@pytest.fixture
+def role(db):
+    name = f"analyst_{uuid.uuid4().hex}"
+    db.execute(f"CREATE ROLE {name} LOGIN")
+    db.execute(f"GRANT CREATE ON DATABASE {db.info.dbname} TO {name}")
+    db.execute(f"GRANT CREATE ON SCHEMA public TO {name}")
+    yield name
+    db.execute(f"DROP OWNED BY {name} CASCADE")
+    db.execute(f"DROP ROLE {name}")
+
+
+@pytest.fixture
+def role_dsn(dsn, role):
+    return make_conninfo(dsn, user=role)
+
+
+@pytest.fixture
+def psql(role_dsn):
+    """A session of dbt's role, which owns the empty sources log and state."""
+    with psycopg.connect(role_dsn, autocommit=True) as connection:
+        connection.execute("CREATE TABLE log (id int, v text, at timestamptz)")
+        connection.execute("CREATE TABLE state (id int, v text, at timestamp)")
+        yield connection
+
+
+@pytest.fixture
+def project(tmp_path, role_dsn, psql, monkeypatch):
+    # Some commands change the working directory; this restores it.
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path / "project", role_dsn)

@@ -1,0 +1,186 @@
+"""materialized='scd2' among dbt's other features."""
+
+import psycopg
+import pytest
+
+from dbt_project import Project, add_events, chains, column, value
+
+SAMPLE = "{'start': '2025-01-03', 'end': '2025-01-04'}"
+COLUMNS = """SELECT attname::text FROM pg_attribute
+             WHERE attrelid = 'mart.{}'::regclass AND attnum > 0 ORDER BY attnum"""
+TESTS = ["scd2.valid_history", "scd2.no_missing_ranges"]
+
+
+def test_empty_and_sample_leave_a_history_alone(project, psql):
+    project.history("h")
+    project.snapshot("s", strategy="check", check_cols="all", hard_deletes="invalidate")
+    project.override_snapshots()
+    add_events(psql, (1, "a", 1))
+    psql.execute("INSERT INTO state VALUES (1, 'a')")
+    project.run("build")
+    definitions = "SELECT d::text FROM scd2.definitions d ORDER BY 1"
+    before = column(psql, definitions)
+
+    add_events(psql, (1, "b", 3))
+    project.run("build", "--empty", "--full-refresh", scd2_force=True)
+    project.run("build", "--sample", SAMPLE)
+    assert column(psql, definitions) == before
+    assert chains(psql, "h") == "1a[1,)"
+    assert column(psql, "SELECT dbt_valid_to FROM mart.s") == [None]
+
+
+def test_a_real_run_replaces_what_empty_and_sample_built(project, psql):
+    project.history("h")
+    project.model("latest", "select * from {{ scd2.current_rows(ref('h')) }} h")
+    project.write_yaml("models/h.yml", {"models": [{"name": "h", "data_tests": TESTS}]})
+    add_events(psql, (1, "a", 1), (1, "b", 3), (1, "c", 5))
+    project.run("build", "--empty")
+    assert chains(psql, "h") == ""
+
+    project.run("build", "--sample", SAMPLE)
+    assert chains(psql, "latest") == "1b[3,)"
+    assert value(psql, "SELECT count(*) FROM scd2.definitions") == 0
+    with pytest.raises(psycopg.errors.CheckViolation, match="scd2_sample_only"):
+        psql.execute("INSERT INTO mart.h SELECT *, at FROM log WHERE v = 'a'")
+
+    project.run("build")
+    assert chains(psql, "h") == "1a[1,3) 1b[3,5) 1c[5,)"
+
+
+def test_a_clone_is_never_written_through(project, psql, role_dsn, tmp_path):
+    production = Project(tmp_path / "production", role_dsn, schema="production")
+    for each in (production, project):
+        each.history("h")
+        each.snapshot("s", strategy="check", check_cols="all")
+        each.override_snapshots()
+    add_events(psql, (1, "a", 1))
+    production.run("build")
+    project.run("clone", "--state", str(production.path / "target"))
+    assert value(psql, "SELECT count(*) FROM pg_views WHERE schemaname = 'mart'") == 2
+
+    add_events(psql, (1, "b", 2))
+    psql.execute("INSERT INTO state VALUES (1, 'a')")
+    errors = project.run("build", ok=False).errors()
+    assert list(errors) == ["s"] and "exists as a view" in errors["s"]
+    assert chains(psql, "h") == "1a[1,2) 1b[2,)"
+    assert value(psql, "SELECT count(*) FROM production.h") == 1
+    assert value(psql, "SELECT count(*) FROM production.s") == 0
+
+
+def test_grants_hooks_docs_and_indexes(project, psql):
+    def configure(reader, indexed):
+        project.history(
+            "h",
+            grants={"select": [reader]},
+            indexes=[{"columns": [indexed], "type": "hash"}],
+            persist_docs={"relation": True, "columns": True},
+            sql_header="insert into calls values ('header');",
+            pre_hook=[
+                {"sql": "insert into calls values ('before')", "transaction": False},
+                "insert into calls values ('pre')",
+            ],
+            post_hook=[
+                "insert into calls select 'post ' || count(*) from {{ this }}",
+                {"sql": "insert into calls values ('after')", "transaction": False},
+            ],
+        )
+
+    readers = """SELECT grantee::text FROM information_schema.role_table_grants
+                 WHERE table_name = 'h' AND grantee <> current_user"""
+    indexes = "SELECT substring(indexdef FROM 'hash .*') FROM pg_indexes WHERE tablename = 'h'"
+    indexes += " AND indexdef LIKE '%hash%'"
+    columns = [{"name": "valid_to", "description": "The end"}]
+    described = {"name": "h", "description": "It's history", "columns": columns}
+    project.write_yaml("models/h.yml", {"models": [described]})
+    psql.execute("CREATE TABLE calls (name text)")
+    add_events(psql, (1, "a", 1))
+    configure("pg_monitor", "v")
+    project.run("run")
+    assert column(psql, "TABLE calls") == ["before", "pre", "header", "post 1", "after"]
+    assert column(psql, readers) == ["pg_monitor"]
+    assert value(psql, "SELECT obj_description('mart.h'::regclass)") == "It's history"
+    assert value(psql, "SELECT col_description('mart.h'::regclass, 5)") == "The end"
+
+    configure("pg_read_all_stats", "id")
+    project.run("run")
+    assert column(psql, readers) == ["pg_read_all_stats"]
+    assert column(psql, indexes) == ["hash (v)"]
+    project.run("run", "--full-refresh")
+    assert column(psql, indexes) == ["hash (id)"]
+
+
+def test_a_failed_hook_takes_the_run_back(project, psql):
+    project.history("h", post_hook="select 1 / (2 - count(*)) from {{ this }}")
+    add_events(psql, (1, "a", 1))
+    project.run("run")
+    add_events(psql, (1, "b", 2))
+    assert "division by zero" in project.run("run", ok=False).errors()["h"]
+    assert chains(psql, "h") == "1a[1,)"
+
+
+def test_on_schema_change(project, psql):
+    project.history("unset")
+    for mode in ("append_new_columns", "sync_all_columns", "fail"):
+        project.history(mode, on_schema_change=mode)
+    add_events(psql, (1, "a", 1))
+    project.run("run")
+    original = column(psql, COLUMNS.format("unset"))
+
+    psql.execute("ALTER TABLE log ADD extra int DEFAULT 7")
+    errors = project.run("run", ok=False).errors()
+    assert list(errors) == ["fail"] and "extra" in errors["fail"]
+    assert column(psql, COLUMNS.format("unset")) == original
+    for mode in ("append_new_columns", "sync_all_columns"):
+        assert column(psql, COLUMNS.format(mode)) == [*original, "extra"]
+
+    project.run("run", "--full-refresh")
+    assert value(psql, "SELECT extra FROM mart.unset") == 7
+    assert value(psql, "SELECT extra FROM mart.fail") == 7
+    stored = "SELECT on_schema_change FROM scd2.definitions WHERE target = 'mart.fail'::regclass"
+    assert value(psql, stored) == "fail"
+
+
+def test_contracts(project, psql):
+    def contract(name, **types):
+        project.history(name, contract={"enforced": True})
+        columns = [{"name": column, "data_type": type} for column, type in types.items()]
+        columns[1]["constraints"] = [{"type": "not_null"}]
+        project.write_yaml(f"models/{name}.yml", {"models": [{"name": name, "columns": columns}]})
+
+    source = {"id": "int", "v": "text", "at": "timestamptz"}
+    bookkeeping = {"valid_from": "timestamptz", "valid_to": "timestamptz"}
+    contract("kept", **source, **bookkeeping)
+    contract("mistyped", **source | {"id": "text"}, **bookkeeping)
+    contract("partial", **source)
+    add_events(psql, (1, "a", 1))
+    errors = project.run("run", ok=False).errors()
+    assert "data type mismatch" in errors.pop("mistyped")
+    assert "lacks the column valid_from" in errors.pop("partial")
+    assert not errors
+    assert column(psql, "SELECT tablename::text FROM pg_tables WHERE schemaname = 'mart'") == [
+        "kept"
+    ]
+
+    add_events(psql, (1, None, 2))
+    assert "not-null constraint" in project.run("run", "-s", "kept", ok=False).errors()["kept"]
+    psql.execute("ALTER TABLE log DROP v")
+    assert "missing in definition" in project.run("run", "-s", "kept", ok=False).errors()["kept"]
+    assert chains(psql, "kept") == "1a[1,)"
+
+
+def test_a_union_of_relations_as_the_body(project, psql):
+    """The SQL has the form of dbt_utils.union_relations, which is not on PyPI."""
+    branches = """
+        {% for relation, v in ((ref('inlined'), '"v"'), (source('raw', 'state'), 'null')) %}
+            (select cast('{{ relation.identifier[-5:] }}' as TEXT) as _dbt_source_relation,
+                    /* a comment */ cast("id" as integer) as "id", cast({{ v }} as text) as "v",
+                    cast("at" as timestamp with time zone) as "at"
+             from {{ relation }})
+            {% if not loop.last %} union all {% endif %}
+        {% endfor %}"""
+    project.model("inlined", "select * from {{ source('raw', 'log') }}", materialized="ephemeral")
+    project.history("h", branches, unique_key=["_dbt_source_relation", "id"])
+    add_events(psql, (1, "a", 1), (1, "b", 3))
+    psql.execute("INSERT INTO state VALUES (1, 'unused', '2025-01-02')")
+    project.run("run")
+    assert chains(psql, "h") == "1a[1,3) 1[2,) 1b[3,)"
