@@ -92,7 +92,8 @@ class Runner:
             with watch_memory(db.info.backend_pid, measurement):
                 start = time.perf_counter()
                 execute(db, side.run)
-                measurement.seconds.append(time.perf_counter() - start)
+                elapsed = time.perf_counter() - start
+                measurement.seconds.append(side.own_time() if side.own_time else elapsed)
             say(f"{title}: {measurement.seconds[-1]:.3f} s")
             if len(measurement.seconds) == 1:
                 if side.note:

@@ -38,6 +38,8 @@ class Side:
     prepare: Sequence[Step] = ()
     # Take the run back, which is quicker than building a large history for each round.
     rollback: bool = False
+    # For a program that times itself: the seconds that it reported, in place of the clock's.
+    own_time: Callable[[], float] | None = None
     # Tells apart several scd2 sides of one case.
     label: str = ""
     # A query for a remark to print with the figures. It follows the first run at once.
