@@ -169,12 +169,15 @@ scd2_audit(PG_FUNCTION_ARGS)
 {
 	Request request = request_arguments(fcinfo, 7);
 	Audit audit = {.checks = check_arguments(fcinfo)};
-	Run *run = audit.run = run_begin(target_argument(fcinfo), true);
-	const Layout *layout = run->job.layout;
-	Jsonb *state = state_to_json(&run->target.entry->state);
+	Run *run;
+	const Layout *layout;
+	Jsonb *state;
 	Datum row;
 
-	citus_refuse(layout->target, "scd2.audit");
+	citus_refuse(target_argument(fcinfo), "scd2.audit");
+	run = audit.run = run_begin(target_argument(fcinfo), true);
+	layout = run->job.layout;
+	state = state_to_json(&run->target.entry->state);
 	run_plan(run, &request);
 	run->record.run_id = catalog_next_run_id();
 	try_merge(&audit);

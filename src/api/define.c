@@ -329,6 +329,15 @@ fit_target(Defining *defining)
 	if (before == NULL ? !defining->was_created : new_meaning && !is_empty)
 		adopt_rows(entry, defining->source, before == NULL, defining->force);
 	entry->state.has_rows |= !is_empty;
+
+	/* A first run that fails on one shard leaves rows in others, so no later run would build it. */
+	if (is_empty && citus_is_distributed(entry->target))
+	{
+		Layout *layout = layout_for_target(def, entry->target, NIL);
+
+		if (!target_has_index(layout))
+			target_create_index(layout);
+	}
 }
 
 static void

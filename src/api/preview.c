@@ -21,15 +21,22 @@ typedef struct Preview
 } Preview;
 
 static void
-show(FunctionCallInfo fcinfo, Run *run, ChainCallback callback)
+list_chains(const Job *job, ReturnSetInfo *result, ChainCallback callback)
+{
+	Preview preview = {result, former_create(job->layout), ranges_hull(job->ranges)};
+	Outcome ignored;
+
+	engine_run(job, callback, &preview, &ignored);
+	former_destroy(preview.former);
+}
+
+static void
+show(FunctionCallInfo fcinfo, Run *run, Lister lister)
 {
 	Session session = target_session(run->target);
-	Preview preview = {(ReturnSetInfo *) fcinfo->resultinfo, former_create(run->job.layout),
-					   ranges_hull(run->job.ranges)};
 
 	InitMaterializedSRF(fcinfo, 0);
-	run_preview(run, callback, &preview);
-	former_destroy(preview.former);
+	run_preview(run, lister, (ReturnSetInfo *) fcinfo->resultinfo);
 	session_leave(session);
 	run_end();
 }
@@ -55,6 +62,12 @@ show_versions(void *arg, const Chain *chain)
 	}
 }
 
+void
+list_versions(const Job *job, ReturnSetInfo *result)
+{
+	list_chains(job, result, show_versions);
+}
+
 Datum
 scd2_snapshot_range(PG_FUNCTION_ARGS)
 {
@@ -68,7 +81,7 @@ scd2_snapshot_range(PG_FUNCTION_ARGS)
 		request.range = &all;
 	run_plan(run, &request);
 	run->job.whole_range = true;
-	show(fcinfo, run, show_versions);
+	show(fcinfo, run, list_versions);
 	return (Datum) 0;
 }
 
@@ -102,6 +115,12 @@ show_changes(void *arg, const Chain *chain)
 	chain_changes(chain, show_change, arg);
 }
 
+void
+list_changes(const Job *job, ReturnSetInfo *result)
+{
+	list_chains(job, result, show_changes);
+}
+
 Datum
 scd2_diff(PG_FUNCTION_ARGS)
 {
@@ -109,6 +128,6 @@ scd2_diff(PG_FUNCTION_ARGS)
 	Run *run = run_begin(row_type_argument(fcinfo), false);
 
 	run_plan(run, &request);
-	show(fcinfo, run, show_changes);
+	show(fcinfo, run, list_changes);
 	return (Datum) 0;
 }

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "citus/citus.h"
 #include "engine/inspect.h"
 #include "funcapi.h"
 #include "util/json.h"
@@ -20,14 +21,14 @@ typedef struct Verification
 } Verification;
 
 static Verification
-begin_verification(FunctionCallInfo fcinfo, const Layout *layout)
+begin_verification(ReturnSetInfo *result, const Layout *layout)
 {
 	TupleDesc desc = CreateTemplateTupleDesc(layout->nkeys);
 
 	for (int i = 0; i < layout->nkeys; i++)
 		TupleDescInitEntry(desc, i + 1, layout->columns[i].name, layout->columns[i].type.type, -1,
 						   0);
-	return (Verification){(ReturnSetInfo *) fcinfo->resultinfo, layout, BlessTupleDesc(desc)};
+	return (Verification){result, layout, BlessTupleDesc(desc)};
 }
 
 static void
@@ -98,19 +99,36 @@ show_changes(void *arg, const Chain *chain)
 	chain_changes(chain, show_change, arg);
 }
 
+void
+list_differences(const Job *job, ReturnSetInfo *result)
+{
+	Verification verification = begin_verification(result, job->layout);
+	Outcome ignored;
+
+	engine_run(job, show_changes, &verification, &ignored);
+}
+
+/* Needs only the job's layout. It leaves out duplicate ids, which can span keys. */
+void
+list_problems(const Job *job, ReturnSetInfo *result)
+{
+	Verification verification = begin_verification(result, job->layout);
+
+	inspect_chains(job->layout, show_problem, &verification);
+}
+
 /* The differences are what a full refresh would write. */
 static void
-compare_with_source(FunctionCallInfo fcinfo, Oid relid)
+compare_with_source(ReturnSetInfo *result, Oid relid)
 {
 	Request request = {.full_refresh = true};
 	Run *run = run_begin(relid, false);
-	Verification verification = begin_verification(fcinfo, run->job.layout);
 	Session session;
 
 	run_plan(run, &request);
 	run->job.skips_duplicates = true;
 	session = target_session(run->target);
-	run_preview(run, show_changes, &verification);
+	run_preview(run, list_differences, result);
 	session_leave(session);
 	run_end();
 }
@@ -121,6 +139,7 @@ scd2_verify(PG_FUNCTION_ARGS)
 	Target target = target_open(target_argument(fcinfo), false);
 	const Entry *entry = target.entry;
 	bool against_source = flag_argument(fcinfo, 1);
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Verification verification;
 	Session session;
 
@@ -129,11 +148,12 @@ scd2_verify(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 
 	session = target_session(target);
-	verification = begin_verification(fcinfo, layout_for_target(entry->def, entry->target, NIL));
-	inspect_target(verification.layout, show_problem, &verification);
+	verification = begin_verification(result, layout_for_target(entry->def, entry->target, NIL));
+	citus_list(list_problems, &(Job){verification.layout}, result);
+	inspect_ids(verification.layout, show_problem, &verification);
 	session_leave(session);
 
 	if (against_source)
-		compare_with_source(fcinfo, entry->target);
+		compare_with_source(result, entry->target);
 	return (Datum) 0;
 }

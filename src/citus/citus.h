@@ -2,14 +2,12 @@
  * citus.h
  *	  All that the rest of the extension knows of Citus.
  *
- * Nothing here links to Citus or needs its headers. Without it, no table is distributed, and these
- * functions do nothing.
+ * Nothing here links to Citus or needs its headers. Without it, no table is distributed.
  */
 #ifndef SCD2_CITUS_H
 #define SCD2_CITUS_H
 
-#include "engine/engine.h"
-#include "nodes/execnodes.h"
+#include "api/listings.h"
 #include "write/writer.h"
 
 /* tables.c */
@@ -17,6 +15,12 @@ extern bool citus_is_distributed(Oid relid);
 extern void citus_refuse(Oid target, const char *what);
 extern void citus_distribute(Oid target, const Source *source);
 extern void citus_check_tables(const Definition *def, const Source *source, Oid target);
+
+/* coordinator.c */
+extern void citus_prepare_run(Oid target);
+extern void citus_count(const Job *job, Outcome *outcome);
+extern WriteCounts citus_write(const Job *job, Outcome *outcome);
+extern void citus_list(Lister lister, const Job *job, ReturnSetInfo *result);
 
 /* settings.c */
 extern bool citus_share_settings(const PlannedStmt *plan);

@@ -256,11 +256,13 @@ target_sync_times(Oid target, const Definition *def, const Definition *before, c
 		query_command(psprintf("ALTER TABLE %s %s", relation_sql(target), list_text(changes)));
 }
 
-/* Raises what on_schema_change refuses. With "alter", also adds and widens columns, and returns
- * whether it did. */
-bool
-target_sync_columns(Oid target, const Definition *def, const Source *source, List *known_columns,
-					bool alter)
+/*
+ * Raises what on_schema_change refuses. With "alter", returns the command that adds and widens
+ * columns, if one is needed.
+ */
+char *
+target_alter_sql(Oid target, const Definition *def, const Source *source, List *known_columns,
+				 bool alter)
 {
 	const char *time_column = source->updated_at ? source->updated_at->column : NULL;
 	List *changes = NIL;
@@ -293,7 +295,18 @@ target_sync_columns(Oid target, const Definition *def, const Source *source, Lis
 	}
 
 	if (!alter || changes == NIL)
-		return false;
-	query_command(psprintf("ALTER TABLE %s %s", relation_sql(target), list_text(changes)));
-	return true;
+		return NULL;
+	return psprintf("ALTER TABLE %s %s", relation_sql(target), list_text(changes));
+}
+
+/* Runs that command, and returns whether there was one. */
+bool
+target_sync_columns(Oid target, const Definition *def, const Source *source, List *known_columns,
+					bool alter)
+{
+	char *command = target_alter_sql(target, def, source, known_columns, alter);
+
+	if (command != NULL)
+		query_command(command);
+	return command != NULL;
 }

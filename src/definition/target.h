@@ -29,6 +29,8 @@ extern Oid target_create_companion(Oid target, const char *name, const char *sha
 extern bool type_holds(ColumnType outer, ColumnType inner);
 extern void target_sync_times(Oid target, const Definition *def, const Definition *before,
 							  const Source *source, bool is_empty);
+extern char *target_alter_sql(Oid target, const Definition *def, const Source *source,
+							  List *known_columns, bool alter);
 extern bool target_sync_columns(Oid target, const Definition *def, const Source *source,
 								List *known_columns, bool alter);
 

@@ -84,6 +84,7 @@ extern Outcome outcome_empty(const Job *job);
 extern char *key_filter_sql(const Layout *layout, const char *text);
 
 /* guards.c */
+extern bool guards_can_refuse(const Job *job);
 extern void guards_check(const Job *job, const Outcome *outcome);
 
 #endif

@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "citus/citus.h"
 #include "engine/survey.h"
 #include "util/query.h"
 #include "utils/lsyscache.h"
@@ -107,6 +108,24 @@ check_deletions(const Job *job, const Outcome *outcome)
 	}
 }
 
+/* False if guards_check() is sure to pass, whatever the outcome. */
+bool
+guards_can_refuse(const Job *job)
+{
+	const Definition *def = job->layout->def;
+	bool can_drop = job->prune || can_delete(def);
+	SourceExtent extent;
+
+	if (job->force || !can_drop)
+		return false;
+	if (def->max_delete_fraction < 1)
+		return true;
+	if (job->target_is_empty || !(job->prune || reads_current_state(def)))
+		return false;
+	extent = source_extent(job);
+	return job->full_refresh || !extent.has_rows || ranges_hull(job->ranges).start < extent.starts;
+}
+
 /* The active snapshot must still be the one under which the job ran. */
 void
 guards_check(const Job *job, const Outcome *outcome)
@@ -126,7 +145,10 @@ guards_check(const Job *job, const Outcome *outcome)
 		unfiltered.key_filter = NULL;
 		unfiltered.only_counts = true;
 		unfiltered.sees_nulls = false;
-		engine_run(&unfiltered, NULL, NULL, &whole);
+		if (citus_is_distributed(job->layout->target))
+			citus_count(&unfiltered, &whole);
+		else
+			engine_run(&unfiltered, NULL, NULL, &whole);
 		outcome = &whole;
 	}
 	check_deletions(job, outcome);

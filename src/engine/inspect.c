@@ -159,11 +159,17 @@ inspect_key(void *arg, RowArray stored)
 }
 
 void
-inspect_target(const Layout *layout, ProblemCallback callback, void *arg)
+inspect_chains(const Layout *layout, ProblemCallback callback, void *arg)
 {
 	Inspection inspection = {layout, callback, arg};
 
 	inspect_keys(layout, inspect_key, &inspection);
+}
+
+void
+inspect_target(const Layout *layout, ProblemCallback callback, void *arg)
+{
+	inspect_chains(layout, callback, arg);
 	inspect_ids(layout, callback, arg);
 }
 

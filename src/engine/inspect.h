@@ -24,6 +24,7 @@ typedef void (*ProblemCallback)(void *arg, const Problem *problem);
 extern void inspect_keys(const Layout *layout, KeyCallback callback, void *arg);
 extern void inspect_chain(const Layout *layout, RowArray stored, ProblemCallback callback,
 						  void *arg);
+extern void inspect_chains(const Layout *layout, ProblemCallback callback, void *arg);
 extern void inspect_ids(const Layout *layout, ProblemCallback callback, void *arg);
 extern void inspect_target(const Layout *layout, ProblemCallback callback, void *arg);
 

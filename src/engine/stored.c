@@ -172,10 +172,17 @@ any_has_rows(Stored *stored, List *relids)
 bool
 stored_is_empty(const Layout *layout)
 {
-	Stored *stored = stored_open(layout);
-	bool has_rows = any_has_rows(stored, leaves_since(layout, INSTANT_MAX)) ||
-					any_has_rows(stored, leaves_since(layout, INSTANT_MIN));
+	Stored *stored;
+	Datum ignored;
+	bool has_rows;
 
+	if (citus_is_distributed(layout->target))
+		return !query_value(psprintf("SELECT true FROM %s LIMIT 1", relation_sql(layout->target)),
+							&ignored);
+
+	stored = stored_open(layout);
+	has_rows = any_has_rows(stored, leaves_since(layout, INSTANT_MAX)) ||
+			   any_has_rows(stored, leaves_since(layout, INSTANT_MIN));
 	stored_close(stored);
 	return !has_rows;
 }

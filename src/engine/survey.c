@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "citus/citus.h"
 #include "engine/scan.h"
 #include "engine/survey.h"
 #include "util/query.h"
@@ -27,8 +28,11 @@ typedef struct DumpReader
 bool
 survey_exists(const Layout *layout, int part, const char *where)
 {
-	return query_exists(
-		psprintf("SELECT FROM %s WHERE %s", layout->source->parts[part].from, where));
+	const SourcePart *source = &layout->source->parts[part];
+
+	/* Citus would fetch all rows before it returned the first. */
+	return query_exists(psprintf("SELECT FROM %s WHERE %s%s", source->from, where,
+								 citus_is_distributed(source->relid) ? " LIMIT 1" : ""));
 }
 
 /* The min or max of an expression, cast to a type. */

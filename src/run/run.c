@@ -28,7 +28,9 @@
 void
 target_lock(Oid relid, bool for_writing)
 {
-	LOCKMODE mode = for_writing ? RowExclusiveLock : AccessShareLock;
+	/* Of a distributed target, only the shards are written. */
+	LOCKMODE mode =
+		for_writing && !citus_is_distributed(relid) ? RowExclusiveLock : AccessShareLock;
 	const char *name = get_rel_name(relid);
 
 	/* The table may go, or change hands, during the wait. */
@@ -80,6 +82,8 @@ run_begin(Oid relid, bool for_writing)
 	State *state;
 	Layout *layout;
 
+	if (for_writing)
+		citus_prepare_run(relid);
 	run->target = target_open(relid, for_writing);
 	def = run->target.entry->def;
 	state = &run->target.entry->state;
@@ -116,13 +120,13 @@ run_begin(Oid relid, bool for_writing)
 
 /* Computes the chains of a planned run, and leaves the target as it is. */
 void
-run_preview(Run *run, ChainCallback callback, void *arg)
+run_preview(Run *run, Lister lister, ReturnSetInfo *result)
 {
 	const Entry *entry = run->target.entry;
 
 	target_sync_columns(entry->target, entry->def, run->source, entry->state.columns, false);
 	run->job.in_key_order = true;
-	engine_run(&run->job, callback, arg, &run->outcome);
+	citus_list(lister, &run->job, result);
 }
 
 static bool
@@ -162,6 +166,19 @@ advance_state(Run *run)
 	}
 }
 
+/* Runs the engine, the guards and the writer. "journal" may be NULL. */
+WriteCounts
+write_chains(Job *job, const Journal *journal, Outcome *outcome)
+{
+	Writer *writer = writer_begin(job->layout, journal, job->target_is_empty);
+
+	/* Sorted rows make the index cheap to build, and number an identity the same way each time. */
+	job->in_key_order = job->target_is_empty || !writer->is_plain;
+	engine_run(job, writer_put_chain, writer, outcome);
+	guards_check(job, outcome);
+	return writer_finish(writer);
+}
+
 static void
 write_history(Run *run)
 {
@@ -169,7 +186,6 @@ write_history(Run *run)
 	Job *job = &run->job;
 	Jsonb *state_before = state_to_json(&entry->state);
 	Journal journal = {journal_open(entry), run->record.run_id};
-	Writer *writer;
 
 	if (run->was_emptied)
 		journal_clear(entry);
@@ -181,13 +197,11 @@ write_history(Run *run)
 		!target_has_index(job->layout))
 		target_create_index(job->layout);
 
-	writer = writer_begin(job->layout, OidIsValid(journal.relid) ? &journal : NULL,
-						  job->target_is_empty);
-	/* Sorted rows make the index cheap to build, and number an identity the same way each time. */
-	job->in_key_order = job->target_is_empty || !writer->is_plain;
-	engine_run(job, writer_put_chain, writer, &run->outcome);
-	guards_check(job, &run->outcome);
-	run->record.counts = writer_finish(writer);
+	if (citus_is_distributed(entry->target))
+		run->record.counts = citus_write(job, &run->outcome);
+	else
+		run->record.counts =
+			write_chains(job, OidIsValid(journal.relid) ? &journal : NULL, &run->outcome);
 
 	if (job->target_is_empty && !target_has_index(job->layout))
 	{

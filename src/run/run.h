@@ -5,6 +5,7 @@
 #ifndef SCD2_RUN_H
 #define SCD2_RUN_H
 
+#include "api/listings.h"
 #include "definition/session.h"
 #include "engine/engine.h"
 #include "run/catalog.h"
@@ -47,7 +48,8 @@ extern void target_lock(Oid relid, bool for_writing);
 extern Target target_open(Oid relid, bool for_writing);
 extern Session target_session(Target target);
 extern Run *run_begin(Oid relid, bool for_writing);
-extern void run_preview(Run *run, ChainCallback callback, void *arg);
+extern void run_preview(Run *run, Lister lister, ReturnSetInfo *result);
+extern WriteCounts write_chains(Job *job, const Journal *journal, Outcome *outcome);
 extern void run_write(Run *run);
 extern Datum run_record(Run *run, const char *status);
 extern char *run_summary(const Run *run);

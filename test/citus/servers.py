@@ -39,6 +39,8 @@ def citus_cluster(workers: int, settings: Mapping[str, object] | None = None) ->
             # No result may depend on a worker's settings.
             worker.settings |= {"timezone": "Pacific/Chatham", "datestyle": "ISO, DMY"}
         for server in servers:
+            # Otherwise Citus would look for this server at localhost, where another may listen.
+            server.settings["citus.local_hostname"] = server.directory
             server.initdb()
             server.start()
             with server.connect() as connection:
