@@ -50,6 +50,15 @@ CALL scd2.merge('state', as_of => mar(9));
 CALL scd2.undo('state');
 CALL scd2.merge('state', as_of => mar(1));
 
+-- A version that is reopened must not run over a row that was added by hand.
+CREATE TABLE feed AS SELECT 1 AS id, false AS gone, mar(1) AS at;
+SELECT scd2.define('ended', source => 'feed', key => 'id', updated_at => 'at', deleted_when => 'gone', keep_undo => 1);
+CALL scd2.merge('ended');
+INSERT INTO feed VALUES (1, true, mar(2));
+CALL scd2.merge('ended');
+INSERT INTO ended VALUES (1, false, mar(5), mar(5), NULL);
+SELECT regexp_replace(refused($$CALL scd2.undo('ended')$$), 'run \d+', 'run N');
+
 -- The journal goes when it is no longer wanted.
 SELECT keep(0);
 DROP TABLE state;

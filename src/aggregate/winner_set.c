@@ -131,31 +131,28 @@ refuse_size(void)
 			errhint("Use a coarser grain, or scd2.chain, which has no such limit."));
 }
 
-/* Puts a copy of the candidate in a place, whose old value has the same size more often than not.
- */
+/* Puts a copy of the candidate in a place, in the old value's memory if that is as large. */
 static inline void
 store(WinnerSet *set, Winner *place, const Winner *candidate)
 {
-	Datum value = place->value;
+	char *memory = place->size > 0 ? DatumGetPointer(place->value) : NULL;
 
-	if (!set->kind.by_value && place->size != candidate->size)
+	if (MAXALIGN(place->size) != MAXALIGN(candidate->size))
 	{
 		set->bytes += MAXALIGN(candidate->size) - MAXALIGN(place->size);
 		if (set->bytes >= MaxAllocSize - ARR_OVERHEAD_WITHNULLS(1, set->count))
 			refuse_size();
-		if (MAXALIGN(place->size) != MAXALIGN(candidate->size))
-		{
-			if (place->size > 0)
-				pfree(DatumGetPointer(value));
-			value = PointerGetDatum(
-				candidate->size ? MemoryContextAlloc(set->context, MAXALIGN(candidate->size))
-								: NULL);
-		}
+		if (memory != NULL)
+			pfree(memory);
+		memory = NULL;
 	}
 	*place = *candidate;
-	if (!set->kind.by_value && !candidate->is_null)
-		place->value = PointerGetDatum(
-			memcpy(DatumGetPointer(value), DatumGetPointer(candidate->value), candidate->size));
+	if (candidate->size == 0)
+		return;
+	if (memory == NULL)
+		memory = MemoryContextAlloc(set->context, MAXALIGN(candidate->size));
+	place->value =
+		PointerGetDatum(memcpy(memory, DatumGetPointer(candidate->value), candidate->size));
 }
 
 static Winner *
@@ -170,7 +167,7 @@ open_place(WinnerSet *set, int position)
 	}
 	memmove(&set->winners[position + 1], &set->winners[position],
 			(set->count++ - position) * sizeof(Winner));
-	set->winners[position] = (Winner){.at = INSTANT_MIN};
+	set->winners[position] = (Winner){.at = INSTANT_MIN, .is_null = true};
 	return &set->winners[position];
 }
 

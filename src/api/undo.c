@@ -9,6 +9,7 @@
 #include "api/arguments.h"
 #include "citus/citus.h"
 #include "definition/names.h"
+#include "engine/inspect.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "run/journal.h"
@@ -222,6 +223,41 @@ undo_changes(const Entry *entry, int64 run_id)
 	return writer_finish(undo.writer);
 }
 
+static void
+note_overlap(void *summary, const Problem *problem)
+{
+	if (strcmp(problem->kind, "overlap") == 0 || strcmp(problem->kind, "multiple_open") == 0 ||
+		strcmp(problem->kind, "duplicate") == 0)
+		summarize_problem(summary, problem);
+}
+
+static ProblemSummary
+find_overlaps(const Entry *entry)
+{
+	ProblemSummary overlaps = {layout_for_target(entry->def, entry->target, NIL),
+							   CurrentMemoryContext};
+
+	inspect_target(overlaps.layout, note_overlap, &overlaps);
+	return overlaps;
+}
+
+/* A row that was added by hand since the run is in no journal, and may be in the way. */
+static WriteCounts
+undo_without_overlaps(const Entry *entry, int64 run_id)
+{
+	ProblemSummary before = find_overlaps(entry);
+	WriteCounts counts = undo_changes(entry, run_id);
+	ProblemSummary after = find_overlaps(entry);
+
+	if (after.count > before.count)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot undo run %lld, because versions would overlap", (long long) run_id),
+			errdetail("%s", after.first),
+			errhint("Remove any row that was added since, or correct the range with scd2.merge."));
+	return counts;
+}
+
 /* The columns stay, and a horizon that is too late only costs reading. */
 static void
 restore_state(Entry *entry, int64 run_id)
@@ -264,7 +300,7 @@ scd2_undo(PG_FUNCTION_ARGS)
 				"Only so many of the latest runs that wrote, made after keep_undo was set, can be taken back."));
 	run_id = DatumGetInt64(latest);
 
-	counts = undo_changes(entry, run_id);
+	counts = undo_without_overlaps(entry, run_id);
 	restore_state(entry, run_id);
 	query_command(psprintf("DELETE FROM %s WHERE run_id OPERATOR(pg_catalog.=) %lld",
 						   relation_sql(entry->journal), (long long) run_id));

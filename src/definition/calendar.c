@@ -155,7 +155,7 @@ static TimeRange
 local_days(Grain grain, Timestamp local)
 {
 	int64 day = floor_divide(local, USECS_PER_DAY);
-	int months = grain == GRAIN_MONTH ? 1 : grain == GRAIN_QUARTER ? 3 : MONTHS_PER_YEAR;
+	int length = grain == GRAIN_MONTH ? 1 : grain == GRAIN_QUARTER ? 3 : MONTHS_PER_YEAR;
 	int year;
 	int month;
 	int day_of_month;
@@ -170,10 +170,10 @@ local_days(Grain grain, Timestamp local)
 	}
 
 	j2date((int) (day + POSTGRES_EPOCH_JDATE), &year, &month, &day_of_month);
-	month = (month - 1) / months * months;
+	month = (month - 1) / length * length;
 	return (TimeRange){midnight_of(date2j(year, month + 1, 1) - POSTGRES_EPOCH_JDATE),
-					   midnight_of(date2j(year + (month + months) / MONTHS_PER_YEAR,
-										  (month + months) % MONTHS_PER_YEAR + 1, 1) -
+					   midnight_of(date2j(year + (month + length) / MONTHS_PER_YEAR,
+										  (month + length) % MONTHS_PER_YEAR + 1, 1) -
 								   POSTGRES_EPOCH_JDATE)};
 }
 
@@ -186,13 +186,13 @@ zoned_days(const Calendar *calendar, TimestampTz at)
 		local = at;
 	for (;;)
 	{
-		TimeRange days = local_days(calendar->grain, local);
-		TimestampTz end = zone_first_instant(calendar->zone, days.end);
+		TimeRange bucket = local_days(calendar->grain, local);
+		TimestampTz end = zone_first_instant(calendar->zone, bucket.end);
 
 		if (at < end)
-			return (TimeRange){Min(at, zone_first_instant(calendar->zone, days.start)), end};
+			return (TimeRange){Min(at, zone_first_instant(calendar->zone, bucket.start)), end};
 		/* The clock went back across midnight, so the next bucket has begun. */
-		local = days.end;
+		local = bucket.end;
 	}
 }
 

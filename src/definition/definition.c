@@ -73,7 +73,7 @@ check_required(const Definition *def)
 		refuse("key is required", "Name the columns that identify an entity: key => 'id'.");
 	if (option[OPTION_UPDATED_AT] == NULL && def->strategy != STRATEGY_CHECK)
 		refuse("updated_at is required",
-			   "Name the column that holds each row's time, or use strategy => 'check'.");
+			   "Name the column that holds each row's time: updated_at => 'changed_at'.");
 }
 
 static void

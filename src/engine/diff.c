@@ -86,9 +86,10 @@ replace_in_order(const Chain *chain, ChangeCallback callback, void *arg)
 			const Version *version = &chain->versions[round == 1 ? chain->count - 1 - i : i];
 
 			CHECK_FOR_INTERRUPTS();
-			if (version->change == CHANGE_REPLACE && round == (!starts_later(version)  ? 2
-															   : ends_earlier(version) ? 0
-																					   : 1))
+			if (version->change == CHANGE_REPLACE && version->stored != NULL &&
+				round == (!starts_later(version)  ? 2
+						  : ends_earlier(version) ? 0
+												  : 1))
 				callback(arg, CHANGE_REPLACE, version, version->stored);
 		}
 	}

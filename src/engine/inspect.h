@@ -38,6 +38,6 @@ typedef struct ProblemSummary
 	char *first;
 } ProblemSummary;
 
-extern void summarize_problem(void *summary, const Problem *problem);
+extern void summarize_problem(void *arg, const Problem *problem);
 
 #endif

@@ -91,15 +91,15 @@ allocate_large(MemoryContext context, size_t size)
 #include "lib/simplehash.h"
 
 static inline void *
-keys_allocate(keys_hash *keys, Size size)
+keys_allocate(keys_hash *type, Size size)
 {
-	return memset(allocate_large(keys->ctx, size), 0, size);
+	return memset(allocate_large(type->ctx, size), 0, size);
 }
 
 static inline void
-keys_free(keys_hash *keys, void *slots)
+keys_free(keys_hash *type, void *pointer)
 {
-	pfree(slots);
+	pfree(pointer);
 }
 
 #define SH_PREFIX leaders

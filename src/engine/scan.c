@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "definition/names.h"
+#include "definition/target.h"
 #include "engine/scan.h"
 #include "engine/stored.h"
 #include "nodes/makefuncs.h"
@@ -215,6 +216,43 @@ place_time(const Layout *layout, List **more)
 	return layout->ncolumns;
 }
 
+/* The columns whose type in the target may refuse a source value, as text, or NULL. */
+static char *
+narrower_columns(const Layout *layout)
+{
+	const Source *source = layout->source;
+	List *names = NIL;
+
+	for (const Column *column = layout->columns; column < layout->columns + layout->ncolumns;
+		 column++)
+	{
+		int position =
+			column->kind == COLUMN_SOURCE ? name_position(source->names, column->name) : -1;
+		ColumnType type = column->type;
+
+		if (position >= 0 &&
+			(!type_holds(type, source->types[position]) ||
+			 (type.type != source->types[position].type && getBaseType(type.type) != type.type)))
+			names = lappend(names, psprintf("%s (%s)", quote_identifier(column->name),
+											format_type_with_typemod(type.type, type.typmod)));
+	}
+	return names ? list_text(names) : NULL;
+}
+
+/* The error of a failed conversion does not say for which column it was. */
+static void
+suspect_columns(void *columns)
+{
+	int code = geterrcode();
+
+	if (columns != NULL && (code == ERRCODE_STRING_DATA_RIGHT_TRUNCATION ||
+							code == ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE ||
+							code == ERRCODE_CHECK_VIOLATION || code == ERRCODE_NOT_NULL_VIOLATION))
+		errhint(
+			"Correct the source row, or widen the column. The target holds less than the source in: %s.",
+			(char *) columns);
+}
+
 /* Adds the rows to the grouper, and notes the newest times among them in the outcome. */
 void
 scan_source(const SourceScan *scan, Grouper *grouper)
@@ -225,6 +263,8 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 	Outcome *outcome = scan->outcome;
 	SourceReader reader = {layout, grouper, outcome, .deleted_column = -1,
 						   .loaded_type = TIMESTAMPTZOID};
+	ErrorContextCallback callback = {error_context_stack, suspect_columns,
+									 narrower_columns(layout)};
 	char *where = source_condition(scan->job, scan->ranges);
 	List *more = NIL;
 
@@ -248,7 +288,9 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 
 		reader.newest = reader.newest_past = INSTANT_MIN;
 		reader.newest_loaded = reader.newest_unloaded = INSTANT_MIN;
+		error_context_stack = &callback;
 		query_execute(rows.plan, rows.sql, read_source_row, &reader);
+		error_context_stack = callback.previous;
 
 		outcome->newest = Max(outcome->newest, reader.newest);
 		outcome->newest_past = Max(outcome->newest_past, reader.newest_past);
