@@ -5,7 +5,81 @@
 #include "postgres.h"
 
 #include "engine/strategies.h"
+#include "engine/survey.h"
 #include "miscadmin.h"
+
+/* The position of the first dump that ends after an instant. */
+static int
+dump_position(const DumpArray *dumps, Instant at)
+{
+	int low = 0;
+	int high = dumps->count;
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (dumps->dumps[middle].bucket.end <= at)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Notes that there is a row at an instant. */
+void
+dumps_note(DumpArray *dumps, Calendar *calendar, Instant at)
+{
+	int position = dump_position(dumps, at);
+
+	if (position < dumps->count && dumps->dumps[position].bucket.start <= at)
+	{
+		dumps->dumps[position].at = Max(dumps->dumps[position].at, at);
+		return;
+	}
+	if (dumps->count == dumps->capacity)
+	{
+		dumps->capacity = Max(dumps->capacity * 2, 16);
+		dumps->dumps = dumps->dumps ? repalloc(dumps->dumps, dumps->capacity * sizeof(Dump))
+									: palloc(dumps->capacity * sizeof(Dump));
+	}
+	memmove(&dumps->dumps[position + 1], &dumps->dumps[position],
+			(dumps->count++ - position) * sizeof(Dump));
+	dumps->dumps[position] = (Dump){bucket_of(calendar, at), at, true};
+}
+
+/* Joins the dumps of the source's parts. One is incomplete if a part with earlier rows lacks it. */
+DumpArray
+dumps_combine(const Layout *layout, const DumpArray *parts)
+{
+	int nparts = layout->source->nparts;
+	DumpArray all = {0};
+
+	if (nparts == 1)
+		return parts[0];
+	for (const DumpArray *part = parts; part < parts + nparts; part++)
+	{
+		for (int i = 0; i < part->count; i++)
+			dumps_note(&all, layout->calendar, part->dumps[i].at);
+	}
+
+	for (int part = 0; part < nparts; part++)
+	{
+		Instant oldest = survey_oldest(layout, part, "true");
+
+		for (int i = 0; i < all.count; i++)
+		{
+			TimeRange bucket = all.dumps[i].bucket;
+			int own = dump_position(&parts[part], bucket.start);
+
+			if (oldest < bucket.start &&
+				(own == parts[part].count || parts[part].dumps[own].at >= bucket.end))
+				all.dumps[i].is_complete = false;
+		}
+	}
+	return all;
+}
 
 DumpArray
 dumps_within(const DumpArray *dumps, const RangeSet *ranges)

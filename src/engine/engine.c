@@ -226,8 +226,9 @@ observe_key(Engine *engine, KeyGroup *group)
 	deliver(engine, group, &chain);
 }
 
+/* "seen" has the dumps of each part, if the scan left no row out. */
 static void
-find_dumps(Engine *engine)
+find_dumps(Engine *engine, const DumpArray *seen)
 {
 	const Job *job = engine->job;
 	RangeSet *dumped = ranges_empty();
@@ -236,8 +237,12 @@ find_dumps(Engine *engine)
 	if (engine->layout->def->strategy != STRATEGY_DUMPS)
 		return;
 
-	engine->dumps = job->dumps ? dumps_within(job->dumps, engine->rules.read)
-							   : survey_dumps(engine->layout, engine->rules.read);
+	if (job->dumps != NULL)
+		engine->dumps = dumps_within(job->dumps, engine->rules.read);
+	else if (seen != NULL)
+		engine->dumps = dumps_combine(engine->layout, seen);
+	else
+		engine->dumps = survey_dumps(engine->layout, engine->rules.read);
 	dumps_begin_counts(engine->dumps, engine->outcome);
 	for (const Dump *dump = engine->dumps.dumps; dump < engine->dumps.dumps + engine->dumps.count;
 		 dump++)
@@ -260,7 +265,10 @@ read_source(Engine *engine, Grouper *grouper)
 	progress_phase(engine->wanted ? "reading later rows" : "reading source");
 	if (engine->wanted == NULL)
 	{
+		if (engine->layout->def->strategy == STRATEGY_DUMPS && engine->job->key_filter == NULL)
+			scan.dumps = palloc0(engine->layout->source->nparts * sizeof(DumpArray));
 		scan_source(&scan, grouper);
+		find_dumps(engine, scan.dumps);
 		return engine->outcome->rows_read;
 	}
 
@@ -269,6 +277,7 @@ read_source(Engine *engine, Grouper *grouper)
 	scan.keys = wanted_hand_over(engine->wanted, grouper);
 	grouper_skip_new_keys(grouper);
 	scan_source(&scan, grouper);
+	find_dumps(engine, NULL);
 	engine->outcome->rows_read += later.rows_read;
 	return later.rows_read;
 }
@@ -286,7 +295,6 @@ run_pass(Engine *engine)
 
 	engine->window = ranges_hull(engine->rules.read);
 	engine->put_off = wanted_create(engine->layout);
-	find_dumps(engine);
 	rows_read = read_source(engine, grouper);
 	read_target(engine, grouper);
 

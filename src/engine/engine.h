@@ -18,6 +18,7 @@ typedef struct DumpArray
 {
 	Dump *dumps; /* in time order */
 	int count;
+	int capacity;
 } DumpArray;
 
 /* What the guards ask about the whole source. */

@@ -11,6 +11,7 @@
 #include "definition/target.h"
 #include "engine/scan.h"
 #include "engine/stored.h"
+#include "engine/strategies.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
@@ -39,6 +40,8 @@ typedef struct SourceReader
 	Instant clock;
 	Instant newest;
 	Instant newest_past;
+	DumpArray *dumps; /* or NULL */
+	Instant noted;	  /* in those, last */
 	Oid loaded_type;
 	Instant loaded_clock;
 	Instant newest_loaded;
@@ -177,6 +180,8 @@ read_source_row(void *arg, TupleTableSlot *slot)
 		at = instant_from_datum(layout->calendar->type, values[reader->time_column]);
 		if (unlikely(at == INSTANT_MIN || at >= layout->open_from))
 			refuse_time(layout, slot, false, at);
+		if (reader->dumps != NULL && at != reader->noted)
+			dumps_note(reader->dumps, layout->calendar, reader->noted = at);
 		reader->newest = Max(reader->newest, at);
 		if (at <= reader->clock)
 			reader->newest_past = Max(reader->newest_past, at);
@@ -286,7 +291,8 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 	{
 		Selection rows = plan_selection(layout, false, more, source->parts[i].from, where);
 
-		reader.newest = reader.newest_past = INSTANT_MIN;
+		reader.dumps = scan->dumps ? &scan->dumps[i] : NULL;
+		reader.noted = reader.newest = reader.newest_past = INSTANT_MIN;
 		reader.newest_loaded = reader.newest_unloaded = INSTANT_MIN;
 		error_context_stack = &callback;
 		query_execute(rows.plan, rows.sql, read_source_row, &reader);

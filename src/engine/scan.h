@@ -14,6 +14,7 @@ typedef struct SourceScan
 	const RangeSet *ranges;
 	const char *keys; /* a condition that may leave out keys of no interest, or NULL */
 	Outcome *outcome;
+	DumpArray *dumps; /* to fill for each part of the source, or NULL */
 } SourceScan;
 
 extern char *time_condition(const Layout *layout, const RangeSet *ranges);

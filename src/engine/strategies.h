@@ -8,6 +8,8 @@
 #include "engine/engine.h"
 
 /* dumps.c */
+extern void dumps_note(DumpArray *dumps, Calendar *calendar, Instant at);
+extern DumpArray dumps_combine(const Layout *layout, const DumpArray *parts);
 extern DumpArray dumps_within(const DumpArray *dumps, const RangeSet *ranges);
 extern EventArray dumps_events(const Layout *layout, DumpArray dumps, EventArray winners);
 extern void dumps_begin_counts(DumpArray dumps, Outcome *outcome);

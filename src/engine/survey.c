@@ -8,6 +8,7 @@
 
 #include "citus/citus.h"
 #include "engine/scan.h"
+#include "engine/strategies.h"
 #include "engine/survey.h"
 #include "util/query.h"
 
@@ -20,9 +21,8 @@ typedef struct BucketReader
 /* The dumps of one part of the source. */
 typedef struct DumpReader
 {
-	const Layout *layout;
-	DumpArray found;
-	int capacity;
+	Calendar *calendar;
+	DumpArray *found;
 } DumpReader;
 
 bool
@@ -158,84 +158,27 @@ survey_buckets(const Layout *layout, int part, const char *where, RangeSet *buck
 }
 
 static void
-append_dump(DumpReader *reader, Dump dump)
-{
-	DumpArray *found = &reader->found;
-
-	if (found->count == reader->capacity)
-	{
-		reader->capacity = Max(reader->capacity * 2, 16);
-		found->dumps = found->dumps ? repalloc(found->dumps, reader->capacity * sizeof(Dump))
-									: palloc(reader->capacity * sizeof(Dump));
-	}
-	found->dumps[found->count++] = dump;
-}
-
-static void
 read_dump_instant(void *arg, TupleTableSlot *slot)
 {
 	DumpReader *reader = arg;
-	Calendar *calendar = reader->layout->calendar;
-	DumpArray *found = &reader->found;
-	Instant at;
+	Instant at = slot->tts_isnull[0]
+					 ? INSTANT_MIN
+					 : instant_from_datum(reader->calendar->type, slot->tts_values[0]);
 
-	if (slot->tts_isnull[0])
-		return;
-	at = instant_from_datum(calendar->type, slot->tts_values[0]);
-	if (TIMESTAMP_NOT_FINITE(at))
-		return;
-	if (found->count > 0 && at < found->dumps[found->count - 1].bucket.end)
-		found->dumps[found->count - 1].at = at;
-	else
-		append_dump(reader, (Dump){bucket_of(calendar, at), at, true});
+	if (!TIMESTAMP_NOT_FINITE(at))
+		dumps_note(reader->found, reader->calendar, at);
 }
 
-/* A dump is incomplete if a part that has earlier rows has none in it. */
 DumpArray
 survey_dumps(const Layout *layout, const RangeSet *ranges)
 {
-	int nparts = layout->source->nparts;
-	DumpArray *parts = palloc(nparts * sizeof(DumpArray));
-	Instant *oldest = palloc(nparts * sizeof(Instant));
-	DumpReader all = {layout};
+	DumpArray *parts = palloc0(layout->source->nparts * sizeof(DumpArray));
 
-	for (int i = 0; i < nparts; i++)
-	{
-		DumpReader reader = {layout};
-
+	for (int i = 0; i < layout->source->nparts; i++)
 		query_each(psprintf("SELECT %s FROM %s WHERE %s GROUP BY 1 ORDER BY 1", layout->time_sql,
 							layout->source->parts[i].from, time_condition(layout, ranges)),
-				   read_dump_instant, &reader);
-		if (nparts == 1)
-			return reader.found;
-		parts[i] = reader.found;
-		oldest[i] = survey_oldest(layout, i, "true");
-	}
-
-	for (;;)
-	{
-		Dump next = {{INSTANT_MAX, INSTANT_MAX}, INSTANT_MIN, true};
-
-		for (int i = 0; i < nparts; i++)
-		{
-			if (parts[i].count > 0 && parts[i].dumps->bucket.start < next.bucket.start)
-				next.bucket = parts[i].dumps->bucket;
-		}
-		if (next.bucket.start == INSTANT_MAX)
-			return all.found;
-
-		for (int i = 0; i < nparts; i++)
-		{
-			if (parts[i].count > 0 && parts[i].dumps->bucket.start == next.bucket.start)
-			{
-				next.at = Max(next.at, parts[i].dumps->at);
-				parts[i] = (DumpArray){parts[i].dumps + 1, parts[i].count - 1};
-			}
-			else if (oldest[i] < next.bucket.start)
-				next.is_complete = false;
-		}
-		append_dump(&all, next);
-	}
+				   read_dump_instant, &(DumpReader){layout->calendar, &parts[i]});
+	return dumps_combine(layout, parts);
 }
 
 SourceExtent
