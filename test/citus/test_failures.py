@@ -146,5 +146,6 @@ def test_rebalancing_between_runs(citus, db):
         "SELECT count(*) FROM scd2.diff(NULL::history) WHERE (version).valid_to = '2025-01-05'"
     )
     assert value(db, closing) == 20
+    assert value(db, "SELECT count(valid_to) FROM scd2.snapshot_range(NULL::history)") == 80
     db.execute(MERGE)
     assert_complete(db)

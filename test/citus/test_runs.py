@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from citus.calls import define, refused, value
+from citus.servers import citus_cluster
 
 ROWS = "SELECT array_agg(h ORDER BY id, valid_from)::text FROM history h"
 
@@ -224,3 +225,17 @@ def test_a_new_shard_count_needs_a_new_define(db):
         merge(db)
     define(db)
     assert merge(db) == (60, 20, 20, 0)
+
+
+def test_a_coordinator_that_holds_the_shards_itself(citus):
+    with citus_cluster(workers=0) as alone, alone.coordinator.connect() as db:
+        host = [str(alone.coordinator.directory)]
+        db.execute("SELECT citus_set_node_property(%s, 5432, 'shouldhaveshards', true)", host)
+        db.execute("CREATE TABLE log (id int, at date)")
+        db.execute("SELECT create_distributed_table('log', 'id')")
+        db.execute("INSERT INTO log SELECT id, '2025-01-01' FROM generate_series(1, 20) id")
+        define(db, strategy="dumps")
+        assert merge(db) == (20, 20, 0, 0)
+        db.execute("ALTER TABLE log ADD v int")
+        db.execute("INSERT INTO log SELECT id, '2025-01-02', 1 FROM generate_series(1, 15) id")
+        assert merge(db) == (35, 15, 20, 0)
