@@ -85,8 +85,10 @@ def test_dump_by_a_plain_owner(cluster):
 def test_a_partial_dump_is_adopted(cluster, options):
     store_histories(cluster)
     cluster.run("pg_dump", "-d", "shop", "-f", "partial", *options)
-    cluster.run("psql", "-X", "-v", "ON_ERROR_STOP=1", "-f", "partial")
-    with cluster.connect() as db:
+    cluster.run("createdb", "copy")
+    cluster.run("psql", "-X", "-v", "ON_ERROR_STOP=1", "-d", "copy", "-f", "partial")
+    with cluster.connect("copy") as db:
+        db.execute("CREATE EXTENSION IF NOT EXISTS scd2")
         assert value(db, "SELECT count(*) FROM scd2.definitions") == 0
         db.execute(NEW_DAY)
         define(db, "bulk", target="bulk")

@@ -92,7 +92,8 @@ def test_any_quoted_names_are_found(db, count):
             db.execute(f"CREATE TABLE log ({' int, '.join(quoted)} int, at date)")
             key = draw.choice(["%s", "{%s}", " %s "]) % draw.choice([",", " , "]).join(quoted)
             db.execute("SELECT scd2.define('h', 'log', key => %s, updated_at => 'at')", [key])
-            assert value(db, "SELECT key FROM scd2.definitions") == ", ".join(quoted)
+            usual = value(db, "SELECT format('%%I, %%I, %%I', VARIADIC %s::text[])", names)
+            assert value(db, "SELECT key FROM scd2.definitions") == usual
 
 
 @sizes
