@@ -6,7 +6,7 @@ SELECT NOT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i' AND collnam
 \quit
 \endif
 
-CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
+CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE log (id text COLLATE caseless, v text COLLATE caseless, at timestamptz);
 INSERT INTO log VALUES ('Ada', 'red', mar(1)), ('ADA', 'RED', mar(2)), ('ada', 'blue', mar(3)), ('aDa', 'BLUE', mar(3)), ('Bo', 'red', mar(2));
 SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', check_cols => 'v');
