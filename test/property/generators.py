@@ -47,6 +47,11 @@ sessions = st.builds(
 )
 
 
+def large_definitions(**choices: Sequence[Any]) -> st.SearchStrategy[Definition]:
+    """For indexes of several pages, where bpchar keys fail an assertion in PostgreSQL's btree."""
+    return definitions(**{"key_type": [name for name in KEY_TYPES if name != "bpchar"], **choices})
+
+
 @st.composite
 def definitions(draw: st.DrawFn, **choices: Sequence[Any]) -> Definition:
     """A plain log, unless the keywords give other choices for a field, the grain or the zone."""

@@ -83,7 +83,9 @@ def test_chain_with_options_and_a_range(connection, case):
     assert_all_agree(connection, *case, [chain])
 
 
-@holds_for(st.tuples(generators.definitions(**ONE_TABLE, order_by=[None]), st.integers(0, 999)), 3)
+@holds_for(
+    st.tuples(generators.large_definitions(**ONE_TABLE, order_by=[None]), st.integers(0, 999)), 3
+)
 def test_large_input_in_parallel_with_little_memory(connection, case):
     d, seed = case
     rows = generators.many_rows(generators.pools(d, [None, *range(400)]), 6000, seed)

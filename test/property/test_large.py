@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from property import generators, reference
 from property.buckets import TICK
-from property.generators import ANY_LOG, DUMPS, definitions, many_rows, pools, without_ties
+from property.generators import ANY_LOG, DUMPS, large_definitions, many_rows, pools, without_ties
 from property.history import SOURCES, TARGET, defined
 from property.model import Load, Run, Session
 from property.promises import assert_same, merge_range, play_ranges
@@ -59,17 +59,17 @@ def play_newest_first_then_correct(connection, d, seed, session):
             assert scans(history, everything, SOURCES[0])[0] < 1, "no worker read the source"
 
 
-@holds_for(st.tuples(definitions(), SEEDS), 3)
+@holds_for(st.tuples(large_definitions(), SEEDS), 3)
 def test_spilling_log(connection, case):
     play_newest_first_then_correct(connection, *case, SPILLING)
 
 
-@holds_for(st.tuples(definitions(**ANY_LOG) | definitions(**DUMPS), SEEDS), 3)
+@holds_for(st.tuples(large_definitions(**ANY_LOG) | large_definitions(**DUMPS), SEEDS), 3)
 def test_spilling_in_parallel_with_folding(connection, case):
     play_newest_first_then_correct(connection, *case, replace(SPILLING, parallel=True))
 
 
-@holds_for(st.tuples(definitions(**ANY_LOG), SEEDS), 2)
+@holds_for(st.tuples(large_definitions(**ANY_LOG), SEEDS), 2)
 def test_one_key_larger_than_work_mem(connection, case):
     d, seed = case
     pool = {**pools(d, [1]), "at": generators.instants(d, buckets=100)}
@@ -98,13 +98,13 @@ def merge_late_rows(connection, d, seed, stored_keys, late_keys):
     return counts
 
 
-@holds_for(st.tuples(definitions(**ANY_LOG), SEEDS), 6)
+@holds_for(st.tuples(large_definitions(**ANY_LOG), SEEDS), 6)
 def test_few_keys_among_many_are_probed(connection, case):
     if counts := merge_late_rows(connection, *case, stored_keys=len(IDS), late_keys=2):
         assert counts[0] < 0.01 and counts[1] > 0
 
 
-@holds_for(st.tuples(definitions(**ANY_LOG), SEEDS), 10)
+@holds_for(st.tuples(large_definitions(**ANY_LOG), SEEDS), 10)
 def test_many_keys_over_few_are_scanned(connection, case):
     if counts := merge_late_rows(connection, *case, stored_keys=20, late_keys=len(IDS)):
         assert counts[0] >= 1
