@@ -87,6 +87,8 @@ read_target(Engine *engine, Grouper *grouper)
 	progress_phase("reading target");
 	if (!needs_all_keys)
 		grouper_skip_new_keys(grouper);
+	if (is_current && !job->full_refresh)
+		grouper_skip_unchanged(grouper);
 	if (!has_index || (is_current && job->full_refresh))
 		window.end = INSTANT_MAX;
 	else if (is_current)

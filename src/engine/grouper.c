@@ -145,7 +145,7 @@ static void
 spill(Grouper *grouper)
 {
 	KeyTable *table = grouper->table;
-	KeyEntry **entries = key_table_entries(table);
+	KeyEntry **entries = key_table_entries(table, false);
 
 	grouper->has_spilled = true;
 	if (grouper->sort == NULL)
@@ -195,6 +195,24 @@ grouper_skip_new_keys(Grouper *grouper)
 	grouper->table->skips_new_keys = grouper_is_exact(grouper);
 }
 
+/*
+ * For current state, between the source and the target: says that a key whose only row equals its
+ * only stored row, an open version, is of no use. Some may still come back in groups.
+ */
+void
+grouper_skip_unchanged(Grouper *grouper)
+{
+	Assert(grouper->buckets->grain == GRAIN_ALL);
+	key_table_settle(grouper->table);
+	grouper->table->pairs_unchanged = true;
+}
+
+void
+grouper_expect_keys(Grouper *grouper, double keys)
+{
+	key_table_expect(grouper->table, keys);
+}
+
 /* After a spill, a key may be counted more than once. */
 int64
 grouper_key_count(Grouper *grouper)
@@ -242,7 +260,8 @@ grouper_finish(Grouper *grouper, bool in_key_order)
 		advance(grouper);
 		return;
 	}
-	grouper->entries = key_table_entries(grouper->table);
+	grouper->entries = key_table_entries(grouper->table, grouper->table->pairs_unchanged &&
+															 grouper_is_exact(grouper));
 	if (in_key_order || !grouper->layout->key_is_bytes)
 		sort_entries(grouper);
 }
@@ -275,6 +294,14 @@ take_item(KeyGroup *group, const PackedRow *item)
 {
 	if (item->kind == ITEM_WANTED)
 		group->wanted = true;
+	else if (item->kind == ITEM_UNCHANGED)
+	{
+		PackedRow *pair = palloc(2 * sizeof(PackedRow));
+
+		split_unchanged(item, &pair[0], &pair[1]);
+		rows_append(&group->source, group->key, &pair[0]);
+		rows_append(&group->stored, group->key, &pair[1]);
+	}
 	else
 		rows_append(item_is_stored(item) ? &group->stored : &group->source, group->key, item);
 }

@@ -143,6 +143,17 @@ key_table_reset(KeyTable *table)
 	table->is_full = false;
 }
 
+/* Saves growing the slots step by step. */
+void
+key_table_expect(KeyTable *table, double keys)
+{
+	uint64 slots =
+		(uint64) Min(keys * 1.25, (double) get_hash_memory_limit() / 16 / sizeof(KeySlot));
+
+	if (slots > table->keys->size)
+		keys_grow(table->keys, slots);
+}
+
 /* Rows are never freed one by one, so they need no chunk headers. */
 static inline void *
 allocate(KeyTable *table, size_t size)
@@ -209,7 +220,8 @@ add_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
 	if (shares)
 	{
 		copy->data = entry->newest->data;
-		entry->newest->room = 0;
+		if (entry->newest->kind != ITEM_UNCHANGED)
+			entry->newest->room = 0;
 	}
 	else
 		copy->data = memcpy(copy + 1, row->data, row->size);
@@ -217,6 +229,36 @@ add_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
 		copy->room = shares ? 0 : MAXALIGN(row->size);
 	copy->next = entry->items;
 	return entry->items = copy;
+}
+
+/*
+ * Under current state, nearly every key has one source row and one open version with the same data.
+ * All source rows have come by now, and share one bucket, so the row has room for the version.
+ */
+static inline bool
+pair_unchanged(KeyEntry *entry, const PackedRow *stored)
+{
+	PackedRow *row = entry->items;
+
+	if (row == NULL || row->kind != ITEM_ROW || row->next != NULL || stored->kind != ITEM_VERSION ||
+		stored->until != INSTANT_MAX || !same_packed_data(row, stored))
+		return false;
+	row->kind = ITEM_UNCHANGED;
+	row->bucket = stored->at;
+	row->table = stored->table;
+	row->tid = stored->tid;
+	return true;
+}
+
+void
+split_unchanged(const PackedRow *pair, PackedRow *source, PackedRow *stored)
+{
+	*source = *stored = *pair;
+	source->kind = ITEM_ROW;
+	source->bucket = INSTANT_MIN;
+	stored->kind = ITEM_VERSION;
+	stored->at = pair->bucket;
+	stored->until = INSTANT_MAX;
 }
 
 static int
@@ -325,7 +367,7 @@ key_table_settle(KeyTable *table)
 			continue;
 		if (arrival->row.kind == ITEM_ROW || arrival->row.kind == ITEM_DELETION)
 			add_source_row(table, entry, &arrival->row);
-		else
+		else if (!table->pairs_unchanged || !pair_unchanged(entry, &arrival->row))
 			add_row(table, entry, &arrival->row);
 	}
 	/* simplehash fills its slots to 90%, where most lookups mispredict a branch or two. */
@@ -358,9 +400,9 @@ key_table_add(KeyTable *table, const Datum *values, const bool *nulls, const Pac
 		key_table_settle(table);
 }
 
-/* Lists the entries in order of arrival. No row can be added after this, until a reset. */
+/* Lists the entries in order of arrival, and sets the count. Only a reset can follow. */
 KeyEntry **
-key_table_entries(KeyTable *table)
+key_table_entries(KeyTable *table, bool skip_unchanged)
 {
 	KeyEntry **entries;
 	int64 count = 0;
@@ -372,8 +414,10 @@ key_table_entries(KeyTable *table)
 	{
 		CHECK_FOR_INTERRUPTS();
 		prefetch((char *) entry + 16 * CACHE_LINE);
-		entries[count++] = entry;
+		if (!skip_unchanged || entry->items->kind != ITEM_UNCHANGED)
+			entries[count++] = entry;
 	}
+	table->count = count;
 	return entries;
 }
 

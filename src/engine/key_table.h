@@ -34,6 +34,7 @@ typedef struct KeyTable
 {
 	const Layout *layout;
 	bool skips_new_keys;
+	bool pairs_unchanged; /* for current state */
 	bool is_full;
 	int64 count;
 	KeyEntry *first;
@@ -59,7 +60,9 @@ extern KeyTable *key_table_create(const Layout *layout);
 extern void key_table_add(KeyTable *table, const Datum *values, const bool *nulls,
 						  const PackedRow *header);
 extern void key_table_settle(KeyTable *table);
-extern KeyEntry **key_table_entries(KeyTable *table);
+extern void key_table_expect(KeyTable *table, double keys);
+extern KeyEntry **key_table_entries(KeyTable *table, bool skip_unchanged);
+extern void split_unchanged(const PackedRow *pair, PackedRow *source, PackedRow *stored);
 extern void key_table_prefetch(KeyEntry *const *entries, int64 position, int64 count);
 extern void key_table_reset(KeyTable *table);
 

@@ -13,11 +13,12 @@
 
 typedef enum ItemKind
 {
-	ITEM_ROW,	   /* a source row */
-	ITEM_DELETION, /* a source row that meets deleted_when */
-	ITEM_VERSION,  /* a stored version */
-	ITEM_MARKER,   /* a stored marker row */
-	ITEM_WANTED	   /* no row: says that a further pass is about this key */
+	ITEM_ROW,		/* a source row */
+	ITEM_DELETION,	/* a source row that meets deleted_when */
+	ITEM_VERSION,	/* a stored version */
+	ITEM_MARKER,	/* a stored marker row */
+	ITEM_UNCHANGED, /* a source row and its key's open version in one; see key_table.c */
+	ITEM_WANTED		/* no row: says that a further pass is about this key */
 } ItemKind;
 
 /* A row without its key. */

@@ -294,6 +294,8 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 		reader.dumps = scan->dumps ? &scan->dumps[i] : NULL;
 		reader.noted = reader.newest = reader.newest_past = INSTANT_MIN;
 		reader.newest_loaded = reader.newest_unloaded = INSTANT_MIN;
+		if (reads_current_state(layout->def))
+			grouper_expect_keys(grouper, rows.plan->planTree->plan_rows);
 		error_context_stack = &callback;
 		query_execute(rows.plan, rows.sql, read_source_row, &reader);
 		error_context_stack = callback.previous;
