@@ -257,17 +257,9 @@ vet_layout(const Defining *defining)
 }
 
 static bool
-has_rows(Oid target)
-{
-	Datum ignored;
-
-	return query_value(psprintf("SELECT true FROM %s LIMIT 1", relation_sql(target)), &ignored);
-}
-
-static bool
 still_has_columns(Oid target, const Definition *def)
 {
-	bool found = get_attnum(target, def->role[ROLE_VALID_FROM]) != InvalidAttrNumber;
+	bool found = true;
 	ListCell *cell;
 
 	for (Role role = 0; role < NROLES; role++)
@@ -284,7 +276,7 @@ fit_target(Defining *defining)
 	Entry *entry = defining->entry;
 	Definition *def = defining->def;
 	const Definition *before = defining->before;
-	bool is_empty = !has_rows(entry->target);
+	bool is_empty = !target_has_rows(entry->target);
 	bool new_meaning = before != NULL && vet_changes(defining, is_empty);
 	List *added_roles;
 

@@ -94,7 +94,7 @@ repair_key(void *arg, RowArray stored)
 						   row_key_text(layout, row), layout->def->role[ROLE_VALID_FROM]),
 					errhint("Give it a start or delete it, and call scd2.repair again."));
 
-		if (item->until <= item->at)
+		if (item_is_empty(item))
 			drop_row(writer, row);
 		else if (kept != NULL && kept->item->at == item->at)
 		{

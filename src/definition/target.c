@@ -85,6 +85,14 @@ target_check_kind(Oid target)
 				errhint("Drop it, or choose another name for the target."));
 }
 
+bool
+target_has_rows(Oid target)
+{
+	Datum ignored;
+
+	return query_value(psprintf("SELECT true FROM %s LIMIT 1", relation_sql(target)), &ignored);
+}
+
 static bool
 has_column(Oid target, const char *name)
 {

@@ -19,6 +19,7 @@ typedef struct ChainIndex
 /* target.c */
 extern Oid target_create(const RangeVar *name, const Definition *def, const Source *source);
 extern void target_check_kind(Oid target);
+extern bool target_has_rows(Oid target);
 extern List *target_sync_roles(Oid target, const Definition *def, const Definition *before,
 							   const Source *source, bool is_empty);
 extern Oid target_time_type(const Source *source);

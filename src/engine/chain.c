@@ -66,13 +66,13 @@ without_empty_rows(RowArray stored)
 	bool any = false;
 
 	for (int i = 0; i < stored.count; i++)
-		any |= stored.rows[i].item->until <= stored.rows[i].item->at;
+		any |= item_is_empty(stored.rows[i].item);
 	if (!any)
 		return stored;
 
 	for (int i = 0; i < stored.count; i++)
 	{
-		if (stored.rows[i].item->until > stored.rows[i].item->at)
+		if (!item_is_empty(stored.rows[i].item))
 			rows_append(&kept, stored.rows[i].key, stored.rows[i].item);
 	}
 	return kept;

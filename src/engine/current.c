@@ -69,7 +69,7 @@ time_change(Instant as_of, Instant updated_at, RowArray stored, RangeSet *pruned
 		const PackedRow *item = stored.rows[i].item;
 		Instant events[] = {item->until, item->at};
 
-		if (item->until <= item->at)
+		if (item_is_empty(item))
 			continue;
 		for (int j = item->until < next ? 0 : 1; j < 2; j++)
 		{

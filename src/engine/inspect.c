@@ -87,7 +87,7 @@ inspect_chain(const Layout *layout, RowArray stored, ProblemCallback callback, v
 		if (row > stored.rows && row[-1].item->at == item->at)
 			report(&inspection, "duplicate", row,
 				   "Another version of the key begins at the same instant.");
-		if (item->until <= item->at)
+		if (item_is_empty(item))
 		{
 			report(&inspection, "empty_interval", row,
 				   item->until == INSTANT_MIN

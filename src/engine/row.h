@@ -89,6 +89,13 @@ item_is_stored(const PackedRow *item)
 	return item->kind == ITEM_VERSION || item->kind == ITEM_MARKER;
 }
 
+/* Whether a stored row is valid for no time. */
+static inline bool
+item_is_empty(const PackedRow *item)
+{
+	return item->until <= item->at;
+}
+
 static inline bool
 same_packed_key(const PackedKey *a, const PackedKey *b)
 {

@@ -173,12 +173,10 @@ bool
 stored_is_empty(const Layout *layout)
 {
 	Stored *stored;
-	Datum ignored;
 	bool has_rows;
 
 	if (citus_is_distributed(layout->target))
-		return !query_value(psprintf("SELECT true FROM %s LIMIT 1", relation_sql(layout->target)),
-							&ignored);
+		return !target_has_rows(layout->target);
 
 	stored = stored_open(layout);
 	has_rows = any_has_rows(stored, leaves_since(layout, INSTANT_MAX)) ||
@@ -411,12 +409,6 @@ probe_next(Stored *stored, Leaf *leaf, bool forward, RowArray *rows)
 	return item;
 }
 
-static inline bool
-is_empty_row(const PackedRow *item)
-{
-	return item->until <= item->at;
-}
-
 static void
 probe_leaf(Stored *stored, Leaf *leaf, TimeRange window, RowArray *rows)
 {
@@ -430,14 +422,14 @@ probe_leaf(Stored *stored, Leaf *leaf, TimeRange window, RowArray *rows)
 			continue;
 		rows->count = first;
 		descend(stored, leaf, &leaf->from, window.end);
-		while ((item = probe_next(stored, leaf, true, rows)) != NULL && is_empty_row(item))
+		while ((item = probe_next(stored, leaf, true, rows)) != NULL && item_is_empty(item))
 			;
 		descend(stored, leaf, &leaf->before, window.end);
 		item = probe_next(stored, leaf, false, rows);
 		break;
 	}
 
-	while (item != NULL && (item->at >= window.start || is_empty_row(item)))
+	while (item != NULL && (item->at >= window.start || item_is_empty(item)))
 		item = probe_next(stored, leaf, false, rows);
 	/* The next one may be a duplicate. */
 	if (item != NULL && !chain_index_is_unique(stored->layout, &leaf->index))
@@ -484,12 +476,12 @@ stored_trim(RowArray rows, TimeRange window)
 
 	for (int i = 1; i < rows.count && rows.rows[i].item->at < window.start; i++)
 	{
-		if (!is_empty_row(rows.rows[i].item) && rows.rows[i].item->at != rows.rows[i - 1].item->at)
+		if (!item_is_empty(rows.rows[i].item) && rows.rows[i].item->at != rows.rows[i - 1].item->at)
 			first = i;
 	}
 	for (int i = rows.count - 2; i >= first && rows.rows[i].item->at >= window.end; i--)
 	{
-		if (!is_empty_row(rows.rows[i].item))
+		if (!item_is_empty(rows.rows[i].item))
 			end = i + 1;
 	}
 	return first == 0 && end == rows.count

@@ -63,7 +63,7 @@ adopt_key(void *arg, RowArray stored)
 		Row *row = &stored.rows[i];
 
 		CHECK_FOR_INTERRUPTS();
-		if (row->item->until <= row->item->at)
+		if (item_is_empty(row->item))
 			continue;
 		note_event(adoption, row, row->item->at, &previous);
 		if (row->item->until < (i + 1 < stored.count ? row[1].item->at : INSTANT_MAX))
