@@ -42,8 +42,11 @@ RANGE_TYPES = {"timestamptz": "tstzrange", "timestamp": "tsrange", "date": "date
 PREPARE = """
 CREATE EXTENSION citext;
 CREATE EXTENSION btree_gist;
-CREATE COLLATION public.caseless
-    (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+DO $$ BEGIN
+    CREATE COLLATION public.caseless
+        (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN NULL;
+END $$;
 CREATE FUNCTION public.pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'"""
 
 
@@ -102,10 +105,17 @@ class History:
 
     def create_tables(self) -> None:
         d = self.definition
+        key_type = d.key_type
+        # A server without ICU has no such collation, and citext makes the same keys equal.
+        if (
+            "caseless" in key_type
+            and self.query("SELECT to_regcollation('public.caseless') IS NULL", quiet=True)[0][0]
+        ):
+            key_type = "public.citext"
         self.execute("DROP SCHEMA IF EXISTS sample CASCADE; CREATE SCHEMA sample")
         for source in self.sources:
             self.execute(
-                f"CREATE TABLE {source} (id int, at {d.time_type}, v numeric, part {d.key_type},"
+                f"CREATE TABLE {source} (id int, at {d.time_type}, v numeric, part {key_type},"
                 " note text, seq int, gone boolean, loaded timestamptz)"
             )
             if d.source == "indexed":
