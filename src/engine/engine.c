@@ -78,7 +78,7 @@ read_target(Engine *engine, Grouper *grouper)
 
 	has_index = stored_prepare_probes(engine->stored, window.start);
 	if (has_index && !needs_all_keys && !is_current &&
-		(double) grouper_key_count(grouper) * probe_cost < stored_rows_per_probe(engine->stored))
+		grouper_key_count(grouper) * probe_cost < stored_rows_per_probe(engine->stored))
 	{
 		engine->probes = true;
 		return;

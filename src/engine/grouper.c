@@ -2,42 +2,43 @@
  * grouper.c
  *	  Brings the source rows and the stored versions of each key together, in bounded memory.
  *
- * Rows go into a KeyTable. When that is full it is emptied into a tuplesort, one record per key, so
+ * Rows go into a KeyTable. Whenever that is full it is emptied into the files of a Spill, and in
+ * the end it takes those back one at a time. So each key is whole before anything is sorted, and
  * the sort handles keys and not rows. The sort also decides which keys are equal despite their
- * bytes. If neither is needed, and no order is asked for, there is no sort at all.
+ * bytes. If that is not needed, and no order is asked for, there is no sort at all.
  */
 #include "postgres.h"
 
-#include "compat.h"
 #include "engine/grouper.h"
+#include "engine/key_sort.h"
 #include "engine/key_table.h"
+#include "engine/spill.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/tuplesort.h"
-#include "utils/typcache.h"
 
-/* A key with more goes into several records, which keeps each far from the 1 GB limit. */
-#define MAX_RECORD_SIZE (256 * 1024)
+/* If a key had fewer rows in a full table, so many tablefuls go straight to the files. */
+#define MIN_ROWS_PER_KEY 2
+#define BYPASSED_TABLEFULS 16
 
 struct Grouper
 {
 	const Layout *layout;
 	Calendar *buckets;
 	MemoryContext context; /* for all of it */
-	KeyTable *table;
-	int64 spilled_keys;
-	bool has_spilled;
 	StringInfoData buffer;
-	Datum *values; /* scratch, for a key */
-	bool *nulls;
 
-	Tuplesortstate *sort;
-	TupleTableSlot *record_in;
-	TupleTableSlot *record_out; /* the record that no group has taken yet */
-	SortSupportData *key_order;
+	KeyTable *table;
+	double expected_rows;
+	int64 rows_in_table;
+	int64 rows_to_bypass;
+	Spill *spill; /* NULL until the table has been full */
+	KeySort *sort;
 
-	/* Where the groups come from, if nothing was spilled. */
+	/* Where the groups come from: the sort, if it holds the rows, or else the table. */
+	bool rows_are_sorted;
+	const SortedKey *sorted; /* what no group has taken yet */
 	KeyEntry **entries;
+	int64 nentries;
 	int64 position;
 };
 
@@ -55,117 +56,96 @@ grouper_create(const Layout *layout, Calendar *buckets)
 	grouper->context = context;
 	grouper->table = key_table_create(layout);
 	initStringInfo(&grouper->buffer);
-	grouper->values = palloc(layout->nkeys * sizeof(Datum));
-	grouper->nulls = palloc(layout->nkeys * sizeof(bool));
 	MemoryContextSwitchTo(previous);
 	return grouper;
 }
 
-/* A record has the key's columns, and then either its items or the address of its entry. */
 static void
-begin_sort(Grouper *grouper)
+list_entries(Grouper *grouper, bool skip_unchanged)
 {
-	int nkeys = grouper->layout->nkeys;
-	MemoryContext previous = MemoryContextSwitchTo(grouper->context);
-	TupleDesc desc = CreateTemplateTupleDesc(nkeys + 1);
-	AttrNumber *attnums = palloc(nkeys * sizeof(AttrNumber));
-	Oid *operators = palloc(nkeys * sizeof(Oid));
-	Oid *collations = palloc(nkeys * sizeof(Oid));
-
-	grouper->key_order = palloc0(nkeys * sizeof(SortSupportData));
-	for (int i = 0; i < nkeys; i++)
-	{
-		ColumnType type = grouper->layout->columns[i].type;
-
-		TupleDescInitEntry(desc, i + 1, NULL, type.type, -1, 0);
-		attnums[i] = i + 1;
-		operators[i] = lookup_type_cache(type.type, TYPECACHE_LT_OPR)->lt_opr;
-		collations[i] = type.collation;
-		grouper->key_order[i].ssup_cxt = grouper->context;
-		grouper->key_order[i].ssup_collation = type.collation;
-		PrepareSortSupportFromOrderingOp(operators[i], &grouper->key_order[i]);
-	}
-	TupleDescInitEntry(desc, nkeys + 1, NULL, grouper->has_spilled ? BYTEAOID : INT8OID, -1, 0);
-
-	grouper->sort =
-		tuplesort_begin_heap(desc, nkeys, attnums, operators, collations,
-							 palloc0(nkeys * sizeof(bool)), work_mem, NULL, TUPLESORT_NONE);
-	grouper->record_in = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
-	grouper->record_out = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
-	MemoryContextSwitchTo(previous);
+	grouper->entries = key_table_entries(grouper->table, skip_unchanged, &grouper->nentries);
+	grouper->position = 0;
 }
 
-static void
-put_record(Grouper *grouper, const KeyEntry *entry, Datum content)
+static inline KeyEntry *
+next_entry(Grouper *grouper)
 {
-	TupleTableSlot *slot = ExecClearTuple(grouper->record_in);
-	int nkeys = grouper->layout->nkeys;
-
 	CHECK_FOR_INTERRUPTS();
-	unpack_key(grouper->layout, ENTRY_KEY(entry), slot->tts_values, slot->tts_isnull);
-	slot->tts_values[nkeys] = content;
-	slot->tts_isnull[nkeys] = false;
-	tuplesort_puttupleslot(grouper->sort, ExecStoreVirtualTuple(slot));
+	key_table_prefetch(grouper->entries, grouper->position, grouper->nentries);
+	return grouper->entries[grouper->position++];
 }
 
-/* In a record, a row's data follows it, unless its pointer is NULL and the last data serves. */
+/* Moves the listed entries to the sort, if it is to hold the rows, or else to the files. */
 static void
-spill_entry(Grouper *grouper, const KeyEntry *entry)
+move_entries(Grouper *grouper, bool to_sort)
 {
-	static const char padding[MAXIMUM_ALIGNOF] = {0};
-	StringInfo record = &grouper->buffer;
-	const char *last_data = NULL;
-
-	record->len = VARHDRSZ;
-	for (const PackedRow *item = entry->items; item != NULL; item = item->next)
+	while (grouper->position < grouper->nentries)
 	{
-		PackedRow header = *item;
+		KeyEntry *entry = next_entry(grouper);
+		const PackedRow *rows = key_entry_take_rows(entry);
 
-		if (item->data == last_data)
-			header.data = NULL;
-		appendBinaryStringInfoNT(record, (const char *) &header, sizeof(header));
-		if (item->data != last_data)
+		for (int64 number = 0; rows != NULL; number++)
 		{
-			appendBinaryStringInfoNT(record, item->data, (int) item->size);
-			appendBinaryStringInfoNT(record, padding, (int) (MAXALIGN(item->size) - item->size));
-		}
-		last_data = item->data;
+			const Record *record = record_of_rows(ENTRY_KEY(entry), &rows, &grouper->buffer);
+			RowReader reader = record_reader(record);
 
-		if (item->next == NULL || record->len >= MAX_RECORD_SIZE)
-		{
-			SET_VARSIZE(record->data, record->len);
-			put_record(grouper, entry, PointerGetDatum(record->data));
-			record->len = VARHDRSZ;
-			last_data = NULL;
+			CHECK_FOR_INTERRUPTS();
+			if (to_sort)
+				key_sort_put(grouper->sort, ENTRY_KEY(entry), number, reader.next,
+							 reader.end - reader.next);
+			else
+				spill_write(grouper->spill, record);
 		}
 	}
 }
 
 static void
-spill(Grouper *grouper)
+spill_table(Grouper *grouper)
 {
-	KeyTable *table = grouper->table;
-	KeyEntry **entries = key_table_entries(table, false);
+	list_entries(grouper, false);
+	move_entries(grouper, false);
+	key_table_reset(grouper->table);
+	grouper->table->skips_new_keys = false;
+}
 
-	grouper->has_spilled = true;
-	if (grouper->sort == NULL)
-		begin_sort(grouper);
-	for (int64 i = 0; i < table->count; i++)
+/* A single key will be held whole in any case. */
+static inline bool
+table_overflows(const KeyTable *table)
+{
+	return unlikely(table->is_full) && table->count > 1;
+}
+
+static void
+make_room(Grouper *grouper)
+{
+	if (grouper->spill == NULL)
 	{
-		key_table_prefetch(entries, i, table->count);
-		spill_entry(grouper, entries[i]);
+		MemoryContext previous = MemoryContextSwitchTo(grouper->context);
+
+		grouper->spill =
+			spill_create(Max(grouper->expected_rows / (double) grouper->rows_in_table, 4));
+		MemoryContextSwitchTo(previous);
 	}
-	grouper->spilled_keys += table->count;
-	key_table_reset(table);
-	table->skips_new_keys = false;
+	if (grouper->rows_in_table < grouper->table->count * MIN_ROWS_PER_KEY)
+		grouper->rows_to_bypass = grouper->rows_in_table * BYPASSED_TABLEFULS;
+	grouper->rows_in_table = 0;
+	spill_table(grouper);
 }
 
 /* "header" has the row's kind and times. An ITEM_WANTED needs only the values of the key. */
 void
 grouper_add(Grouper *grouper, const Datum *values, const bool *nulls, const PackedRow *header)
 {
-	if (unlikely(grouper->table->is_full))
-		spill(grouper);
+	if (table_overflows(grouper->table))
+		make_room(grouper);
+	if (grouper->rows_to_bypass > 0)
+	{
+		grouper->rows_to_bypass--;
+		spill_write(grouper->spill,
+					record_of_values(grouper->layout, values, nulls, header, &grouper->buffer));
+		return;
+	}
+	grouper->rows_in_table++;
 	key_table_add(grouper->table, values, nulls, header);
 }
 
@@ -184,7 +164,7 @@ grouper_add_source(Grouper *grouper, const Datum *values, const bool *nulls, Ins
 bool
 grouper_is_exact(const Grouper *grouper)
 {
-	return grouper->layout->key_is_bytes && !grouper->has_spilled;
+	return grouper->layout->key_is_bytes && grouper->spill == NULL;
 }
 
 /* Says that rows of keys not seen so far are of no use. Some may still come back in groups. */
@@ -204,89 +184,110 @@ grouper_skip_unchanged(Grouper *grouper)
 {
 	Assert(grouper->buckets->grain == GRAIN_ALL);
 	key_table_settle(grouper->table);
-	grouper->table->pairs_unchanged = true;
+	grouper->table->pairs_unchanged = grouper->layout->key_is_bytes;
 }
 
+/* Announces rows to come, by an estimate. */
 void
-grouper_expect_keys(Grouper *grouper, double keys)
+grouper_expect(Grouper *grouper, double rows, bool are_keys)
 {
-	key_table_expect(grouper->table, keys);
+	grouper->expected_rows += rows;
+	if (are_keys)
+		key_table_expect(grouper->table, rows);
 }
 
-/* After a spill, a key may be counted more than once. */
-int64
+/* After a spill it is an estimate, but never 0. */
+double
 grouper_key_count(Grouper *grouper)
 {
 	key_table_settle(grouper->table);
-	return grouper->spilled_keys + grouper->table->count;
+	if (grouper->spill == NULL)
+		return (double) grouper->table->count;
+	return Max(spill_key_count(grouper->spill), 1);
 }
 
+/* Returns false if the file was too large, and has been divided. */
 static bool
-advance(Grouper *grouper)
+read_file(Grouper *grouper)
 {
-	if (!tuplesort_gettupleslot(grouper->sort, true, false, grouper->record_out, NULL))
-		return false;
-	slot_getallattrs(grouper->record_out);
-	return true;
+	const Record *record;
+	bool is_divided = false;
+
+	while ((record = spill_read(grouper->spill)) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (table_overflows(grouper->table) && spill_divide_file(grouper->spill))
+		{
+			spill_table(grouper);
+			is_divided = true;
+		}
+		if (is_divided)
+			spill_write(grouper->spill, record);
+		else
+			key_table_add_record(grouper->table, record, grouper->buckets);
+	}
+	return !is_divided;
+}
+
+/* Fills the table with all the rows of some more keys, if any are left. */
+static bool
+load_table(Grouper *grouper)
+{
+	while (grouper->spill != NULL && spill_next_file(grouper->spill))
+	{
+		key_table_reset(grouper->table);
+		if (!read_file(grouper))
+			continue;
+		list_entries(grouper, grouper->table->pairs_unchanged);
+		return true;
+	}
+	return false;
 }
 
 static void
 sort_entries(Grouper *grouper)
 {
 	KeyEntry **entries = grouper->entries;
+	const SortedKey *sorted;
 
-	begin_sort(grouper);
-	for (int64 i = 0; i < grouper->table->count; i++)
-		put_record(grouper, entries[i], Int64GetDatum((int64) (uintptr_t) entries[i]));
-	tuplesort_performsort(grouper->sort);
+	for (int64 i = 0; i < grouper->nentries; i++)
+		key_sort_put(grouper->sort, ENTRY_KEY(entries[i]), (int64) (uintptr_t) entries[i], NULL, 0);
+	key_sort_perform(grouper->sort);
+	while ((sorted = key_sort_next(grouper->sort)) != NULL)
+		*entries++ = (KeyEntry *) (uintptr_t) sorted->number;
+	key_sort_end(grouper->sort);
+}
 
-	for (int64 i = 0; advance(grouper); i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		entries[i] = (KeyEntry *) (uintptr_t) DatumGetInt64(
-			grouper->record_out->tts_values[grouper->layout->nkeys]);
-	}
-	tuplesort_end(grouper->sort);
-	grouper->sort = NULL;
+static void
+sort_rows(Grouper *grouper)
+{
+	while (load_table(grouper))
+		move_entries(grouper, true);
+	key_table_reset(grouper->table);
+	key_sort_perform(grouper->sort);
+	grouper->sorted = key_sort_next(grouper->sort);
+	grouper->rows_are_sorted = true;
 }
 
 void
 grouper_finish(Grouper *grouper, bool in_key_order)
 {
-	if (grouper->has_spilled)
-	{
-		spill(grouper);
-		tuplesort_performsort(grouper->sort);
-		advance(grouper);
-		return;
-	}
-	grouper->entries = key_table_entries(grouper->table, grouper->table->pairs_unchanged &&
-															 grouper_is_exact(grouper));
+	MemoryContext previous = MemoryContextSwitchTo(grouper->context);
+
+	if (grouper->spill != NULL)
+		spill_table(grouper);
+	else
+		list_entries(grouper, grouper->table->pairs_unchanged);
+
 	if (in_key_order || !grouper->layout->key_is_bytes)
-		sort_entries(grouper);
-}
-
-static bool
-keys_are_equal(Grouper *grouper, const PackedKey *a, const PackedKey *b)
-{
-	const Layout *layout = grouper->layout;
-	Datum *values;
-	bool *nulls;
-
-	if (layout->key_is_bytes)
-		return same_packed_key(a, b);
-
-	values = palloc(layout->nkeys * sizeof(Datum));
-	nulls = palloc(layout->nkeys * sizeof(bool));
-	unpack_key(layout, a, grouper->values, grouper->nulls);
-	unpack_key(layout, b, values, nulls);
-	for (int i = 0; i < layout->nkeys; i++)
 	{
-		if (ApplySortComparator(grouper->values[i], grouper->nulls[i], values[i], nulls[i],
-								&grouper->key_order[i]) != 0)
-			return false;
+		grouper->sort = key_sort_begin(grouper->layout);
+		if (grouper->spill != NULL)
+			sort_rows(grouper);
+		else
+			sort_entries(grouper);
 	}
-	return true;
+	MemoryContextSwitchTo(previous);
 }
 
 static inline void
@@ -312,14 +313,18 @@ take_entry(Grouper *grouper, KeyGroup *group)
 {
 	const KeyEntry *entry;
 
-	if (grouper->position == grouper->table->count)
-		return false;
-	entry = grouper->entries[grouper->position];
 	if (group->key != NULL &&
-		(grouper->layout->key_is_bytes || !keys_are_equal(grouper, group->key, ENTRY_KEY(entry))))
+		(grouper->layout->key_is_bytes || grouper->position == grouper->nentries ||
+		 !key_sort_equal(grouper->sort, group->key,
+						 ENTRY_KEY(grouper->entries[grouper->position]))))
 		return false;
+	while (grouper->position == grouper->nentries)
+	{
+		if (!load_table(grouper))
+			return false;
+	}
 
-	key_table_prefetch(grouper->entries, grouper->position++, grouper->table->count);
+	entry = next_entry(grouper);
 	group->key = ENTRY_KEY(entry);
 	for (const PackedRow *item = entry->items; item != NULL; item = item->next)
 		take_item(group, item);
@@ -327,49 +332,35 @@ take_entry(Grouper *grouper, KeyGroup *group)
 }
 
 static bool
-take_record(Grouper *grouper, KeyGroup *group)
+take_sorted(Grouper *grouper, KeyGroup *group)
 {
-	TupleTableSlot *slot = grouper->record_out;
-	const char *last_data = NULL;
+	const SortedKey *sorted = grouper->sorted;
 	const PackedKey *key;
-	Pointer content;
-	char *next;
-	char *end;
+	RowReader reader = {0};
+	PackedRow row;
 
-	if (TTS_EMPTY(slot))
+	if (sorted == NULL)
 		return false;
-	key = packed_key_create(grouper->layout, slot->tts_values, slot->tts_isnull, &grouper->buffer);
-	if (group->key != NULL && !keys_are_equal(grouper, group->key, key))
+	key = packed_key_create(grouper->layout, sorted->values, sorted->nulls, &grouper->buffer);
+	if (group->key != NULL && !key_sort_equal(grouper->sort, group->key, key))
 		return false;
 
 	group->key = key;
-	content = DatumGetPointer(slot->tts_values[grouper->layout->nkeys]);
-	next = memcpy(palloc(VARSIZE_ANY_EXHDR(content)), VARDATA_ANY(content),
-				  VARSIZE_ANY_EXHDR(content));
-	for (end = next + VARSIZE_ANY_EXHDR(content); next < end;)
-	{
-		PackedRow *item = (PackedRow *) next;
-
-		next += sizeof(PackedRow);
-		if (item->data != NULL)
-		{
-			last_data = next;
-			next += MAXALIGN(item->size);
-		}
-		item->data = last_data;
-		take_item(group, item);
-	}
-	advance(grouper);
+	reader.next = memcpy(palloc(sorted->size), sorted->bytes, sorted->size);
+	reader.end = reader.next + sorted->size;
+	while (record_next_row(&reader, &row))
+		take_item(group, memcpy(palloc(sizeof(PackedRow)), &row, sizeof(PackedRow)));
+	grouper->sorted = key_sort_next(grouper->sort);
 	return true;
 }
 
-/* Allocates the group in the current memory context. */
+/* Allocates the group in the current memory context. It lasts until the next call at most. */
 bool
 grouper_next(Grouper *grouper, KeyGroup *group)
 {
 	*group = (KeyGroup){0};
-	while (grouper->has_spilled ? take_record(grouper, group) : take_entry(grouper, group))
-		CHECK_FOR_INTERRUPTS();
+	while (grouper->rows_are_sorted ? take_sorted(grouper, group) : take_entry(grouper, group))
+		;
 	rows_sort(&group->source);
 	rows_sort(&group->stored);
 	return group->key != NULL;
@@ -379,6 +370,8 @@ void
 grouper_destroy(Grouper *grouper)
 {
 	if (grouper->sort != NULL)
-		tuplesort_end(grouper->sort);
+		key_sort_end(grouper->sort);
+	if (grouper->spill != NULL)
+		spill_destroy(grouper->spill);
 	MemoryContextDelete(grouper->context);
 }

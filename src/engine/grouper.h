@@ -35,8 +35,8 @@ extern void grouper_add(Grouper *grouper, const Datum *values, const bool *nulls
 						const PackedRow *header);
 extern void grouper_skip_new_keys(Grouper *grouper);
 extern void grouper_skip_unchanged(Grouper *grouper);
-extern void grouper_expect_keys(Grouper *grouper, double keys);
-extern int64 grouper_key_count(Grouper *grouper);
+extern void grouper_expect(Grouper *grouper, double rows, bool are_keys);
+extern double grouper_key_count(Grouper *grouper);
 extern bool grouper_is_exact(const Grouper *grouper);
 extern void grouper_finish(Grouper *grouper, bool in_key_order);
 extern bool grouper_next(Grouper *grouper, KeyGroup *group);

@@ -56,8 +56,8 @@ has_key_at_hand(const KeyTable *table, const KeyEntry *entry)
 {
 	const PackedKey *key = ENTRY_KEY(entry);
 
-	return key->size == table->at_hand->key_size &&
-		   memcmp(key->data, table->waiting.data + table->at_hand->key_offset, key->size) == 0;
+	return key->size == table->size_at_hand &&
+		   memcmp(key->data, table->key_at_hand, key->size) == 0;
 }
 
 /* Random access to a large table spends much of its time on translating addresses. */
@@ -178,28 +178,29 @@ allocate(KeyTable *table, size_t size)
 
 /* Returns NULL for a key that is to be skipped. */
 static inline KeyEntry *
-find_entry(KeyTable *table, const Arrival *arrival, KeyEntry *guess)
+find_entry(KeyTable *table, const char *key, uint32 size, uint32 hash, KeyEntry *guess)
 {
 	KeySlot *slot;
 	KeyEntry *entry;
 	bool found;
 
-	table->at_hand = arrival;
+	table->key_at_hand = key;
+	table->size_at_hand = size;
 	if (guess != NULL && has_key_at_hand(table, guess))
 		return guess;
 	if (table->skips_new_keys)
 	{
-		slot = keys_lookup_hash(table->keys, NULL, arrival->hash);
+		slot = keys_lookup_hash(table->keys, NULL, hash);
 		return slot ? slot->entry : NULL;
 	}
-	slot = keys_insert_hash(table->keys, NULL, arrival->hash, &found);
+	slot = keys_insert_hash(table->keys, NULL, hash, &found);
 	if (found)
 		return slot->entry;
 
-	entry = allocate(table, sizeof(KeyEntry) + PACKED_KEY_SIZE(arrival->key_size));
+	entry = allocate(table, sizeof(KeyEntry) + PACKED_KEY_SIZE(size));
 	*entry = (KeyEntry){0};
-	ENTRY_KEY(entry)->size = arrival->key_size;
-	memcpy(ENTRY_KEY(entry)->data, table->waiting.data + arrival->key_offset, arrival->key_size);
+	ENTRY_KEY(entry)->size = size;
+	memcpy(ENTRY_KEY(entry)->data, key, size);
 	*table->last = entry;
 	table->last = &entry->next;
 	table->count++;
@@ -248,17 +249,6 @@ pair_unchanged(KeyEntry *entry, const PackedRow *stored)
 	row->table = stored->table;
 	row->tid = stored->tid;
 	return true;
-}
-
-void
-split_unchanged(const PackedRow *pair, PackedRow *source, PackedRow *stored)
-{
-	*source = *stored = *pair;
-	source->kind = ITEM_ROW;
-	source->bucket = INSTANT_MIN;
-	stored->kind = ITEM_VERSION;
-	stored->at = pair->bucket;
-	stored->until = INSTANT_MAX;
 }
 
 static int
@@ -314,6 +304,24 @@ add_source_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
 	memcpy(leader + 1, row->data, row->size);
 }
 
+static inline void
+add_item(KeyTable *table, KeyEntry *entry, const PackedRow *row)
+{
+	if (row->kind == ITEM_ROW || row->kind == ITEM_DELETION)
+		add_source_row(table, entry, row);
+	else if (!table->pairs_unchanged || !pair_unchanged(entry, row))
+		add_row(table, entry, row);
+}
+
+/* simplehash fills its slots to 90%, where most lookups mispredict a branch or two. */
+static inline void
+keep_slots_sparse(KeyTable *table)
+{
+	if (table->keys->members > table->keys->size / 2 &&
+		table->keys->size * sizeof(KeySlot) < get_hash_memory_limit() / 16)
+		keys_grow(table->keys, table->keys->size * 2);
+}
+
 /* The entry that a row most likely has. Only the hash has been compared. */
 static inline KeyEntry *
 guess_entry(const KeyTable *table, uint32 hash)
@@ -360,20 +368,15 @@ key_table_settle(KeyTable *table)
 
 	for (Arrival *arrival = table->arrivals; arrival < table->arrivals + count; arrival++)
 	{
-		KeyEntry *entry = find_entry(table, arrival, guesses[arrival - table->arrivals]);
+		KeyEntry *entry =
+			find_entry(table, table->waiting.data + arrival->key_offset, arrival->key_size,
+					   arrival->hash, guesses[arrival - table->arrivals]);
 
 		arrival->row.data = table->waiting.data + arrival->data_offset;
-		if (entry == NULL)
-			continue;
-		if (arrival->row.kind == ITEM_ROW || arrival->row.kind == ITEM_DELETION)
-			add_source_row(table, entry, &arrival->row);
-		else if (!table->pairs_unchanged || !pair_unchanged(entry, &arrival->row))
-			add_row(table, entry, &arrival->row);
+		if (entry != NULL)
+			add_item(table, entry, &arrival->row);
 	}
-	/* simplehash fills its slots to 90%, where most lookups mispredict a branch or two. */
-	if (table->keys->members > table->keys->size / 2 &&
-		table->keys->size * sizeof(KeySlot) < get_hash_memory_limit() / 16)
-		keys_grow(table->keys, table->keys->size * 2);
+	keep_slots_sparse(table);
 	table->narrivals = 0;
 	table->waiting.len = 0;
 }
@@ -392,33 +395,68 @@ key_table_add(KeyTable *table, const Datum *values, const bool *nulls, const Pac
 							   ? waiting->len
 							   : pack_others(table->layout, values, nulls, header->at, waiting);
 	arrival->row.size = waiting->len - arrival->data_offset;
-	arrival->hash = hash_bytes((const unsigned char *) waiting->data + arrival->key_offset,
-							   (int) arrival->key_size);
+	arrival->hash = key_hash(waiting->data + arrival->key_offset, arrival->key_size);
 	prefetch(&table->keys->data[arrival->hash & table->keys->sizemask]);
 
 	if (table->narrivals == KEY_TABLE_BATCH || waiting->len > MAX_WAITING_BYTES)
 		key_table_settle(table);
 }
 
-/* Lists the entries in order of arrival, and sets the count. Only a reset can follow. */
+/* For a table that is small enough to need no batches. */
+void
+key_table_add_record(KeyTable *table, const Record *record, Calendar *buckets)
+{
+	const char *key = RECORD_KEY(record);
+	KeyEntry *entry =
+		find_entry(table, key, record->key_size, key_hash(key, record->key_size), NULL);
+	RowReader reader = record_reader(record);
+	PackedRow row;
+
+	Assert(table->narrivals == 0 && !table->skips_new_keys);
+	while (record_next_row(&reader, &row))
+	{
+		if (!item_is_stored(&row))
+			row.bucket = bucket_of(buckets, row.at).start;
+		add_item(table, entry, &row);
+	}
+	keep_slots_sparse(table);
+}
+
+/* Lists the entries in order of arrival. No row can be added after this, until a reset. */
 KeyEntry **
-key_table_entries(KeyTable *table, bool skip_unchanged)
+key_table_entries(KeyTable *table, bool skip_unchanged, int64 *count)
 {
 	KeyEntry **entries;
-	int64 count = 0;
 
 	key_table_settle(table);
 	/* The slots have served, and there are more of them than entries. */
 	entries = (KeyEntry **) table->keys->data;
+	*count = 0;
 	for (KeyEntry *entry = table->first; entry != NULL; entry = entry->next)
 	{
 		CHECK_FOR_INTERRUPTS();
 		prefetch((char *) entry + 16 * CACHE_LINE);
 		if (!skip_unchanged || entry->items->kind != ITEM_UNCHANGED)
-			entries[count++] = entry;
+			entries[(*count)++] = entry;
 	}
-	table->count = count;
 	return entries;
+}
+
+/* Empties a listed entry, and returns its rows in order of arrival. */
+const PackedRow *
+key_entry_take_rows(KeyEntry *entry)
+{
+	PackedRow *first = NULL;
+
+	while (entry->items != NULL)
+	{
+		PackedRow *row = entry->items;
+
+		entry->items = row->next;
+		row->next = first;
+		first = row;
+	}
+	return first;
 }
 
 /* Call this for each position in turn. It walks the lists of a batch of entries side by side. */

@@ -5,7 +5,7 @@
 #ifndef SCD2_KEY_TABLE_H
 #define SCD2_KEY_TABLE_H
 
-#include "engine/row.h"
+#include "engine/record.h"
 
 /* So many rows are looked up together, so that their cache misses overlap. */
 #define KEY_TABLE_BATCH 64
@@ -42,7 +42,8 @@ typedef struct KeyTable
 	Arrival arrivals[KEY_TABLE_BATCH];
 	int narrivals;
 	StringInfoData waiting;
-	const Arrival *at_hand;
+	const char *key_at_hand;
+	uint32 size_at_hand;
 	Datum *values; /* scratch, for two rows */
 	bool *nulls;
 
@@ -59,10 +60,11 @@ typedef struct KeyTable
 extern KeyTable *key_table_create(const Layout *layout);
 extern void key_table_add(KeyTable *table, const Datum *values, const bool *nulls,
 						  const PackedRow *header);
+extern void key_table_add_record(KeyTable *table, const Record *record, Calendar *buckets);
 extern void key_table_settle(KeyTable *table);
 extern void key_table_expect(KeyTable *table, double keys);
-extern KeyEntry **key_table_entries(KeyTable *table, bool skip_unchanged);
-extern void split_unchanged(const PackedRow *pair, PackedRow *source, PackedRow *stored);
+extern KeyEntry **key_table_entries(KeyTable *table, bool skip_unchanged, int64 *count);
+extern const PackedRow *key_entry_take_rows(KeyEntry *entry);
 extern void key_table_prefetch(KeyEntry *const *entries, int64 position, int64 count);
 extern void key_table_reset(KeyTable *table);
 

@@ -7,6 +7,7 @@
 #ifndef SCD2_ROW_H
 #define SCD2_ROW_H
 
+#include "common/hashfn.h"
 #include "definition/layout.h"
 #include "lib/stringinfo.h"
 #include "storage/itemptr.h"
@@ -94,6 +95,24 @@ static inline bool
 item_is_empty(const PackedRow *item)
 {
 	return item->until <= item->at;
+}
+
+/* An ITEM_UNCHANGED keeps its version's valid_from in place of a bucket. */
+static inline void
+split_unchanged(const PackedRow *pair, PackedRow *source, PackedRow *stored)
+{
+	*source = *stored = *pair;
+	source->kind = ITEM_ROW;
+	source->bucket = INSTANT_MIN;
+	stored->kind = ITEM_VERSION;
+	stored->at = pair->bucket;
+	stored->until = INSTANT_MAX;
+}
+
+static inline uint32
+key_hash(const char *key, uint32 size)
+{
+	return hash_bytes((const unsigned char *) key, (int) size);
 }
 
 static inline bool

@@ -35,7 +35,7 @@ compare_times(const void *a, const void *b, void *arg)
 	return x->at > y->at ? 1 : -1;
 }
 
-/* Puts rows in time order. Most often they come in exactly the opposite one. */
+/* Puts rows in time order. Most often they come in it, or in exactly the opposite one. */
 void
 rows_sort(RowArray *array)
 {
@@ -44,12 +44,15 @@ rows_sort(RowArray *array)
 
 	if (array->count < 2)
 		return;
-	for (int low = 0, high = array->count - 1; low < high; low++, high--)
+	if (rows[0].item->at > rows[array->count - 1].item->at)
 	{
-		Row row = rows[low];
+		for (int low = 0, high = array->count - 1; low < high; low++, high--)
+		{
+			Row row = rows[low];
 
-		rows[low] = rows[high];
-		rows[high] = row;
+			rows[low] = rows[high];
+			rows[high] = row;
+		}
 	}
 	for (int i = 1; i < array->count && sorted; i++)
 		sorted = rows[i - 1].item->at < rows[i].item->at;

@@ -294,8 +294,7 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 		reader.dumps = scan->dumps ? &scan->dumps[i] : NULL;
 		reader.noted = reader.newest = reader.newest_past = INSTANT_MIN;
 		reader.newest_loaded = reader.newest_unloaded = INSTANT_MIN;
-		if (reads_current_state(layout->def))
-			grouper_expect_keys(grouper, rows.plan->planTree->plan_rows);
+		grouper_expect(grouper, rows.plan->planTree->plan_rows, reads_current_state(layout->def));
 		error_context_stack = &callback;
 		query_execute(rows.plan, rows.sql, read_source_row, &reader);
 		error_context_stack = callback.previous;
@@ -371,6 +370,7 @@ scan_target(const Layout *layout, TimeRange window, const char *key_filter, Grou
 					   psprintf("%s AND %s", stored_since_sql(layout, window.start, "source"),
 								key_filter ? key_filter : "true"));
 
+	grouper_expect(grouper, rows.plan->planTree->plan_rows, false);
 	if (key_filter == NULL && is_plain_scan(layout, rows.plan))
 		return stored_scan(layout, window, grouper);
 	query_execute(rows.plan, rows.sql, read_target_row, &reader);

@@ -64,18 +64,17 @@ winners_pick(const Layout *layout, Calendar *buckets, RowArray *source)
 
 	for (int last = 0; last < source->count; last++)
 	{
-		const PackedRow *item = rows[last].item;
-		Event *event;
-		int first = last;
+		TimeRange bucket = bucket_of(buckets, rows[last].item->at);
+		Event *event = &winners.events[winners.count++];
+		int first;
 
 		CHECK_FOR_INTERRUPTS();
-		if (last + 1 < source->count && rows[last + 1].item->bucket == item->bucket)
-			continue;
+		while (last + 1 < source->count && rows[last + 1].item->at < bucket.end)
+			last++;
 
-		event = &winners.events[winners.count++];
-		*event =
-			(Event){.at = item->at, .bucket = bucket_of(buckets, item->at), .row = &rows[last]};
-		while (first > 0 && rows[first - 1].item->at == item->at)
+		first = last;
+		*event = (Event){.at = rows[last].item->at, .bucket = bucket, .row = &rows[last]};
+		while (first > 0 && rows[first - 1].item->at == event->at)
 			first--;
 		if (first < last)
 			settle(layout, &rows[first], last - first + 1, event);
