@@ -16,10 +16,9 @@
 #include "util/progress.h"
 #include "utils/memutils.h"
 
-/* What a probe costs, in scanned rows: when the hash table filters them, and when they are sorted.
- */
-#define PROBE_COST_HASHED 25
-#define PROBE_COST_SORTED 2
+/* What a probe costs, in scanned rows: when the hash table filters them, and when all are kept. */
+#define PROBE_COST_FILTERED 50
+#define PROBE_COST_KEPT 20
 
 #define REACH_GROWTH 4
 #define REACH_GROWTH_IF_IDLE 64
@@ -68,7 +67,7 @@ read_target(Engine *engine, Grouper *grouper)
 	const Job *job = engine->job;
 	bool is_current = reads_current_state(engine->layout->def);
 	bool needs_all_keys = engine->stored_keys_take_part && engine->wanted == NULL;
-	double probe_cost = grouper_is_exact(grouper) ? PROBE_COST_HASHED : PROBE_COST_SORTED;
+	double probe_cost = grouper_is_exact(grouper) ? PROBE_COST_FILTERED : PROBE_COST_KEPT;
 	TimeRange window = engine->window;
 	bool has_index;
 
@@ -89,9 +88,9 @@ read_target(Engine *engine, Grouper *grouper)
 		grouper_skip_new_keys(grouper);
 	if (is_current && !job->full_refresh)
 		grouper_skip_unchanged(grouper);
-	if (!has_index || (is_current && job->full_refresh))
+	if (!has_index)
 		window.end = INSTANT_MAX;
-	else if (is_current)
+	else if (is_current && !job->full_refresh)
 		window.start = INSTANT_MAX;
 	engine->scan_was_short = scan_target(engine->layout, window, job->key_filter, grouper);
 	engine->scan_was_short |= has_index && is_current && !job->full_refresh;
@@ -284,6 +283,16 @@ read_source(Engine *engine, Grouper *grouper)
 	return later.rows_read;
 }
 
+/*
+ * Probes and writes in key order find their pages in cache. Rows in time that was never merged will
+ * mostly be written, which is worth a sort in memory.
+ */
+static bool
+order_pays(const Engine *engine, const Grouper *grouper)
+{
+	return engine->probes || (!reads_current_state(engine->layout->def) && grouper_is_exact(grouper) && engine->outcome->newest >= engine->job->horizon);
+}
+
 static int64
 run_pass(Engine *engine)
 {
@@ -300,9 +309,8 @@ run_pass(Engine *engine)
 	rows_read = read_source(engine, grouper);
 	read_target(engine, grouper);
 
-	/* Probes in key order find the index pages in cache. */
 	progress_phase("sorting keys");
-	grouper_finish(grouper, engine->job->in_key_order || engine->probes);
+	grouper_finish(grouper, engine->job->in_key_order || order_pays(engine, grouper));
 
 	progress_phase("chaining");
 	MemoryContextSwitchTo(key_context);

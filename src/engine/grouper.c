@@ -132,32 +132,46 @@ make_room(Grouper *grouper)
 	spill_table(grouper);
 }
 
+static inline PackedRow *
+begin_row(Grouper *grouper)
+{
+	if (table_overflows(grouper->table))
+		make_room(grouper);
+	return key_table_header(grouper->table);
+}
+
+static inline void
+end_row(Grouper *grouper, const Datum *values, const bool *nulls)
+{
+	if (grouper->rows_to_bypass == 0)
+	{
+		grouper->rows_in_table++;
+		key_table_add(grouper->table, values, nulls);
+		return;
+	}
+	grouper->rows_to_bypass--;
+	spill_write(grouper->spill, record_of_values(grouper->layout, values, nulls,
+												 key_table_header(grouper->table), &grouper->buffer));
+}
+
 /* "header" has the row's kind and times. An ITEM_WANTED needs only the values of the key. */
 void
 grouper_add(Grouper *grouper, const Datum *values, const bool *nulls, const PackedRow *header)
 {
-	if (table_overflows(grouper->table))
-		make_room(grouper);
-	if (grouper->rows_to_bypass > 0)
-	{
-		grouper->rows_to_bypass--;
-		spill_write(grouper->spill,
-					record_of_values(grouper->layout, values, nulls, header, &grouper->buffer));
-		return;
-	}
-	grouper->rows_in_table++;
-	key_table_add(grouper->table, values, nulls, header);
+	*begin_row(grouper) = *header;
+	end_row(grouper, values, nulls);
 }
 
 void
 grouper_add_source(Grouper *grouper, const Datum *values, const bool *nulls, Instant at,
 				   bool is_deletion)
 {
-	PackedRow header = {.at = at,
-						.bucket = bucket_of(grouper->buckets, at).start,
-						.kind = is_deletion ? ITEM_DELETION : ITEM_ROW};
+	PackedRow *header = begin_row(grouper);
 
-	grouper_add(grouper, values, nulls, &header);
+	header->at = at;
+	header->bucket = bucket_of(grouper->buckets, at).start;
+	header->kind = is_deletion ? ITEM_DELETION : ITEM_ROW;
+	end_row(grouper, values, nulls);
 }
 
 /* Whether the hash table alone knows every key, and which keys are equal. */

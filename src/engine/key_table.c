@@ -54,10 +54,7 @@ typedef struct BucketSlot
 static inline bool
 has_key_at_hand(const KeyTable *table, const KeyEntry *entry)
 {
-	const PackedKey *key = ENTRY_KEY(entry);
-
-	return key->size == table->size_at_hand &&
-		   memcmp(key->data, table->key_at_hand, key->size) == 0;
+	return key_has_bytes(ENTRY_KEY(entry), table->key_at_hand, table->size_at_hand);
 }
 
 /* Random access to a large table spends much of its time on translating addresses. */
@@ -355,6 +352,7 @@ key_table_settle(KeyTable *table)
 
 	for (int i = 0; i < count; i++)
 	{
+		table->arrivals[i].row.data = table->waiting.data + table->arrivals[i].data_offset;
 		guesses[i] = guess_entry(table, table->arrivals[i].hash);
 		if (guesses[i] != NULL)
 			prefetch_bytes(guesses[i],
@@ -372,7 +370,6 @@ key_table_settle(KeyTable *table)
 			find_entry(table, table->waiting.data + arrival->key_offset, arrival->key_size,
 					   arrival->hash, guesses[arrival - table->arrivals]);
 
-		arrival->row.data = table->waiting.data + arrival->data_offset;
 		if (entry != NULL)
 			add_item(table, entry, &arrival->row);
 	}
@@ -381,14 +378,14 @@ key_table_settle(KeyTable *table)
 	table->waiting.len = 0;
 }
 
-/* An ITEM_WANTED needs only the values of the key. */
+/* Adds the row that key_table_header() describes. An ITEM_WANTED needs only the key's values. */
 void
-key_table_add(KeyTable *table, const Datum *values, const bool *nulls, const PackedRow *header)
+key_table_add(KeyTable *table, const Datum *values, const bool *nulls)
 {
 	Arrival *arrival = &table->arrivals[table->narrivals++];
+	const PackedRow *header = &arrival->row;
 	StringInfo waiting = &table->waiting;
 
-	arrival->row = *header;
 	arrival->key_offset = pack_key(table->layout, values, nulls, waiting);
 	arrival->key_size = waiting->len - arrival->key_offset;
 	arrival->data_offset = header->kind == ITEM_WANTED

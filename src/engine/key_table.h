@@ -58,8 +58,7 @@ typedef struct KeyTable
 } KeyTable;
 
 extern KeyTable *key_table_create(const Layout *layout);
-extern void key_table_add(KeyTable *table, const Datum *values, const bool *nulls,
-						  const PackedRow *header);
+extern void key_table_add(KeyTable *table, const Datum *values, const bool *nulls);
 extern void key_table_add_record(KeyTable *table, const Record *record, Calendar *buckets);
 extern void key_table_settle(KeyTable *table);
 extern void key_table_expect(KeyTable *table, double keys);
@@ -67,5 +66,12 @@ extern KeyEntry **key_table_entries(KeyTable *table, bool skip_unchanged, int64 
 extern const PackedRow *key_entry_take_rows(KeyEntry *entry);
 extern void key_table_prefetch(KeyEntry *const *entries, int64 position, int64 count);
 extern void key_table_reset(KeyTable *table);
+
+/* To fill in for the next row. Copying one that was just filled in would stall the CPU. */
+static inline PackedRow *
+key_table_header(KeyTable *table)
+{
+	return &table->arrivals[table->narrivals].row;
+}
 
 #endif

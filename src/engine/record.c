@@ -77,7 +77,6 @@ record_of_values(const Layout *layout, const Datum *values, const bool *nulls,
 	buffer->len = sizeof(Record);
 	pack_key(layout, values, nulls, buffer);
 	key_size = buffer->len - sizeof(Record);
-	align(buffer);
 
 	head = buffer->len;
 	append_head(buffer, header, false);
@@ -99,7 +98,6 @@ record_of_rows(const PackedKey *key, const PackedRow **rows, StringInfo buffer)
 
 	buffer->len = sizeof(Record);
 	memcpy(extend(buffer, key->size), key->data, key->size);
-	align(buffer);
 	do
 	{
 		const PackedRow *row = *rows;

@@ -15,7 +15,7 @@ typedef struct Record
 } Record;
 
 #define RECORD_KEY(record) ((const char *) (record) + sizeof(Record))
-#define RECORD_ROWS(record) (RECORD_KEY(record) + MAXALIGN((record)->key_size))
+#define RECORD_ROWS(record) (RECORD_KEY(record) + (record)->key_size)
 
 typedef struct RowReader
 {

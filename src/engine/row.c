@@ -173,7 +173,11 @@ pack(const Column *columns, int count, const Datum *values, const bool *nulls, b
 		else
 			pack_varlena(column, value, &out);
 	}
+	if (is_key)
+		memset(reserve(&out, KEY_WORD), 0, KEY_WORD);
 	buffer->len = (int) (out.next - buffer->data);
+	if (is_key)
+		buffer->len = start + (int) TYPEALIGN_DOWN(KEY_WORD, buffer->len - start - 1);
 	return start;
 }
 

@@ -43,9 +43,11 @@ typedef struct PackedRow
 	uint16 kind;
 } PackedRow;
 
+#define KEY_WORD ((uint32) sizeof(uint64))
+
 typedef struct PackedKey
 {
-	uint32 size;
+	uint32 size; /* padded with zeros to a multiple of KEY_WORD */
 	pg_attribute_aligned(MAXIMUM_ALIGNOF) char data[FLEXIBLE_ARRAY_MEMBER];
 } PackedKey;
 
@@ -109,16 +111,45 @@ split_unchanged(const PackedRow *pair, PackedRow *source, PackedRow *stored)
 	stored->until = INSTANT_MAX;
 }
 
+static inline uint64
+key_word(const char *place)
+{
+	uint64 word;
+
+	memcpy(&word, place, KEY_WORD);
+	return word;
+}
+
+/* Keys are whole words, which makes these two much quicker than hash_bytes() and memcmp(). */
 static inline uint32
 key_hash(const char *key, uint32 size)
 {
-	return hash_bytes((const unsigned char *) key, (int) size);
+	uint64 hash = 0;
+
+	for (uint32 i = 0; i < size; i += KEY_WORD)
+	{
+		hash = (hash ^ key_word(key + i)) * UINT64CONST(0x9E3779B97F4A7C15);
+		hash ^= hash >> 32;
+	}
+	return murmurhash32((uint32) hash);
+}
+
+static inline bool
+key_has_bytes(const PackedKey *key, const char *bytes, uint32 size)
+{
+	uint64 difference = 0;
+
+	if (key->size != size)
+		return false;
+	for (uint32 i = 0; i < size; i += KEY_WORD)
+		difference |= key_word(key->data + i) ^ key_word(bytes + i);
+	return difference == 0;
 }
 
 static inline bool
 same_packed_key(const PackedKey *a, const PackedKey *b)
 {
-	return a == b || (a->size == b->size && memcmp(a->data, b->data, a->size) == 0);
+	return a == b || key_has_bytes(a, b->data, b->size);
 }
 
 /* Suffices for equality in all columns but the key's and the layout's relative_column. */
