@@ -43,32 +43,31 @@ typedef struct ChainOutput
 } ChainOutput;
 
 static void
-show_chain(void *arg, const Chain *chain)
+show_version(void *arg, ChangeKind kind, const Version *version, Row *stored)
 {
 	ChainOutput *output = arg;
 	const Layout *layout = output->layout;
+	const Row *row = row_unpack(layout, version->row);
+	Datum values[] = {0, TimestampTzGetDatum(version->from), TimestampTzGetDatum(version->until)};
+	bool nulls[] = {false, false, version->until == INSTANT_MAX};
 
-	for (const Version *version = chain->versions; version < chain->versions + chain->count;
-		 version++)
+	for (int i = 0; i < layout->ncolumns; i++)
 	{
-		const Row *row = row_unpack(layout, version->row);
-		Datum values[] = {0, TimestampTzGetDatum(version->from),
-						  TimestampTzGetDatum(version->until)};
-		bool nulls[] = {false, false, version->until == INSTANT_MAX};
+		AttrNumber attnum = layout->columns[i].attnum;
 
-		CHECK_FOR_INTERRUPTS();
-		for (int i = 0; i < layout->ncolumns; i++)
-		{
-			AttrNumber attnum = layout->columns[i].attnum;
-
-			if (attnum == InvalidAttrNumber)
-				continue;
-			output->values[attnum - 1] = row->values[i];
-			output->nulls[attnum - 1] = row->nulls[i];
-		}
-		values[0] = row_datum(layout->desc, output->values, output->nulls);
-		tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, nulls);
+		if (attnum == InvalidAttrNumber)
+			continue;
+		output->values[attnum - 1] = row->values[i];
+		output->nulls[attnum - 1] = row->nulls[i];
 	}
+	values[0] = row_datum(layout->desc, output->values, output->nulls);
+	tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, nulls);
+}
+
+static void
+show_chain(void *arg, const Chain *chain)
+{
+	chain_versions(chain, show_version, arg);
 }
 
 Datum

@@ -7,7 +7,6 @@
 #include "access/heaptoast.h"
 #include "api/arguments.h"
 #include "funcapi.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 
 PG_FUNCTION_INFO_V1(scd2_snapshot_range);
@@ -42,24 +41,25 @@ show(FunctionCallInfo fcinfo, Run *run, Lister lister)
 }
 
 static void
-show_versions(void *arg, const Chain *chain)
+show_version(void *arg, ChangeKind kind, const Version *version, Row *stored)
 {
 	Preview *preview = arg;
 	Former *former = preview->former;
+	TupleDesc desc = former->layout->desc;
 
-	for (int i = 0; i < chain->count && chain->has_source_rows; i++)
-	{
-		const Version *version = &chain->versions[i];
+	if (version->until < preview->range.start || version->from >= preview->range.end)
+		return;
+	form_version(former, version);
+	tuplestore_puttuple(
+		preview->result->setResult,
+		toast_flatten_tuple(heap_form_tuple(desc, former->values, former->nulls), desc));
+}
 
-		CHECK_FOR_INTERRUPTS();
-		if (version->until < preview->range.start || version->from >= preview->range.end)
-			continue;
-		form_version(former, version);
-		tuplestore_puttuple(preview->result->setResult,
-							toast_flatten_tuple(heap_form_tuple(former->layout->desc,
-																former->values, former->nulls),
-												former->layout->desc));
-	}
+static void
+show_versions(void *arg, const Chain *chain)
+{
+	if (chain->has_source_rows)
+		chain_versions(chain, show_version, arg);
 }
 
 void

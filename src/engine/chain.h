@@ -6,6 +6,7 @@
 #define SCD2_CHAIN_H
 
 #include "engine/grouper.h"
+#include "util/memory.h"
 
 /* What the source says about a key in one bucket. */
 typedef struct Event
@@ -66,6 +67,7 @@ typedef struct Chain
 	int count;
 	RowArray stored;
 	bool has_source_rows;
+	MemoryContext scratch; /* for one call of a ChangeCallback */
 
 	bool needs_more; /* the result depends on source rows that were not read */
 	Row *lost;		 /* the row of the oldest stored event that is pruned with no successor */
@@ -88,13 +90,7 @@ extern void chain_refuse_duplicates(const Layout *layout, RowArray stored);
 
 /* diff.c */
 extern bool chain_compare(const Layout *layout, Chain *chain);
+extern void chain_versions(const Chain *chain, ChangeCallback callback, void *arg);
 extern void chain_changes(const Chain *chain, ChangeCallback callback, void *arg);
-
-static inline void *
-palloc_rows(size_t count, size_t size)
-{
-	return count < 1024 ? palloc(count * size)
-						: MemoryContextAllocHuge(CurrentMemoryContext, count * size);
-}
 
 #endif

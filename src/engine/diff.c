@@ -6,6 +6,7 @@
 
 #include "engine/chain.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 static bool
 same_stored_values(const Layout *layout, const Version *version)
@@ -59,6 +60,38 @@ chain_compare(const Layout *layout, Chain *chain)
 	return unchanged != chain->count || unchanged != chain->stored.count;
 }
 
+/* What a callback allocates, detoasted values above all, must not add up over a long chain. */
+static void
+visit(const Chain *chain, ChangeCallback callback, void *arg, ChangeKind kind,
+	  const Version *version, Row *stored)
+{
+	MemoryContext previous = MemoryContextSwitchTo(chain->scratch);
+
+	callback(arg, kind, version, stored);
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(chain->scratch);
+
+	/* It may have unpacked these. */
+	if (stored != NULL)
+		stored->values = NULL;
+	if (version != NULL)
+		version->row->values = NULL;
+	if (version != NULL && version->kept != NULL)
+		version->kept->values = NULL;
+}
+
+/* Lists a compared chain's versions, changed or not. */
+void
+chain_versions(const Chain *chain, ChangeCallback callback, void *arg)
+{
+	for (const Version *version = chain->versions; version < chain->versions + chain->count;
+		 version++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		visit(chain, callback, arg, version->change, version, version->stored);
+	}
+}
+
 static inline bool
 starts_later(const Version *version)
 {
@@ -90,7 +123,7 @@ replace_in_order(const Chain *chain, ChangeCallback callback, void *arg)
 				round == (!starts_later(version)  ? 2
 						  : ends_earlier(version) ? 0
 												  : 1))
-				callback(arg, CHANGE_REPLACE, version, version->stored);
+				visit(chain, callback, arg, CHANGE_REPLACE, version, version->stored);
 		}
 	}
 }
@@ -109,17 +142,17 @@ chain_changes(const Chain *chain, ChangeCallback callback, void *arg)
 		for (; version->stored != NULL && next <= version->stored; next++)
 		{
 			if (next != version->stored)
-				callback(arg, CHANGE_DELETE, NULL, next);
+				visit(chain, callback, arg, CHANGE_DELETE, NULL, next);
 		}
 		if (version->change == CHANGE_REPLACE)
 			any_replaced = true;
 		else if (version->change != CHANGE_NONE)
-			callback(arg, version->change, version, version->stored);
+			visit(chain, callback, arg, version->change, version, version->stored);
 	}
 	for (int i = (int) (next - chain->stored.rows); i < chain->stored.count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		callback(arg, CHANGE_DELETE, NULL, &chain->stored.rows[i]);
+		visit(chain, callback, arg, CHANGE_DELETE, NULL, &chain->stored.rows[i]);
 	}
 	if (any_replaced)
 		replace_in_order(chain, callback, arg);

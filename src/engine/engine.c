@@ -33,6 +33,7 @@ typedef struct Engine
 	MemoryContext context;
 
 	Calendar *buckets; /* in which source rows compete */
+	MemoryContext version_context;
 	Instant as_of;
 	bool stored_keys_take_part; /* even without a source row */
 	Stored *stored;
@@ -141,6 +142,7 @@ deliver(Engine *engine, const KeyGroup *group, Chain *chain)
 {
 	count_chain(engine, chain);
 	chain->has_source_rows = has_rows_in_ranges(engine, group);
+	chain->scratch = engine->version_context;
 	if (engine->callback != NULL)
 		engine->callback(engine->arg, chain);
 }
@@ -290,7 +292,9 @@ read_source(Engine *engine, Grouper *grouper)
 static bool
 order_pays(const Engine *engine, const Grouper *grouper)
 {
-	return engine->probes || (!reads_current_state(engine->layout->def) && grouper_is_exact(grouper) && engine->outcome->newest >= engine->job->horizon);
+	return engine->probes ||
+		   (!reads_current_state(engine->layout->def) && grouper_is_exact(grouper) &&
+			engine->outcome->newest >= engine->job->horizon);
 }
 
 static int64
@@ -386,6 +390,8 @@ engine_run(const Job *job, ChainCallback callback, void *arg, Outcome *outcome)
 								.horizon = job->horizon};
 	engine.stored_keys_take_part = job->prune || deletes_missing_keys(def);
 	engine.stored = stored_open(layout);
+	engine.version_context =
+		AllocSetContextCreate(engine.context, "scd2 version", ALLOCSET_DEFAULT_SIZES);
 	if (reads_current_state(def))
 	{
 		engine.buckets = calendar_create(layout->calendar->type, GRAIN_ALL, def->zone);
@@ -406,4 +412,5 @@ engine_run(const Job *job, ChainCallback callback, void *arg, Outcome *outcome)
 	}
 	wanted_destroy(engine.wanted);
 	stored_close(engine.stored);
+	MemoryContextDelete(engine.version_context);
 }

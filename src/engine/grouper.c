@@ -150,8 +150,9 @@ end_row(Grouper *grouper, const Datum *values, const bool *nulls)
 		return;
 	}
 	grouper->rows_to_bypass--;
-	spill_write(grouper->spill, record_of_values(grouper->layout, values, nulls,
-												 key_table_header(grouper->table), &grouper->buffer));
+	spill_write(grouper->spill,
+				record_of_values(grouper->layout, values, nulls, key_table_header(grouper->table),
+								 &grouper->buffer));
 }
 
 /* "header" has the row's kind and times. An ITEM_WANTED needs only the values of the key. */

@@ -9,17 +9,14 @@
  */
 #include "postgres.h"
 
-#include <sys/mman.h>
-
 #include "common/hashfn.h"
 #include "engine/key_table.h"
-#include "executor/nodeHash.h"
 #include "miscadmin.h"
+#include "util/memory.h"
 #include "utils/memutils.h"
 
 #define MIN_BLOCK_SIZE (8 * 1024)
 #define MAX_BLOCK_SIZE (32 * 1024 * 1024)
-#define HUGE_PAGE_SIZE (2 * 1024 * 1024)
 #define MAX_WAITING_BYTES (16 * 1024)
 #define MAX_PREFETCHED_ITEMS 64
 #define CACHE_LINE 64
@@ -55,21 +52,6 @@ static inline bool
 has_key_at_hand(const KeyTable *table, const KeyEntry *entry)
 {
 	return key_has_bytes(ENTRY_KEY(entry), table->key_at_hand, table->size_at_hand);
-}
-
-/* Random access to a large table spends much of its time on translating addresses. */
-static void *
-allocate_large(MemoryContext context, size_t size)
-{
-	char *start = MemoryContextAllocHuge(context, size);
-
-#ifdef MADV_HUGEPAGE
-	char *first = (char *) TYPEALIGN(HUGE_PAGE_SIZE, start);
-
-	if (first + HUGE_PAGE_SIZE <= start + size)
-		(void) madvise(first, TYPEALIGN_DOWN(HUGE_PAGE_SIZE, start + size - first), MADV_HUGEPAGE);
-#endif
-	return start;
 }
 
 /* Lookups are always for the row at hand, with its hash supplied. */
@@ -160,12 +142,14 @@ allocate(KeyTable *table, size_t size)
 	if (unlikely(size > table->free_bytes))
 	{
 		size_t limit = get_hash_memory_limit();
+		size_t allocated;
 
 		table->free_bytes = Max(size, table->block_size);
 		table->free_space = allocate_large(table->context, table->free_bytes);
-		if (table->block_size < Min(MAX_BLOCK_SIZE, limit / 32))
+		allocated = MemoryContextMemAllocated(table->context, false);
+		if (table->block_size < Min(MAX_BLOCK_SIZE, Max(limit, allocated) / 32))
 			table->block_size *= 2;
-		table->is_full = MemoryContextMemAllocated(table->context, false) > limit;
+		table->is_full = allocated > limit;
 	}
 	place = table->free_space;
 	table->free_space += size;
