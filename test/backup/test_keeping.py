@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import Cluster
+from support import Cluster, Installation
 from support.ledger import LOG, WRITE_PATHS, define, rebuilt, stored, value
 
 NEW_DAY = "INSERT INTO log VALUES (1, '2025-04-01 12:00Z', 'new')"
@@ -98,7 +98,13 @@ def test_a_partial_dump_is_adopted(cluster, options):
 
 @pytest.mark.long
 def test_pg_upgrade():
-    with Cluster(15) as old, Cluster(18) as new:
+    # Both from one place, since pg_upgrade fails if the old server has the later minor release.
+    with (
+        Installation.private(15, conda=True) as fifteen,
+        Installation.private(18, conda=True) as eighteen,
+        Cluster(fifteen) as old,
+        Cluster(eighteen) as new,
+    ):
         old.initdb("--data-checksums")
         new.initdb("--data-checksums")
         old.start()

@@ -20,26 +20,24 @@ StopMode = Literal["smart", "fast", "immediate"]
 class Cluster:
     """A server in a temporary directory, which listens only on a socket there.
 
-        with Cluster(18, settings={"wal_level": "logical"}) as primary, Cluster(18) as standby:
+        with Cluster(settings={"wal_level": "logical"}) as primary, Cluster() as standby:
             primary.initdb()
             primary.start()
             standby.basebackup(primary)
             standby.start()
 
-    `postgres` is a major version or an installation; by default the one under test. Leaving the
-    block stops the server and removes its files.
+    `postgres` is by default the installation under test. Leaving the block stops the server and
+    removes its files.
     """
 
     port = 5432
 
     def __init__(
         self,
-        postgres: int | Installation | None = None,
+        postgres: Installation | None = None,
         settings: Mapping[str, object] | None = None,
     ) -> None:
         self._resources = ExitStack()
-        if isinstance(postgres, int):
-            postgres = self._resources.enter_context(Installation.private(postgres))
         self.installation = postgres or Installation.current()
         self.settings = dict(settings or {})
 

@@ -21,11 +21,13 @@ class Installation:
 
     @staticmethod
     @contextmanager
-    def private(version: int | None = None, *, bare: bool = False) -> Iterator["Installation"]:
+    def private(
+        version: int | None = None, *, bare: bool = False, conda: bool = False
+    ) -> Iterator["Installation"]:
         """A new copy of a major version, by default the one under test. A bare one has no scd2."""
         env = dict(os.environ)
         if version is not None:
-            env.update(PG=str(version), PG_CONFIG="")
+            env.update(PG=str(version), PG_CONFIG="", PG_FROM="conda" if conda else "")
         with tempfile.TemporaryDirectory(prefix="scd2.") as directory:
             os.chmod(directory, 0o755)
             options = ["--bare"] if bare else []
