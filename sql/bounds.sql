@@ -38,6 +38,8 @@ SELECT widened('day', 'Australia/Lord_Howe', '2024-10-06', '2024-10-07');
 SELECT widened('hour', 'Australia/Lord_Howe', '2024-10-05 15:40Z', '2024-10-05 15:41Z');
 SELECT widened('hour', 'Australia/Lord_Howe', '2024-04-06 15:10Z', '2024-04-06 15:11Z');
 SELECT widened('hour', 'Asia/Kathmandu', '2025-03-01 00:00Z', '2025-03-01 00:01Z');
+-- Newfoundland went back by an hour at 00:01, which moves no hour's edges.
+SELECT widened('hour', 'America/St_Johns', '2006-10-29 02:30Z', '2006-10-29 02:31Z');
 -- Samoa skipped a day.
 SELECT widened('day', 'Pacific/Apia', '2011-12-29', '2011-12-30'), widened('day', 'Pacific/Apia', '2011-12-31', '2012-01-01');
 
@@ -69,6 +71,16 @@ INSERT INTO local VALUES (1, 'a', '2025-03-30 01:00'), (1, 'b', '2025-03-30 02:0
 SELECT scd2.define('local_h', source => 'local', key => 'id', updated_at => 'at', time_zone => 'Europe/Berlin');
 CALL scd2.merge('local_h', '2025-03-30 00:00Z', '2025-03-31');
 SELECT history('local_h');
+
+-- A date has begun once the clock has shown it. The first bound of each pair is that instant.
+CREATE TABLE dated (id int, at date);
+INSERT INTO dated VALUES (1, '2006-10-28'), (1, '2006-10-29'), (2, '2023-11-04'), (2, '2023-11-05');
+SELECT zone, bound, max((version).at) FILTER (WHERE is_end) AS last_before, min((version).at) FILTER (WHERE NOT is_end) AS first_from
+FROM (VALUES ('America/St_Johns', timestamptz '2006-10-29 02:30Z'), ('America/St_Johns', '2006-10-29 02:40Z'),
+             ('America/Havana', '2023-11-05 04:00Z'), ('America/Havana', '2023-11-05 05:00Z')) b (zone, bound),
+     unnest('{t,f}'::bool[]) is_end,
+     scd2.chain(NULL::dated, 'id', 'at', 'day', CASE WHEN NOT is_end THEN bound END, CASE WHEN is_end THEN bound END, zone)
+GROUP BY 1, 2 ORDER BY 2;
 
 SELECT refused($$CALL scd2.merge('utc', '2025-03-02', '2025-03-02')$$);
 SELECT refused($$CALL scd2.merge('utc', '2025-03-02 12:00', '2025-03-02 11:00')$$);

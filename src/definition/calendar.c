@@ -196,7 +196,8 @@ zoned_days(const Calendar *calendar, TimestampTz at)
 	}
 }
 
-/* A minute or an hour. A change of offset is an edge too, so that buckets never overlap. */
+/* A minute or an hour. A change of offset by part of one is an edge too, or buckets would overlap.
+ */
 static TimeRange
 clock_unit(const Calendar *calendar, Instant at, int64 unit)
 {
@@ -204,16 +205,18 @@ clock_unit(const Calendar *calendar, Instant at, int64 unit)
 	int64 offset;
 	Instant start;
 	Instant end;
+	bool shifts_edges;
 
 	if (calendar->type == TIMESTAMPTZOID)
 		offsets = offsets_at(calendar->zone, at - unit);
+	shifts_edges = (offsets.after - offsets.before) % unit != 0;
 	offset = at < offsets.change ? offsets.before : offsets.after;
 	start = floor_divide(at + offset, unit) * unit - offset;
 	end = start + unit;
 
-	if (offsets.before != offsets.after && at >= offsets.change)
+	if (shifts_edges && at >= offsets.change)
 		start = Max(start, offsets.change);
-	else if (offsets.before != offsets.after)
+	else if (shifts_edges)
 		end = Min(end, offsets.change);
 	return (TimeRange){instant_add(start, 0), instant_add(end, 0)};
 }
@@ -342,23 +345,50 @@ read_timestamp(PGFunction input, const char *text, const char *name)
 	return DatumGetTimestamp(result);
 }
 
-/* Reads a value of scd2.instant, whatever the session's settings, onto the clock of a type. */
-Instant
-instant_parse(const char *text, Oid type, pg_tz *zone, const char *name)
+/* Returns whether the text is a time on the zone's own clock. */
+static bool
+read_instant(const char *text, pg_tz *zone, const char *name, TimestampTz *utc, Timestamp *local)
 {
 	int nest = NewGUCNestLevel();
-	TimestampTz utc;
-	Timestamp local;
 	bool is_local;
 
 	setting_override("TimeZone", pg_get_timezone_name(zone));
 	setting_override("DateStyle", "ISO, YMD");
-	utc = read_timestamp(timestamptz_in, text, name);
-	local = read_timestamp(timestamp_in, text, name);
-	is_local = timestamp2timestamptz_opt_overflow(local, NULL) == utc;
+	*utc = read_timestamp(timestamptz_in, text, name);
+	*local = read_timestamp(timestamp_in, text, name);
+	is_local = timestamp2timestamptz_opt_overflow(*local, NULL) == *utc;
 	AtEOXact_GUC(true, nest);
+	return is_local;
+}
+
+/* Reads a value of scd2.instant, whatever the session's settings, onto the clock of a type. */
+Instant
+instant_parse(const char *text, Oid type, pg_tz *zone, const char *name)
+{
+	TimestampTz utc;
+	Timestamp local;
+	bool is_local = read_instant(text, zone, name, &utc, &local);
 
 	if (type != TIMESTAMPTZOID)
 		return is_local ? local : zone_earliest_local(zone, utc);
 	return is_local && local % USECS_PER_DAY == 0 ? zone_first_instant(zone, local) : utc;
+}
+
+/* The same for a bound. It lies within a day that has begun, even if the clock was then set back.
+ */
+Instant
+calendar_parse_bound(const Calendar *calendar, const char *text, const char *name, bool is_end)
+{
+	Instant at = instant_parse(text, calendar->type, calendar->zone, name);
+	bool counts_days = calendar->type == DATEOID ||
+					   (calendar->type == TIMESTAMPOID && calendar->grain >= GRAIN_DAY);
+	TimestampTz utc;
+	Timestamp local;
+	Timestamp midnight;
+
+	if (!counts_days || TIMESTAMP_NOT_FINITE(at) ||
+		read_instant(text, calendar->zone, name, &utc, &local))
+		return at;
+	midnight = local_days(GRAIN_DAY, at - 1).end;
+	return zone_first_instant(calendar->zone, midnight) < utc ? midnight + is_end : at;
 }

@@ -31,10 +31,10 @@ TimeRange
 plan_bounds(Calendar *calendar, const char *range_start, const char *range_end)
 {
 	Oid type = calendar->type;
-	Instant start =
-		range_start ? instant_parse(range_start, type, calendar->zone, "range_start") : INSTANT_MIN;
+	Instant start = range_start ? calendar_parse_bound(calendar, range_start, "range_start", false)
+								: INSTANT_MIN;
 	Instant end =
-		range_end ? instant_parse(range_end, type, calendar->zone, "range_end") : INSTANT_MAX;
+		range_end ? calendar_parse_bound(calendar, range_end, "range_end", true) : INSTANT_MAX;
 
 	if (start >= end)
 		refuse_argument(psprintf("range_start (%s) is not before range_end (%s)",

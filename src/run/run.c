@@ -103,8 +103,8 @@ run_begin(Oid relid, bool for_writing)
 	run->begin = INSTANT_MIN;
 	if (def->option[OPTION_BEGIN_AT] != NULL)
 		run->begin = bucket_of(layout->calendar,
-							   instant_parse(def->option[OPTION_BEGIN_AT], layout->calendar->type,
-											 def->zone, "begin_at"))
+							   calendar_parse_bound(layout->calendar, def->option[OPTION_BEGIN_AT],
+													"begin_at", false))
 						 .start;
 	session_leave(session);
 
