@@ -377,7 +377,7 @@ instant_parse(const char *text, Oid type, pg_tz *zone, const char *name)
 /* The same for a bound. It lies within a day that has begun, even if the clock was then set back.
  */
 Instant
-calendar_parse_bound(const Calendar *calendar, const char *text, const char *name, bool is_end)
+calendar_parse_bound(const Calendar *calendar, const char *text, const char *name)
 {
 	Instant at = instant_parse(text, calendar->type, calendar->zone, name);
 	bool counts_days = calendar->type == DATEOID ||
@@ -385,10 +385,12 @@ calendar_parse_bound(const Calendar *calendar, const char *text, const char *nam
 	TimestampTz utc;
 	Timestamp local;
 	Timestamp midnight;
+	TimestampTz begun;
 
 	if (!counts_days || TIMESTAMP_NOT_FINITE(at) ||
 		read_instant(text, calendar->zone, name, &utc, &local))
 		return at;
 	midnight = local_days(GRAIN_DAY, at - 1).end;
-	return zone_first_instant(calendar->zone, midnight) < utc ? midnight + is_end : at;
+	begun = zone_first_instant(calendar->zone, midnight);
+	return begun < utc ? midnight + (utc - begun) : at;
 }

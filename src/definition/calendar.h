@@ -51,8 +51,7 @@ extern TimestampTz zone_first_instant(pg_tz *zone, Timestamp local);
 extern Calendar *calendar_create(Oid type, Grain grain, pg_tz *zone);
 extern TimeRange calendar_find_bucket(Calendar *calendar, Instant at);
 extern TimeRange calendar_widen(Calendar *calendar, Instant start, Instant end);
-extern Instant calendar_parse_bound(const Calendar *calendar, const char *text, const char *name,
-									bool is_end);
+extern Instant calendar_parse_bound(const Calendar *calendar, const char *text, const char *name);
 extern TimestampTz calendar_to_utc(const Calendar *calendar, Instant at);
 extern Instant calendar_from_utc(const Calendar *calendar, TimestampTz at);
 

@@ -69,16 +69,18 @@ read_target(Engine *engine, Grouper *grouper)
 	bool is_current = reads_current_state(engine->layout->def);
 	bool needs_all_keys = engine->stored_keys_take_part && engine->wanted == NULL;
 	double probe_cost = grouper_is_exact(grouper) ? PROBE_COST_FILTERED : PROBE_COST_KEPT;
+	double keys =
+		engine->wanted ? (double) wanted_count(engine->wanted) : grouper_key_count(grouper);
 	TimeRange window = engine->window;
 	bool has_index;
 
 	engine->probes = engine->scan_was_short = false;
-	if (job->target_is_empty || (grouper_key_count(grouper) == 0 && !needs_all_keys))
+	if (job->target_is_empty || (keys == 0 && !needs_all_keys))
 		return;
 
 	has_index = stored_prepare_probes(engine->stored, window.start);
 	if (has_index && !needs_all_keys && !is_current &&
-		grouper_key_count(grouper) * probe_cost < stored_rows_per_probe(engine->stored))
+		keys * probe_cost < stored_rows_per_probe(engine->stored))
 	{
 		engine->probes = true;
 		return;

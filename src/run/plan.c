@@ -31,10 +31,9 @@ TimeRange
 plan_bounds(Calendar *calendar, const char *range_start, const char *range_end)
 {
 	Oid type = calendar->type;
-	Instant start = range_start ? calendar_parse_bound(calendar, range_start, "range_start", false)
-								: INSTANT_MIN;
-	Instant end =
-		range_end ? calendar_parse_bound(calendar, range_end, "range_end", true) : INSTANT_MAX;
+	Instant start =
+		range_start ? calendar_parse_bound(calendar, range_start, "range_start") : INSTANT_MIN;
+	Instant end = range_end ? calendar_parse_bound(calendar, range_end, "range_end") : INSTANT_MAX;
 
 	if (start >= end)
 		refuse_argument(psprintf("range_start (%s) is not before range_end (%s)",

@@ -104,7 +104,7 @@ run_begin(Oid relid, bool for_writing)
 	if (def->option[OPTION_BEGIN_AT] != NULL)
 		run->begin = bucket_of(layout->calendar,
 							   calendar_parse_bound(layout->calendar, def->option[OPTION_BEGIN_AT],
-													"begin_at", false))
+													"begin_at"))
 						 .start;
 	session_leave(session);
 
