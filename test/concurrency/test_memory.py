@@ -1,0 +1,45 @@
+"""A run's memory follows work_mem, and not the size of its data."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support.ledger import value
+
+pytestmark = pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs /proc")
+
+CALLS = {
+    "diff": "SELECT count(*) FROM scd2.diff(NULL::history)",
+    "snapshot_range": "SELECT count(*) FROM scd2.snapshot_range(NULL::history)",
+    "chain": "SELECT count(*) FROM scd2.chain(NULL::log, 'id', 'at')",
+    "merge": "SELECT inserted FROM scd2.apply('history')",
+}
+# Each is about 100 MB when held whole, and comes with its number of versions.
+LOGS = {
+    "many keys": ("n, repeat('x', 200)", 300_000),
+    "one key's large values": ("1, repeat('x', 1000000)", 100),
+}
+
+
+def peak_megabytes(db):
+    status = value(db, "SELECT pg_read_file('/proc/self/status')")
+    return int(re.search(r"VmPeak:\s*(\d+)", status)[1]) / 1024
+
+
+@pytest.mark.parametrize("log", LOGS)
+def test_memory_is_bounded(db, log):
+    columns, versions = LOGS[log]
+    db.execute("CREATE TABLE log (id int, v text, at timestamptz)")
+    db.execute("ALTER TABLE log ALTER v SET STORAGE EXTERNAL")
+    db.execute(
+        f"INSERT INTO log SELECT {columns}, to_timestamp(n) FROM generate_series(1, {versions}) n"
+    )
+    db.execute("SELECT scd2.define('history', source => 'log', key => 'id', updated_at => 'at')")
+    db.execute("SET work_mem = '1MB'; SET maintenance_work_mem = '4MB'; SET jit = off")
+    db.execute("SET max_parallel_maintenance_workers = 0")
+
+    before = peak_megabytes(db)
+    for name, call in CALLS.items():
+        assert value(db, call) == versions
+        assert peak_megabytes(db) - before < 30, name
