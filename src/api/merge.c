@@ -27,7 +27,6 @@ scd2_apply(PG_FUNCTION_ARGS)
 {
 	Oid target = target_argument(fcinfo);
 	Request request = request_arguments(fcinfo, 7);
-	char *summary;
 
-	return run_merge(target, &request, &summary);
+	return run_merge(target, &request, NULL);
 }

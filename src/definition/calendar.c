@@ -102,14 +102,14 @@ instant_add(Instant at, int64 microseconds)
 	return at;
 }
 
-Timestamp
+static Timestamp
 zone_local(pg_tz *zone, TimestampTz at)
 {
 	return TIMESTAMP_NOT_FINITE(at) ? at : instant_add(at, offsets_at(zone, at).before);
 }
 
 /* The first instant at which the local clock shows this time or a later one. */
-TimestampTz
+static TimestampTz
 zone_first_instant(pg_tz *zone, Timestamp local)
 {
 	Offsets offsets;

@@ -44,9 +44,7 @@ extern const char *const grain_names[];
 extern Grain grain_parse(const char *name);
 extern pg_tz *zone_parse(const char *name);
 extern bool zone_is_utc(pg_tz *zone);
-extern Timestamp zone_local(pg_tz *zone, TimestampTz at);
 extern Timestamp zone_earliest_local(pg_tz *zone, TimestampTz at);
-extern TimestampTz zone_first_instant(pg_tz *zone, Timestamp local);
 
 extern Calendar *calendar_create(Oid type, Grain grain, pg_tz *zone);
 extern TimeRange calendar_find_bucket(Calendar *calendar, Instant at);

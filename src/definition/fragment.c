@@ -119,7 +119,7 @@ fragment_analyze_select(const char *option, const char *select)
 }
 
 /* Checks the syntax of an expression, and returns it in parentheses. */
-char *
+static char *
 fragment_expression(const char *option, const char *text)
 {
 	Fragment fragment = {option, text, "Give a column or one SQL expression."};

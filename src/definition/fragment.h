@@ -20,7 +20,6 @@ typedef struct Expression
 
 extern char *fragment_select(const char *option, const char *text);
 extern Query *fragment_analyze_select(const char *option, const char *select);
-extern char *fragment_expression(const char *option, const char *text);
 extern Expression *fragment_analyze(const char *option, const char *text, const char *from,
 									List *names);
 extern Expression *fragment_analyze_key(const char *option, const char *text, const char *from,

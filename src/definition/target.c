@@ -19,7 +19,7 @@
 #define TARGET_FILLFACTOR 90
 
 /* The type of valid_from in a new target. */
-Oid
+static Oid
 target_time_type(const Source *source)
 {
 	return source->updated_at ? source->updated_at->type : TIMESTAMPTZOID;

@@ -22,7 +22,6 @@ extern void target_check_kind(Oid target);
 extern bool target_has_rows(Oid target);
 extern List *target_sync_roles(Oid target, const Definition *def, const Definition *before,
 							   const Source *source, bool is_empty);
-extern Oid target_time_type(const Source *source);
 extern char *target_companion_name(Oid target, const char *suffix);
 extern Oid target_create_companion(Oid target, const char *name, const char *shape);
 

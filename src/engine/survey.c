@@ -66,7 +66,7 @@ survey_oldest(const Layout *layout, int part, const char *where)
 }
 
 /* INSTANT_MIN if there is no row. */
-Instant
+static Instant
 survey_newest(const Layout *layout, int part, const char *where)
 {
 	return aggregate_time(layout, part, "max", where);

@@ -11,7 +11,6 @@
  */
 extern bool survey_exists(const Layout *layout, int part, const char *where);
 extern Instant survey_oldest(const Layout *layout, int part, const char *where);
-extern Instant survey_newest(const Layout *layout, int part, const char *where);
 extern TimeRange survey_span(const Layout *layout, const char *where);
 extern TimestampTz survey_newest_load(const Layout *layout, int part, TimestampTz clock);
 extern void survey_buckets(const Layout *layout, int part, const char *where, RangeSet *buckets);

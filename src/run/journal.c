@@ -12,6 +12,14 @@
 #include "util/query.h"
 #include "utils/builtins.h"
 
+static void
+journal_drop(Entry *entry)
+{
+	if (OidIsValid(entry->journal))
+		query_command(psprintf("DROP TABLE %s", relation_sql(entry->journal)));
+	entry->journal = InvalidOid;
+}
+
 /* Creates or drops the journal as keep_undo says, and returns it. */
 Oid
 journal_open(Entry *entry)
@@ -77,12 +85,4 @@ journal_forget_marks(const Entry *entry)
 		query_command(psprintf("UPDATE %s SET before = before OPERATOR(pg_catalog.-) 'marks'"
 							   " WHERE change OPERATOR(pg_catalog.=) 'state'",
 							   relation_sql(entry->journal)));
-}
-
-void
-journal_drop(Entry *entry)
-{
-	if (OidIsValid(entry->journal))
-		query_command(psprintf("DROP TABLE %s", relation_sql(entry->journal)));
-	entry->journal = InvalidOid;
 }

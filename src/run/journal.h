@@ -17,6 +17,5 @@ extern void journal_close_run(const Entry *entry, int64 run_id, Jsonb *state_bef
 extern void journal_trim(const Entry *entry);
 extern void journal_clear(const Entry *entry);
 extern void journal_forget_marks(const Entry *entry);
-extern void journal_drop(Entry *entry);
 
 #endif

@@ -13,7 +13,7 @@
 #define MAX_CATCH_UP_RANGES 64
 
 /* From where on rows are new. This needs the definition's time zone in force. */
-TimestampTz
+static TimestampTz
 mark_reach(const Definition *def, TimestampTz mark)
 {
 	return DatumGetTimestampTz(DirectFunctionCall2(

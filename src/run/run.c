@@ -251,7 +251,7 @@ run_record(Run *run, const char *status)
 }
 
 /* What a run did, for a NOTICE. Times are in the definition's zone. */
-char *
+static char *
 run_summary(const Run *run)
 {
 	const Layout *layout = run->job.layout;
@@ -281,7 +281,7 @@ run_end(void)
 	PopActiveSnapshot();
 }
 
-/* A whole run. Only its row and its summary stay in the caller's memory. */
+/* A whole run. Only its row and its summary, if one is asked for, stay in the caller's memory. */
 Datum
 run_merge(Oid relid, const Request *request, char **summary)
 {
@@ -294,7 +294,8 @@ run_merge(Oid relid, const Request *request, char **summary)
 	run_plan(run, request);
 	run_write(run);
 	row = run_record(run, "succeeded");
-	*summary = MemoryContextStrdup(previous, run_summary(run));
+	if (summary != NULL)
+		*summary = MemoryContextStrdup(previous, run_summary(run));
 	run_end();
 
 	MemoryContextSwitchTo(previous);

@@ -52,7 +52,6 @@ extern void run_preview(Run *run, Lister lister, ReturnSetInfo *result);
 extern WriteCounts write_chains(Job *job, const Journal *journal, Outcome *outcome);
 extern void run_write(Run *run);
 extern Datum run_record(Run *run, const char *status);
-extern char *run_summary(const Run *run);
 extern void run_end(void);
 extern Datum run_merge(Oid relid, const Request *request, char **summary);
 
@@ -65,7 +64,6 @@ extern void facts_from_json(Job *job, Jsonb *json);
 extern Jsonb *replay_to_json(const Job *job);
 
 /* marks.c */
-extern TimestampTz mark_reach(const Definition *def, TimestampTz mark);
 extern RangeSet *marks_new_buckets(Run *run);
 extern bool marks_would_skip_rows(const Run *run, int part, TimestampTz from, TimestampTz to,
 								  const RangeSet *unread);

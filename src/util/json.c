@@ -19,7 +19,7 @@ json_begin(void)
 	return object;
 }
 
-void
+static void
 json_put_raw(StringInfo object, const char *name, const char *json)
 {
 	if (object->len > 1)

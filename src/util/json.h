@@ -12,7 +12,6 @@
 
 /* Writers append one member to an object that json_begin() opened. */
 extern StringInfo json_begin(void);
-extern void json_put_raw(StringInfo object, const char *name, const char *json);
 extern void json_put_text(StringInfo object, const char *name, const char *value);
 extern void json_put_int(StringInfo object, const char *name, int64 value);
 extern void json_put_ints(StringInfo object, const char *name, const int64 *values, int count);
