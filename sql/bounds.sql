@@ -72,15 +72,16 @@ SELECT scd2.define('local_h', source => 'local', key => 'id', updated_at => 'at'
 CALL scd2.merge('local_h', '2025-03-30 00:00Z', '2025-03-31');
 SELECT history('local_h');
 
--- A date has begun once the clock has shown it. The first bound of each pair is that instant.
+-- On a clock without a zone too, a day has begun once the clock has shown its date. That is at
+-- 02:30Z in Newfoundland and 04:00Z in Havana. A local time is taken as it stands.
 CREATE TABLE dated (id int, at date);
 INSERT INTO dated VALUES (1, '2006-10-28'), (1, '2006-10-29'), (2, '2023-11-04'), (2, '2023-11-05');
-SELECT zone, bound, max((version).at) FILTER (WHERE is_end) AS last_before, min((version).at) FILTER (WHERE NOT is_end) AS first_from
-FROM (VALUES ('America/St_Johns', timestamptz '2006-10-29 02:30Z'), ('America/St_Johns', '2006-10-29 02:40Z'),
-             ('America/Havana', '2023-11-05 04:00Z'), ('America/Havana', '2023-11-05 05:00Z')) b (zone, bound),
-     unnest('{t,f}'::bool[]) is_end,
-     scd2.chain(NULL::dated, 'id', 'at', 'day', CASE WHEN NOT is_end THEN bound END, CASE WHEN is_end THEN bound END, zone)
-GROUP BY 1, 2 ORDER BY 2;
+SELECT scd2.define('johns', source => 'dated', key => 'id', updated_at => 'at', time_zone => 'America/St_Johns');
+SELECT bound, (SELECT max(at) FROM scd2.snapshot_range(NULL::johns, range_end => bound))
+FROM unnest(ARRAY['2006-10-29 02:30Z', '2006-10-29 03:00Z', '2006-10-28 23:30-03:30', '2006-10-28 23:30']) bound;
+SELECT scd2.define('havana', source => 'dated', key => 'id', updated_at => 'at', time_zone => 'America/Havana');
+SELECT bound, (SELECT max(at) FROM scd2.snapshot_range(NULL::havana, range_end => bound))
+FROM unnest(ARRAY['2023-11-05 04:00Z', '2023-11-05 05:00Z', '2023-11-05 00:00-05', '2023-11-05 00:00']) bound;
 
 SELECT refused($$CALL scd2.merge('utc', '2025-03-02', '2025-03-02')$$);
 SELECT refused($$CALL scd2.merge('utc', '2025-03-02 12:00', '2025-03-02 11:00')$$);

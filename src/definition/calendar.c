@@ -196,8 +196,7 @@ zoned_days(const Calendar *calendar, TimestampTz at)
 	}
 }
 
-/* A minute or an hour. A change of offset by part of one is an edge too, or buckets would overlap.
- */
+/* A minute or an hour. A change of offset by part of one is an edge too, lest buckets overlap. */
 static TimeRange
 clock_unit(const Calendar *calendar, Instant at, int64 unit)
 {
@@ -345,52 +344,57 @@ read_timestamp(PGFunction input, const char *text, const char *name)
 	return DatumGetTimestamp(result);
 }
 
-/* Returns whether the text is a time on the zone's own clock. */
-static bool
-read_instant(const char *text, pg_tz *zone, const char *name, TimestampTz *utc, Timestamp *local)
+/* Reads a text as a timestamptz, and as a timestamp, which ignores any zone that it names. */
+static TimestampTz
+read_instant(const char *text, const char *zone, const char *name, Timestamp *local, bool *is_local)
 {
 	int nest = NewGUCNestLevel();
-	bool is_local;
+	TimestampTz utc;
 
-	setting_override("TimeZone", pg_get_timezone_name(zone));
+	setting_override("TimeZone", zone);
 	setting_override("DateStyle", "ISO, YMD");
-	*utc = read_timestamp(timestamptz_in, text, name);
+	utc = read_timestamp(timestamptz_in, text, name);
 	*local = read_timestamp(timestamp_in, text, name);
-	is_local = timestamp2timestamptz_opt_overflow(*local, NULL) == *utc;
+	*is_local = timestamp2timestamptz_opt_overflow(*local, NULL) == utc;
 	AtEOXact_GUC(true, nest);
-	return is_local;
+	return utc;
 }
 
 /* Reads a value of scd2.instant, whatever the session's settings, onto the clock of a type. */
 Instant
 instant_parse(const char *text, Oid type, pg_tz *zone, const char *name)
 {
-	TimestampTz utc;
 	Timestamp local;
-	bool is_local = read_instant(text, zone, name, &utc, &local);
+	bool is_local;
+	TimestampTz utc = read_instant(text, pg_get_timezone_name(zone), name, &local, &is_local);
 
 	if (type != TIMESTAMPTZOID)
 		return is_local ? local : zone_earliest_local(zone, utc);
 	return is_local && local % USECS_PER_DAY == 0 ? zone_first_instant(zone, local) : utc;
 }
 
-/* The same for a bound. It lies within a day that has begun, even if the clock was then set back.
- */
+/* The same for a bound, which lies in the day that has begun even if the clock then went back. */
 Instant
 calendar_parse_bound(const Calendar *calendar, const char *text, const char *name)
 {
 	Instant at = instant_parse(text, calendar->type, calendar->zone, name);
 	bool counts_days = calendar->type == DATEOID ||
 					   (calendar->type == TIMESTAMPOID && calendar->grain >= GRAIN_DAY);
-	TimestampTz utc;
-	Timestamp local;
 	Timestamp midnight;
+	Timestamp local;
 	TimestampTz begun;
+	TimestampTz utc;
+	bool is_local;
 
-	if (!counts_days || TIMESTAMP_NOT_FINITE(at) ||
-		read_instant(text, calendar->zone, name, &utc, &local))
+	if (!counts_days || TIMESTAMP_NOT_FINITE(at))
 		return at;
 	midnight = local_days(GRAIN_DAY, at - 1).end;
 	begun = zone_first_instant(calendar->zone, midnight);
-	return begun < utc ? midnight + (utc - begun) : at;
+	utc = read_instant(text, pg_get_timezone_name(calendar->zone), name, &local, &is_local);
+
+	/* Only a text that names its zone means the same instant in another. */
+	if (utc <= begun ||
+		utc != read_instant(text, local == utc ? "Etc/GMT-1" : "UTC", name, &local, &is_local))
+		return at;
+	return midnight + (utc - begun);
 }
