@@ -14,6 +14,11 @@
 #error "scd2 needs PostgreSQL 15.1 or later"
 #endif
 
+/* Packed rows count on times being passed by value. */
+#if SIZEOF_VOID_P < 8
+#error "scd2 needs a 64-bit platform"
+#endif
+
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #else

@@ -75,7 +75,10 @@ typedef struct Chain
 	const Event *tie; /* the first winner that has a rival */
 } Chain;
 
-/* "version" is NULL for CHANGE_DELETE, and "stored" for CHANGE_INSERT. */
+/*
+ * "version" is NULL for CHANGE_DELETE, and "stored" for CHANGE_INSERT. It runs in a context that is
+ * reset afterwards, so it may unpack no rows but theirs.
+ */
 typedef void (*ChangeCallback)(void *arg, ChangeKind kind, const Version *version, Row *stored);
 
 /* winners.c */

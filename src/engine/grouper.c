@@ -16,7 +16,8 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-/* If a key had fewer rows in a full table, so many tablefuls go straight to the files. */
+/* A table that fills up without meeting its keys again is of no use, and is bypassed for a while.
+ */
 #define MIN_ROWS_PER_KEY 2
 #define BYPASSED_TABLEFULS 16
 
@@ -211,14 +212,14 @@ grouper_expect(Grouper *grouper, double rows, bool are_keys)
 		key_table_expect(grouper->table, rows);
 }
 
-/* After a spill it is an estimate, but never 0. */
+/* After a spill it is an estimate. */
 double
 grouper_key_count(Grouper *grouper)
 {
 	key_table_settle(grouper->table);
 	if (grouper->spill == NULL)
 		return (double) grouper->table->count;
-	return Max(spill_key_count(grouper->spill), 1);
+	return Max(spill_key_count(grouper->spill), (double) grouper->table->count);
 }
 
 /* Returns false if the file was too large, and has been divided. */

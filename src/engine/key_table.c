@@ -130,7 +130,7 @@ key_table_expect(KeyTable *table, double keys)
 		(uint64) Min(keys * 1.25, (double) get_hash_memory_limit() / 16 / sizeof(KeySlot));
 
 	if (slots > table->keys->size)
-		keys_grow(table->keys, slots);
+		keys_grow(table->keys, Min(slots, PG_INT32_MAX));
 }
 
 /* Rows are never freed one by one, so they need no chunk headers. */
@@ -274,15 +274,18 @@ add_source_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
 	order = row->at > leader->at ? 1 : compare_rivals(table, row, leader);
 	if (order < 0 || (order == 0 && leader->kind == row->kind && same_packed_data(leader, row)))
 		return;
-	if (order == 0 || leader->room < row->size)
+	if (order > 0 && leader->room >= row->size)
+	{
+		leader->size = row->size;
+		memcpy(leader + 1, row->data, row->size);
+	}
+	else if (order == 0 || !same_packed_data(leader, row))
 	{
 		*place = add_row(table, entry, row);
 		return;
 	}
 	leader->at = row->at;
 	leader->kind = row->kind;
-	leader->size = row->size;
-	memcpy(leader + 1, row->data, row->size);
 }
 
 static inline void

@@ -30,7 +30,7 @@ typedef struct PackedRow
 	Instant at;		  /* updated_at, or valid_from */
 	union
 	{
-		Instant bucket; /* of a source row: where its bucket starts */
+		Instant bucket; /* of a source row in a KeyTable: where its bucket starts */
 		Instant until;	/* of a stored one: valid_to, INSTANT_MAX if open */
 	};
 	union

@@ -43,3 +43,15 @@ def test_memory_is_bounded(db, log):
     for name, call in CALLS.items():
         assert value(db, call) == versions
         assert peak_megabytes(db) - before < 30, name
+
+
+@pytest.mark.parametrize("values", ["7", "n", "n / 2"])
+def test_rows_that_lose_are_dropped(db, values):
+    db.execute(f"""CREATE VIEW log AS SELECT 1 AS id, {values} AS v, to_timestamp(n / 10.0) AS at
+                   FROM (SELECT generate_series(1, 2000000) AS n) numbers""")
+    db.execute("SELECT scd2.define('history', 'log', NULL, 'id', 'at', strategy => 'dumps')")
+    db.execute("SET jit = off")
+
+    before = peak_megabytes(db)
+    assert value(db, "SELECT inserted FROM scd2.apply('history')") == (1 if values == "7" else 3)
+    assert peak_megabytes(db) - before < 30
