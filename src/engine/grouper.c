@@ -266,6 +266,7 @@ sort_entries(Grouper *grouper)
 	KeyEntry **entries = grouper->entries;
 	const SortedKey *sorted;
 
+	grouper->sort = key_sort_begin(grouper->layout, work_mem);
 	for (int64 i = 0; i < grouper->nentries; i++)
 		key_sort_put(grouper->sort, ENTRY_KEY(entries[i]), (int64) (uintptr_t) entries[i], NULL, 0);
 	key_sort_perform(grouper->sort);
@@ -277,6 +278,9 @@ sort_entries(Grouper *grouper)
 static void
 sort_rows(Grouper *grouper)
 {
+	/* A file mostly fills a small part of the table, so the sort can have the table's allowance. */
+	grouper->sort =
+		key_sort_begin(grouper->layout, (int) Min(get_hash_memory_limit() / 1024, PG_INT32_MAX));
 	while (load_table(grouper))
 		move_entries(grouper, true);
 	key_table_reset(grouper->table);
@@ -297,7 +301,6 @@ grouper_finish(Grouper *grouper, bool in_key_order)
 
 	if (in_key_order || !grouper->layout->key_is_bytes)
 	{
-		grouper->sort = key_sort_begin(grouper->layout);
 		if (grouper->spill != NULL)
 			sort_rows(grouper);
 		else

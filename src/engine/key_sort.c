@@ -24,7 +24,7 @@ struct KeySort
 };
 
 KeySort *
-key_sort_begin(const Layout *layout)
+key_sort_begin(const Layout *layout, int kilobytes)
 {
 	int nkeys = layout->nkeys;
 	KeySort *sort = palloc0(sizeof(KeySort));
@@ -51,7 +51,7 @@ key_sort_begin(const Layout *layout)
 	sort->layout = layout;
 	sort->state =
 		tuplesort_begin_heap(desc, nkeys + 1, attnums, operators, collations,
-							 palloc0((nkeys + 1) * sizeof(bool)), work_mem, NULL, TUPLESORT_NONE);
+							 palloc0((nkeys + 1) * sizeof(bool)), kilobytes, NULL, TUPLESORT_NONE);
 	sort->in = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 	sort->out = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	initStringInfo(&sort->bytes);

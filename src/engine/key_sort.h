@@ -19,7 +19,7 @@ typedef struct SortedKey
 	size_t size;
 } SortedKey;
 
-extern KeySort *key_sort_begin(const Layout *layout);
+extern KeySort *key_sort_begin(const Layout *layout, int kilobytes);
 extern void key_sort_put(KeySort *sort, const PackedKey *key, int64 number, const char *bytes,
 						 size_t size);
 extern void key_sort_perform(KeySort *sort);

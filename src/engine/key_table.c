@@ -51,6 +51,7 @@ typedef struct BucketSlot
 static inline bool
 has_key_at_hand(const KeyTable *table, const KeyEntry *entry)
 {
+	Assert(entry != NULL);
 	return key_has_bytes(ENTRY_KEY(entry), table->key_at_hand, table->size_at_hand);
 }
 

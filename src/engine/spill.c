@@ -15,7 +15,8 @@
 #include "storage/buffile.h"
 
 #define MIN_FILES 8
-#define MAX_FILES 256
+/* Well below the default max_files_per_process, beyond which each write would reopen its file. */
+#define MAX_FILES 512
 /* Only keys with equal hashes stay together for so long. */
 #define MAX_DEPTH 16
 #define KEY_COUNT_BITS 10
@@ -44,8 +45,8 @@ struct Spill
 static void
 begin_files(Spill *spill, double tablefuls, int depth)
 {
-	/* Their buffers may take a quarter of that memory. */
-	double most = Min(MAX_FILES, (double) get_hash_memory_limit() / 4 / BLCKSZ);
+	/* Their buffers may take half of that memory. */
+	double most = Min(MAX_FILES, (double) get_hash_memory_limit() / 2 / BLCKSZ);
 
 	/* Files far below the limit seldom overflow, and their tables stay in the CPU's cache. */
 	spill->nwriting = pg_prevpower2_32((uint32) Max(MIN_FILES, Min(tablefuls * 8, most)));
