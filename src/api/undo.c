@@ -96,7 +96,9 @@ read_image(const Undo *undo, Jsonb *image, Datum *values, bool *nulls, bool *kno
 	}
 }
 
-/* Whether the row in the former is as the run left it. Text decides, since that is what was kept.
+/*
+ * Whether the row in the former is as the run left it. Text decides, since that is what
+ * was kept.
  */
 static bool
 is_unchanged(const Undo *undo)

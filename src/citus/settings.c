@@ -45,7 +45,9 @@ forward_settings(bool share)
 	AtEOXact_GUC(true, nest);
 }
 
-/* Returns whether the plan reads a distributed table. If so, citus_unshare_settings() follows it.
+/*
+ * Returns whether the plan reads a distributed table. If so, citus_unshare_settings()
+ * follows it.
  */
 bool
 citus_share_settings(const PlannedStmt *plan)

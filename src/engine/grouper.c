@@ -16,7 +16,9 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-/* A table that fills up without meeting its keys again is of no use, and is bypassed for a while.
+/*
+ * A table that fills up without meeting its keys again is of no use, and is bypassed for a
+ * while.
  */
 #define MIN_ROWS_PER_KEY 2
 #define BYPASSED_TABLEFULS 16

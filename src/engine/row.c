@@ -61,7 +61,9 @@ append_aligned(Cursor *out, const void *data, size_t size, char align)
 	memcpy(place + padding, data, size);
 }
 
-/* For a size that it knows to be small, GCC makes of memcpy() a string instruction, which is slow.
+/*
+ * For a size that it knows to be small, GCC makes of memcpy() a string instruction, which
+ * is slow.
  */
 static pg_attribute_always_inline void
 copy_short(char *to, const char *from, size_t size)

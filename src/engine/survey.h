@@ -7,7 +7,9 @@
 
 #include "engine/engine.h"
 
-/* "where" is a condition on source rows. Instants are on the layout's clock unless said otherwise.
+/*
+ * "where" is a condition on source rows. Instants are on the layout's clock unless said
+ * otherwise.
  */
 extern bool survey_exists(const Layout *layout, int part, const char *where);
 extern Instant survey_oldest(const Layout *layout, int part, const char *where);

@@ -63,7 +63,9 @@ oldest_row(const Layout *layout, TimestampTz start, TimestampTz end)
 	return calendar_to_utc(layout->calendar, oldest);
 }
 
-/* Covers what was merged ahead of the source, as far as the source has moved on and left it empty.
+/*
+ * Covers what was merged ahead of the source, as far as the source has moved on and left
+ * it empty.
  */
 static void
 settle_ranges_ahead(const Layout *layout, State *state, TimestampTz limit)

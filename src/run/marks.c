@@ -26,7 +26,9 @@ part_mark(const Run *run, int part)
 	return state_mark(&run->target.entry->state, run->source->parts[part].label);
 }
 
-/* The condition for the rows in some ranges that are new by a mark, those without a time included.
+/*
+ * The condition for the rows in some ranges that are new by a mark, those without a time
+ * included.
  */
 static char *
 new_rows_sql(const Layout *layout, TimestampTz mark, const RangeSet *ranges)
