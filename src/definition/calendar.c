@@ -344,57 +344,65 @@ read_timestamp(PGFunction input, const char *text, const char *name)
 	return DatumGetTimestamp(result);
 }
 
-/* Reads a text as a timestamptz, and as a timestamp, which ignores any zone that it names. */
-static TimestampTz
-read_instant(const char *text, const char *zone, const char *name, Timestamp *local, bool *is_local)
+typedef struct Reading
+{
+	TimestampTz utc;
+	Timestamp local; /* ignores any zone that the text names */
+	bool is_local;	 /* the two agree */
+} Reading;
+
+static Reading
+read_instant(const char *text, const char *zone, const char *name)
 {
 	int nest = NewGUCNestLevel();
-	TimestampTz utc;
+	Reading reading;
 
 	setting_override("TimeZone", zone);
 	setting_override("DateStyle", "ISO, YMD");
-	utc = read_timestamp(timestamptz_in, text, name);
-	*local = read_timestamp(timestamp_in, text, name);
-	*is_local = timestamp2timestamptz_opt_overflow(*local, NULL) == utc;
+	reading.utc = read_timestamp(timestamptz_in, text, name);
+	reading.local = read_timestamp(timestamp_in, text, name);
+	reading.is_local = timestamp2timestamptz_opt_overflow(reading.local, NULL) == reading.utc;
 	AtEOXact_GUC(true, nest);
-	return utc;
+	return reading;
+}
+
+static Instant
+on_clock(Reading reading, Oid type, pg_tz *zone)
+{
+	if (type != TIMESTAMPTZOID)
+		return reading.is_local ? reading.local : zone_earliest_local(zone, reading.utc);
+	return reading.is_local && reading.local % USECS_PER_DAY == 0
+			   ? zone_first_instant(zone, reading.local)
+			   : reading.utc;
 }
 
 /* Reads a value of scd2.instant, whatever the session's settings, onto the clock of a type. */
 Instant
 instant_parse(const char *text, Oid type, pg_tz *zone, const char *name)
 {
-	Timestamp local;
-	bool is_local;
-	TimestampTz utc = read_instant(text, pg_get_timezone_name(zone), name, &local, &is_local);
-
-	if (type != TIMESTAMPTZOID)
-		return is_local ? local : zone_earliest_local(zone, utc);
-	return is_local && local % USECS_PER_DAY == 0 ? zone_first_instant(zone, local) : utc;
+	return on_clock(read_instant(text, pg_get_timezone_name(zone), name), type, zone);
 }
 
 /* The same for a bound, which lies in the day that has begun even if the clock then went back. */
 Instant
 calendar_parse_bound(const Calendar *calendar, const char *text, const char *name)
 {
-	Instant at = instant_parse(text, calendar->type, calendar->zone, name);
+	Reading reading = read_instant(text, pg_get_timezone_name(calendar->zone), name);
+	TimestampTz utc = reading.utc;
+	Instant at = on_clock(reading, calendar->type, calendar->zone);
 	bool counts_days = calendar->type == DATEOID ||
 					   (calendar->type == TIMESTAMPOID && calendar->grain >= GRAIN_DAY);
 	Timestamp midnight;
-	Timestamp local;
 	TimestampTz begun;
-	TimestampTz utc;
-	bool is_local;
 
 	if (!counts_days || TIMESTAMP_NOT_FINITE(at))
 		return at;
 	midnight = local_days(GRAIN_DAY, at - 1).end;
 	begun = zone_first_instant(calendar->zone, midnight);
-	utc = read_instant(text, pg_get_timezone_name(calendar->zone), name, &local, &is_local);
 
 	/* Only a text that names its zone means the same instant in another. */
 	if (utc <= begun ||
-		utc != read_instant(text, local == utc ? "Etc/GMT-1" : "UTC", name, &local, &is_local))
+		utc != read_instant(text, reading.local == utc ? "Etc/GMT-1" : "UTC", name).utc)
 		return at;
 	return midnight + (utc - begun);
 }

@@ -37,8 +37,7 @@ struct Grouper
 	Spill *spill; /* NULL until the table has been full */
 	KeySort *sort;
 
-	/* Where the groups come from: the sort, if it holds the rows, or else the table. */
-	bool rows_are_sorted;
+	/* Where the groups come from: a sort that follows a spill, or else the table. */
 	const SortedKey *sorted; /* what no group has taken yet */
 	KeyEntry **entries;
 	int64 nentries;
@@ -288,7 +287,6 @@ sort_rows(Grouper *grouper)
 	key_table_reset(grouper->table);
 	key_sort_perform(grouper->sort);
 	grouper->sorted = key_sort_next(grouper->sort);
-	grouper->rows_are_sorted = true;
 }
 
 void
@@ -379,8 +377,10 @@ take_sorted(Grouper *grouper, KeyGroup *group)
 bool
 grouper_next(Grouper *grouper, KeyGroup *group)
 {
+	bool rows_are_sorted = grouper->spill != NULL && grouper->sort != NULL;
+
 	*group = (KeyGroup){0};
-	while (grouper->rows_are_sorted ? take_sorted(grouper, group) : take_entry(grouper, group))
+	while (rows_are_sorted ? take_sorted(grouper, group) : take_entry(grouper, group))
 		;
 	rows_sort(&group->source);
 	rows_sort(&group->stored);
