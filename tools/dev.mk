@@ -2,7 +2,7 @@
 
 SUITES = test-regress test-isolation test-python test-long test-citus
 DEV_TARGETS = demo psql test $(SUITES) test-all test-sanitize lint format bench bench-growth \
-	dist deb freeze
+	bench-peers dist deb freeze
 .PHONY: $(DEV_TARGETS)
 
 demo:
@@ -34,6 +34,9 @@ bench:
 
 bench-growth:
 	@tools/bench growth
+
+bench-peers:
+	@tools/bench peers
 
 dist deb freeze:
 	@tools/packaging/$@
