@@ -21,7 +21,8 @@ DATA_built = $(SQL_SCRIPT) $(UPDATE_SCRIPTS)
 DATA = $(wildcard src/sql/updates/scd2--*.sql)
 
 names = $(sort $(basename $(notdir $(wildcard $(1)))))
-REGRESS = $(call names,sql/setup.sql) $(filter-out setup,$(call names,sql/*.sql))
+NEEDS_ICU = $(if $(filter yes,$(with_icu)),,$(call names,sql/*collations.sql))
+REGRESS = $(call names,sql/setup.sql) $(filter-out setup $(NEEDS_ICU),$(call names,sql/*.sql))
 REGRESS_OPTS = --encoding=UTF8
 ISOLATION = $(call names,test/isolation/specs/*.spec)
 ISOLATION_OPTS = --inputdir=test/isolation --load-extension=scd2
@@ -45,6 +46,11 @@ include $(PGXS)
 endif
 
 $(OBJS) $(OBJS:.o=.bc): $(wildcard src/*.h src/*/*.h src/*/*/*.h)
+
+.PHONY: report-skips
+installcheck: report-skips
+report-skips:
+	@$(foreach name,$(NEEDS_ICU),echo 'skipped $(name): this server has no ICU';)
 
 # A directory changes when a part is removed from it.
 $(SQL_SCRIPT): $(SQL_PARTS) $(SQL_DIRS)

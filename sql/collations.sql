@@ -1,10 +1,6 @@
 -- A nondeterministic collation decides which keys and values are equal. It needs a server with ICU.
 \a\t
 CALL begin_test('collations');
-SELECT NOT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i' AND collname <> 'unicode') AS lacks_icu \gset
-\if :lacks_icu
-\quit
-\endif
 
 CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE log (id text COLLATE caseless, v text COLLATE caseless, at timestamptz);

@@ -1,6 +1,7 @@
 """Fixtures for all Python tests. They run under tools/with-server, as make test does."""
 
 import os
+import secrets
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import hypothesis
 import psycopg
 import pytest
 
-from support import Cluster, fresh_database
+from support import EDITIONS, Cluster, Edition, fresh_database
 
 # A slow or busy machine must not fail a test.
 hypothesis.settings.register_profile(
@@ -21,6 +22,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--outcomes", help="file to list each test's outcome in")
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    # The long tests look for new cases each time. Parallel workers inherit the seed.
+    if config.getoption("markexpr") == "long":
+        os.environ.setdefault("PROPERTY_SEED", secrets.token_hex(4))
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "edition" not in metafunc.fixturenames:
+        return
+    if metafunc.definition.get_closest_marker("portable"):
+        metafunc.parametrize("edition", ["portable"], indirect=True, scope="module")
+    elif metafunc.definition.get_closest_marker("both_editions"):
+        metafunc.parametrize("edition", EDITIONS, indirect=True, scope="module")
+
+
 def pytest_sessionstart() -> None:
     # Otherwise libpq's defaults would lead the tests to a server that is not theirs.
     if "SERVER_BINDIR" not in os.environ:
@@ -31,6 +47,8 @@ def pytest_terminal_summary(
     terminalreporter: pytest.TerminalReporter, config: pytest.Config
 ) -> None:
     """Report to tools/run-suites, which adds up all suites."""
+    if seed := os.environ.get("PROPERTY_SEED"):
+        terminalreporter.write_line(f"To draw the same cases again, set PROPERTY_SEED={seed}")
     if path := config.getoption("--outcomes"):
         # The worst outcome of a test's set-up, call and tear-down counts.
         outcomes = {
@@ -41,17 +59,23 @@ def pytest_terminal_summary(
         Path(path).write_text("".join(f"{outcome} {name}\n" for name, outcome in outcomes.items()))
 
 
+@pytest.fixture(scope="module")
+def edition(request: pytest.FixtureRequest) -> Edition:
+    """The extension, unless the test is marked both_editions or portable."""
+    return getattr(request, "param", "extension")
+
+
 @pytest.fixture
-def dsn() -> Iterator[str]:
-    """The connection string of a fresh database that has the extension."""
-    with fresh_database() as conninfo:
+def dsn(edition: Edition) -> Iterator[str]:
+    """The connection string of a fresh database that has scd2."""
+    with fresh_database(edition) as conninfo:
         yield conninfo
 
 
 @pytest.fixture(scope="module")
-def module_dsn() -> Iterator[str]:
+def module_dsn(edition: Edition) -> Iterator[str]:
     """Like dsn, but shared by a module: Hypothesis runs many examples in one test."""
-    with fresh_database() as conninfo:
+    with fresh_database(edition) as conninfo:
         yield conninfo
 
 

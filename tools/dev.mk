@@ -21,7 +21,7 @@ test-all:
 	@tools/make-each $(foreach version,15 16 17 18,'test PG=$(version)')
 
 test-sanitize:
-	@tools/test-sanitize regress property
+	@tools/test-sanitize $(or $(SANITIZE),regress property)
 
 lint:
 	@tools/lint $(CHECKS)

@@ -18,6 +18,9 @@ jobs:
         postgres: [15, 16, 17, 18]
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The release test builds earlier releases from the history.
+          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
       - run: make test PG=${{ matrix.postgres }}
       - if: failure()

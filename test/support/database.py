@@ -8,6 +8,8 @@ from contextlib import contextmanager
 import psycopg
 from psycopg.conninfo import make_conninfo
 
+from support.editions import Edition, install
+
 
 def _conninfo(dbname: str) -> str:
     env = os.environ
@@ -15,14 +17,15 @@ def _conninfo(dbname: str) -> str:
 
 
 @contextmanager
-def fresh_database() -> Iterator[str]:
-    """Create a database with the extension, yield its connection string, and drop it."""
+def fresh_database(edition: Edition | None = "extension") -> Iterator[str]:
+    """Create a database with scd2 (None: without), yield its connection string, and drop it."""
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(_conninfo("postgres"), autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {name} TEMPLATE template0")
     try:
-        with psycopg.connect(_conninfo(name), autocommit=True) as connection:
-            connection.execute("CREATE EXTENSION scd2")
+        if edition:
+            with psycopg.connect(_conninfo(name), autocommit=True) as connection:
+                install(connection, edition)
         yield _conninfo(name)
     finally:
         with psycopg.connect(_conninfo("postgres"), autocommit=True) as admin:

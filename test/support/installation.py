@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from support.process import ROOT, run
 
 
@@ -33,6 +35,16 @@ class Installation:
             options = ["--bare"] if bare else []
             bindir = run(ROOT / "tools/private-install", *options, directory, env=env)
             yield Installation(Path(bindir.strip()))
+
+    @staticmethod
+    @contextmanager
+    def with_package(name: str) -> Iterator["Installation"]:
+        """A new copy that has Debian's postgresql-N-<name>. Skips the test on other servers."""
+        if not os.environ["SERVER_ORIGIN"].startswith("/usr/lib/postgresql/"):
+            pytest.skip(f"{name} comes from Debian's packages, and this server does not")
+        run(ROOT / "tools/server-package", name)
+        with Installation.private() as installation:
+            yield installation
 
     def path(self, name: str) -> Path:
         """One of pg_config's directories, such as "sharedir"."""
