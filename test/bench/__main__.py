@@ -2,35 +2,56 @@
 
 import os
 import sys
+from collections.abc import Sequence
+from contextlib import closing
 
 from bench import report
-from bench.cases import all_cases
+from bench.cases import select
 from bench.chart import chart
-from bench.data import Data, connect, say
-from bench.growth import growth_cases
+from bench.data import Data, say
 from bench.measure import Runner
+from bench.model import Case, Outcome
 from bench.options import Options
 from support import ROOT
 
 
+def load(cases: Sequence[Case], scale: float) -> None:
+    with closing(Data(scale, editions=())) as data:
+        for case in cases:
+            for side in case.sides:
+                data.make(side.needs, only_kept=True)
+
+
+def measure(cases: Sequence[Case], options: Options) -> list[Outcome]:
+    """Prints the report, with as much as was measured if it is interrupted."""
+    editions = {side.edition for case in cases for side in case.sides}
+    outcomes = []
+    with closing(Data(options.scale, editions)) as data:
+        conditions, runner = report.conditions(data.db, options.scale), Runner(data, options)
+        try:
+            for case in cases:
+                for outcome in runner.run(case):
+                    outcomes.append(outcome)
+                    say(report.summary(outcome))
+        finally:
+            print(conditions, report.tables(outcomes), sep="\n", end="", flush=True)
+    if runner.failures:
+        raise SystemExit("\n".join(["These sides failed:", *runner.failures]))
+    return outcomes
+
+
 def main() -> None:
     # Without the server of tools/with-server, libpq's defaults would lead to someone else's.
-    if sys.argv[1:] not in (["compare"], ["growth"]) or "SERVER_BINDIR" not in os.environ:
-        raise SystemExit("usage: tools/bench compare|growth")
-    growth = sys.argv[1] == "growth"
-    options = Options.from_environment()
+    if "SERVER_BINDIR" not in os.environ:
+        raise SystemExit("run this through tools/bench")
+    names, options = sys.argv[1:], Options.from_environment()
+    cases = select(names, options)
 
-    with connect() as db:
-        cases = growth_cases(options.scale) if growth else all_cases()
-        outcomes = Runner(Data(db, options.scale), options).run(cases)
-        print(report.conditions(db, options.scale))
-        db.execute("DROP SCHEMA run CASCADE")
-
-    table = report.growth_table if growth else report.comparison_table
-    print("\n".join(table(work_mem, outcomes) for work_mem in options.work_mem), end="")
-
-    if image := chart(report.comparisons(outcomes)):
-        path = ROOT / ("docs" if options.complete else "build") / "benchmark.svg"
+    if options.rounds == 0:
+        load(cases, options.scale)
+    elif image := chart(measure(cases, options)):
+        complete = options.complete and "compare" in names
+        path = ROOT / ("docs" if complete else "build") / "benchmark.svg"
         path.write_text(image)
         say(f"The chart is in {path.relative_to(ROOT)}")
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from html import escape
 
-from bench.report import Comparison, ratio
+from bench.model import Outcome
+from bench.report import ours, speedup, title
 
 WIDTH, LEFT, RIGHT, TOP = 820, 290, 50, 64
 BAR, GAP = 13, 12
@@ -19,9 +20,14 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
     return f'<rect x="{x:.0f}" y="{y:.0f}" width="{width:.0f}" height="{height}" fill="{colour}"/>'
 
 
-def chart(rows: Sequence[Comparison]) -> str | None:
+def chart(outcomes: Sequence[Outcome]) -> str | None:
     """An SVG image, or None if no case ran on both sides."""
-    speedups = {(r.name, r.work_mem): value for r in rows if (value := ratio(r.sql, r.scd2))}
+    speedups = {
+        (title(outcome, m), outcome.work_mem): value
+        for outcome in outcomes
+        for m in ours(outcome)
+        if (value := speedup(m, outcome.of("sql")))
+    }
     if not speedups:
         return None
     names = list(dict.fromkeys(name for name, _ in speedups))
@@ -42,9 +48,10 @@ def chart(rows: Sequence[Comparison]) -> str | None:
         top = TOP + pitch * row
         parts.append(text(LEFT - 8, top + (pitch - GAP) / 2 + 4, name, 'text-anchor="end"'))
         for i, (work_mem, colour) in enumerate(series):
-            speedup, y = speedups[name, work_mem], top + BAR * i
-            parts.append(box(LEFT, y, speedup * unit, BAR - 1, colour))
-            parts.append(text(LEFT + speedup * unit + 5, y + BAR - 3, f"{speedup:.1f}"))
+            if value := speedups.get((name, work_mem)):
+                y = top + BAR * i
+                parts.append(box(LEFT, y, value * unit, BAR - 1, colour))
+                parts.append(text(LEFT + value * unit + 5, y + BAR - 3, f"{value:.1f}"))
     parts.append(box(LEFT + unit, TOP - 6, 1, bottom - TOP + 4, "#c0392b"))
     parts.append(text(LEFT + unit, bottom + 12, "SQL", 'text-anchor="middle" fill="#c0392b"'))
 

@@ -1,14 +1,18 @@
 """The workload's tables, their right histories, and the sides that many cases share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-from bench.data import table
-from bench.model import Fixture, Side, Step, fingerprint
+from bench.data import table, workload
+from bench.model import PORTABLE, RELEASE, Fixture, Side, Step, fingerprint
 
 FIRST_DAY = date(2025, 1, 1)
 TARGET = "run.target"
+
+# Goals for ten times the input: ten times the work and some more for sorting it, or the same work.
+LINEAR = 13
+CONSTANT = 1.5
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,8 @@ class Log:
     key: str
     updated_at: str
     days: int
+    # Makes the table.
+    data: Fixture
 
     @property
     def source(self) -> str:
@@ -51,7 +57,7 @@ class Log:
                   ORDER BY {self.key}, {day}, {self.updated_at} DESC) winners"""
 
     def answer(self, end: date) -> Fixture:
-        return table(f"{self.source}_until_{end:%m%d}", self.window_query(end))
+        return table(f"{self.source}_until_{end:%m%d}", self.window_query(end), needs=[self.data])
 
     def stored_by_sql(self, end: date) -> Fixture:
         name, answer = f"run.{self.name}_{end:%m%d}_sql", self.answer(end)
@@ -60,13 +66,17 @@ class Log:
     def stored_by_scd2(self, end: date) -> Fixture:
         name = f"run.{self.name}_{end:%m%d}_scd2"
         steps = [self.define(name), merge(name, FIRST_DAY, end), f"VACUUM (FREEZE, ANALYZE) {name}"]
-        return Fixture(name, steps)
+        return Fixture(name, steps, [self.data])
 
 
 LEDGER = Log(
-    "ledger_log", "account_id, asset_type, asset_issuer, asset_code, pool_id", "closed_at", 360
+    "ledger_log",
+    "account_id, asset_type, asset_issuer, asset_code, pool_id",
+    "closed_at",
+    360,
+    workload("ledger_log"),
 )
-METER = Log("meter_log", "meter_id", "read_at", 30)
+METER = Log("meter_log", "meter_id", "read_at", 30, workload("meter_log"))
 
 
 def index(target: str, key: str) -> str:
@@ -76,6 +86,27 @@ def index(target: str, key: str) -> str:
 
 def merge(target: str, start: date, end: date) -> str:
     return f"CALL scd2.merge('{target}', '{start}', '{end}')"
+
+
+def portable(side: Side) -> Side:
+    """An scd2 side's calls, made to the portable edition."""
+    return replace(side, role=PORTABLE, edition=PORTABLE, goal=0.7)
+
+
+def serial(side: Side) -> Side:
+    """An scd2 side without parallel workers, for reading or for building the index."""
+    settings = {"max_parallel_workers_per_gather": "0", "max_parallel_maintenance_workers": "0"}
+    return replace(side, role="serial", settings=settings, goal=None)
+
+
+def released(side: Side) -> Side:
+    """An scd2 side's calls, made to the latest release."""
+    return replace(side, role=RELEASE, edition=RELEASE, goal=None)
+
+
+def in_each_form(side: Side) -> list[Side]:
+    """An scd2 side, and the three others that make the same calls."""
+    return [side, released(side), serial(side), portable(side)]
 
 
 def building(

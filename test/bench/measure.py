@@ -16,6 +16,8 @@ from bench.options import Options
 # Without ROUNDS, a case gets as many of these rounds as fit in this time, and at least one.
 MAX_ROUNDS = 5
 SECONDS_PER_CASE = 20
+# These use next to no work_mem, so they run only at its first value.
+ONCE = ("floor", "day_loop")
 
 
 @contextmanager
@@ -42,51 +44,68 @@ def watch_memory(pid: int, measurement: Measurement) -> Iterator[None]:
         sample()
 
 
+class WrongResult(Exception):
+    """A side's two queries disagree."""
+
+
 class Runner:
+    """Measures cases. A side that fails is left out and remembered, and the others go on."""
+
     def __init__(self, data: Data, options: Options) -> None:
         self.data = data
         self.options = options
         self.expected: dict[str, list[tuple[object, ...]]] = {}
+        self.failures: list[str] = []
 
-    def run(self, cases: Sequence[Case]) -> list[Outcome]:
-        outcomes = []
-        for case in cases:
-            sides = [s for s in case.sides if s.role in (self.options.sides or [s.role])]
-            if not sides or not re.search(self.options.cases, case.name):
-                continue
-            for side in sides:
+    def run(self, case: Case) -> Iterator[Outcome]:
+        """Yields an outcome for each work_mem."""
+        sides = []
+        for side in case.sides:
+            with self.attempt(f"{case.name}, {side.label or side.role}"):
+                self.data.use(side.edition)
                 self.data.make(side.needs)
-            for work_mem in self.options.work_mem:
-                outcomes.append(self.measure(case, sides, work_mem))
-                # These two use next to no work_mem.
-                sides = [side for side in sides if side.role not in ("floor", "day_loop")]
-        if not outcomes:
-            names = "".join(f"\n  {case.name}" for case in cases)
-            raise SystemExit(f"CASES and SIDES leave nothing to run. The cases are:{names}")
-        return outcomes
+                sides.append(side)
+        for work_mem in self.options.work_mem:
+            outcome = self.measure(case, sides, work_mem)
+            yield outcome
+            sides = [m.side for m in outcome.measurements if m.side.role not in ONCE]
+
+    @contextmanager
+    def attempt(self, title: str) -> Iterator[None]:
+        try:
+            yield
+        except (psycopg.Error, RuntimeError, WrongResult) as error:
+            self.failures.append(f"{title}: {error}")
+            say(f"FAILED {self.failures[-1]}")
 
     def measure(self, case: Case, sides: Sequence[Side], work_mem: str) -> Outcome:
-        measurements = [Measurement(side) for side in sides]
         with ExitStack() as stack:
             # A backend for each side, so that none inherits another's memory.
-            turns = [(m, stack.enter_context(connect())) for m in measurements]
-            for _, db in turns:
-                for setting in {"work_mem": work_mem, **case.settings}.items():
+            turns = [(Measurement(side), stack.enter_context(connect())) for side in sides]
+            common = {"work_mem": work_mem, "statement_timeout": f"{self.options.time_limit}s"}
+            for measurement, db in turns:
+                for setting in {**common, **case.settings, **measurement.side.settings}.items():
                     db.execute("SELECT set_config(%s, %s, false)", setting)
 
             spent = 0.0
             for number in range(1, (self.options.rounds or MAX_ROUNDS) + 1):
+                sound = []
                 for measurement, db in turns:
-                    self.take_turn(db, measurement, f"{case.name}, {work_mem}")
-                turns = [(m, db) for m, db in turns if m.side.role != "day_loop"]
-                spent += sum(m.seconds[-1] for m, _ in turns)
+                    side = measurement.side
+                    title = f"{case.name}, {work_mem}, {side.role} {side.label}".rstrip()
+                    with self.attempt(title):
+                        if number == 1 or side.role != "day_loop":
+                            self.take_turn(db, measurement, title)
+                        sound.append((measurement, db))
+                turns = sound
+                spent += sum(m.seconds[-1] for m, _ in turns if m.side.role != "day_loop")
                 if not self.options.rounds and spent + spent / number > SECONDS_PER_CASE:
                     break
-        return Outcome(case, work_mem, measurements)
+        return Outcome(case, work_mem, [measurement for measurement, _ in turns])
 
     def take_turn(self, db: psycopg.Connection, measurement: Measurement, title: str) -> None:
         side = measurement.side
-        title = f"{title}, {side.label or side.role}"
+        self.data.use(side.edition)
         execute(self.data.db, [*side.prepare, "CHECKPOINT"])
         with db.transaction(force_rollback=True) if side.rollback else nullcontext():
             with watch_memory(db.info.backend_pid, measurement):
@@ -99,11 +118,11 @@ class Runner:
                 if side.note:
                     [(measurement.note,)] = db.execute(side.note)
                 # Where it can, this stays out of the backend whose memory is watched.
-                self.check(db if side.rollback else self.data.db, side, title)
+                self.check(db if side.rollback else self.data.db, side)
 
-    def check(self, db: psycopg.Connection, side: Side, title: str) -> None:
+    def check(self, db: psycopg.Connection, side: Side) -> None:
         if side.expected not in self.expected:
             self.expected[side.expected] = self.data.db.execute(side.expected).fetchall()
         result, expected = db.execute(side.result).fetchall(), self.expected[side.expected]
         if result != expected:
-            raise SystemExit(f"{title}: wrong result\n  got      {result}\n  expected {expected}")
+            raise WrongResult(f"wrong result\n  got      {result}\n  expected {expected}")

@@ -5,6 +5,12 @@ from dataclasses import dataclass, field
 
 import psycopg
 
+# The editions of scd2 that a side can use; see editions.py.
+TODAY, RELEASE, PORTABLE = "today", "release", "portable"
+
+# "scd2" is today's extension, and its rivals follow. A growth case has the last two instead.
+ROLES = ("scd2", "sql", "floor", "day_loop", "serial", RELEASE, PORTABLE, "peer", "small", "large")
+
 # One SQL statement, or a function for what SQL cannot do, such as starting a program.
 Step = str | Callable[[psycopg.Connection], object]
 
@@ -13,8 +19,9 @@ Step = str | Callable[[psycopg.Connection], object]
 class Fixture:
     """Data that is made once, when the first side needs it.
 
-    It belongs in the schema "run", which each run of the benchmark starts afresh. With `keep` it
-    belongs in the schema "bench", lasts as long as BENCH_DATA, and must not depend on scd2.
+    It belongs in the schema "run", which each edition has to itself and each run of the benchmark
+    starts afresh. With `keep` it belongs in the schema "bench", lasts as long as BENCH_DATA, and
+    must not depend on scd2.
     """
 
     name: str
@@ -27,25 +34,30 @@ class Fixture:
 class Side:
     """One way to do a case's work. Only `run` is timed."""
 
-    # "scd2", its rival "sql", "floor" or "day_loop"; in a growth case "small" or "large".
+    # One of ROLES.
     role: str
     run: Sequence[Step]
     # Two queries, which must return the same rows after the run.
     result: str
     expected: str
     needs: Sequence[Fixture] = ()
+    edition: str = TODAY
+    settings: Mapping[str, str] = field(default_factory=dict)
     # Before each round.
     prepare: Sequence[Step] = ()
     # Take the run back, which is quicker than building a large history for each round.
     rollback: bool = False
     # For a program that times itself: the seconds that it reported, in place of the clock's.
     own_time: Callable[[], float] | None = None
-    # Tells apart several scd2 sides of one case.
+    # Tells apart several sides of one role.
     label: str = ""
     # A query for a remark to print with the figures. It follows the first run at once.
     note: str = ""
-    # At scale 1: how many times as fast as "sql", or at most how many times as slow as "small".
+    # At scale 1: how many times as fast as "sql" (for a peer, how many times as fast scd2 is), or
+    # at most how many times as slow as "small".
     goal: float | None = None
+    # At scale 1 and a work_mem of 4MB: the most private memory that the backend may take.
+    max_megabytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,12 @@ class Case:
     name: str
     sides: Sequence[Side]
     settings: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def suite(self) -> str:
+        """Which of tools/bench's three suites has this case."""
+        roles = {side.role for side in self.sides}
+        return "growth" if roles & {"small", "large"} else "peers" if "peer" in roles else "compare"
 
 
 @dataclass

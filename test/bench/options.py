@@ -4,6 +4,8 @@ import os
 import re
 from dataclasses import dataclass
 
+from bench.model import ROLES
+
 
 @dataclass(frozen=True)
 class Options:
@@ -12,6 +14,7 @@ class Options:
     sides: tuple[str, ...] = ()
     work_mem: tuple[str, ...] = ("256MB", "4MB")
     rounds: int | None = None
+    time_limit: int = 0
 
     @staticmethod
     def from_environment() -> "Options":
@@ -25,11 +28,14 @@ class Options:
                 sides=words("SIDES"),
                 work_mem=words("WORK_MEM") or Options.work_mem,
                 rounds=int(os.environ["ROUNDS"]) if os.environ.get("ROUNDS") else None,
+                time_limit=int(os.environ.get("TIME_LIMIT") or 0),
             )
         except (ValueError, re.error) as error:
-            raise SystemExit(f"bad SCALE, ROUNDS or CASES: {error}") from error
-        if options.scale <= 0 or (options.rounds is not None and options.rounds < 1):
-            raise SystemExit("SCALE and ROUNDS must be positive")
+            raise SystemExit(f"bad SCALE, ROUNDS, TIME_LIMIT or CASES: {error}") from error
+        if options.scale <= 0 or (options.rounds or 0) < 0 or options.time_limit < 0:
+            raise SystemExit("SCALE must be positive, and ROUNDS and TIME_LIMIT not negative")
+        if unknown := [side for side in options.sides if side not in ROLES]:
+            raise SystemExit(f'unknown side "{unknown[0]}". The sides are: {", ".join(ROLES)}')
         return options
 
     @property

@@ -3,62 +3,48 @@
 import os
 import platform
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
 import psycopg
 
-from bench.model import Measurement, Outcome
+from bench.editions import latest_release
+from bench.model import PORTABLE, RELEASE, Measurement, Outcome
 
-
-@dataclass(frozen=True)
-class Comparison:
-    """One scd2 side beside its rivals, in seconds. A side that did not run is None."""
-
-    name: str
-    work_mem: str
-    rounds: int
-    goal: float | None
-    scd2: float | None
-    sql: float | None
-    floor: float | None
-    day_loop: float | None
+# A table's cells, by the heading of their column.
+Row = dict[str, str]
 
 
 def seconds(measurement: Measurement | None) -> float | None:
     return median(measurement.seconds) if measurement else None
 
 
-def ratio(numerator: float | None, denominator: float | None) -> float | None:
-    return numerator / denominator if numerator and denominator else None
+def speedup(side: Measurement | None, rival: Measurement | None) -> float | None:
+    """How many times as fast as its rival a side is, if both ran."""
+    own, other = seconds(side), seconds(rival)
+    return other / own if own and other else None
 
 
-def comparisons(outcomes: Sequence[Outcome]) -> list[Comparison]:
-    rows = []
-    for outcome in outcomes:
-        first = next(o for o in outcomes if o.case is outcome.case)
-        ours: list[Measurement | None] = [m for m in outcome.measurements if m.side.role == "scd2"]
-        for m in ours or [None]:
-            label, goal = (m.side.label, m.side.goal) if m else ("", None)
-            rows.append(
-                Comparison(
-                    name=outcome.case.name + (f", {label}" if label else ""),
-                    work_mem=outcome.work_mem,
-                    rounds=max((len(m.seconds) for m in outcome.measurements), default=0),
-                    # With little memory, the goal is to stay ahead.
-                    goal={"256MB": goal, "4MB": 1}.get(outcome.work_mem),
-                    scd2=seconds(m),
-                    sql=seconds(outcome.of("sql")),
-                    floor=seconds(first.of("floor")),
-                    day_loop=seconds(first.of("day_loop")),
-                )
-            )
-    return rows
+def having(outcome: Outcome, role: str) -> list[Measurement]:
+    return [m for m in outcome.measurements if m.side.role == role]
 
 
-def duration(value: float | None) -> str:
+def ours(outcome: Outcome) -> list[Measurement]:
+    return having(outcome, "scd2")
+
+
+def twin(outcome: Outcome, other: Measurement) -> Measurement | None:
+    """The scd2 side that makes the same calls."""
+    return next((m for m in ours(outcome) if m.side.label == other.side.label), None)
+
+
+def title(outcome: Outcome, measurement: Measurement) -> str:
+    return ", ".join(filter(None, [outcome.case.name, measurement.side.label]))
+
+
+def duration(measurement: Measurement | None) -> str:
+    value = seconds(measurement)
     if value is None:
         return ""
     if value < 0.9995:
@@ -67,58 +53,147 @@ def duration(value: float | None) -> str:
 
 
 def factor(value: float | None) -> str:
-    return "" if value is None else f"{value:.1f}"
+    return "" if value is None else f"{value:.2f}" if value < 1.995 else f"{value:.1f}"
 
 
-def verdict(goal: float | None, missed: bool) -> str:
-    return "" if goal is None else f"{goal:g}" + (", missed" if missed else "")
+def verdict(goal: float | None, missed: bool, unit: str = "") -> str:
+    return "" if goal is None else f"{round(goal, 2):g}{unit}" + (", missed" if missed else "")
 
 
-def markdown(work_mem: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
-    return f"With work_mem at {work_mem}:\n\n" + "".join(f"| {' | '.join(c)} |\n" for c in lines)
+def at_least(goal: float | None, value: float | None) -> str:
+    return verdict(goal, bool(goal and value and value < goal))
 
 
-def comparison_table(work_mem: str, outcomes: Sequence[Outcome]) -> str:
-    def cells(row: Comparison) -> list[str]:
-        speedup = ratio(row.sql, row.scd2)
-        return [
-            row.name,
-            duration(row.scd2),
-            duration(row.sql),
-            factor(speedup),
-            verdict(row.goal, bool(speedup and row.goal and speedup < row.goal)),
-            duration(row.floor),
-            factor(ratio(row.scd2, row.floor)),
-            duration(row.day_loop),
-            factor(ratio(row.day_loop, row.scd2)),
-            str(row.rounds),
-        ]
-
-    header = ["Case", "scd2", "SQL", "SQL / scd2", "Goal", "Floor", "scd2 / floor"]
-    header += ["Day loop", "Day loop / scd2", "Rounds"]
-    rows = [cells(row) for row in comparisons(outcomes) if row.work_mem == work_mem]
-    return markdown(work_mem, header, rows)
+def against_sql(outcome: Outcome, m: Measurement, name: str) -> Row:
+    sql, goal = outcome.of("sql"), m.side.goal
+    if goal and outcome.work_mem == "4MB":
+        # With little memory, a lead may shrink to 60%, but must remain.
+        goal = max(0.6 * goal, min(goal, 1))
+    return {
+        "Case": title(outcome, m),
+        name: duration(m),
+        "SQL": duration(sql),
+        f"SQL / {name}": factor(speedup(m, sql)),
+        "Goal": at_least(goal, speedup(m, sql)),
+    }
 
 
-def growth_table(work_mem: str, outcomes: Sequence[Outcome]) -> str:
-    def cells(outcome: Outcome) -> list[str]:
-        pair = small, large = outcome.of("small"), outcome.of("large")
-        growth, goal = ratio(seconds(large), seconds(small)), large.side.goal if large else None
-        return [
-            outcome.case.name,
-            *(duration(seconds(m)) for m in pair),
-            factor(growth),
-            verdict(goal, bool(growth and goal and growth > goal)),
-            *(f"{m.private_bytes / 2**20:.0f} MB" if m else "" for m in pair),
-            str(len(outcome.measurements[0].seconds)),
-        ]
+def comparison_rows(outcome: Outcome) -> Iterator[Row]:
+    if outcome.case.suite != "compare":
+        return
+    floor, day_loop = outcome.of("floor"), outcome.of("day_loop")
+    for m in ours(outcome):
+        yield against_sql(outcome, m, "scd2") | {
+            "Floor": duration(floor),
+            "scd2 / floor": factor(speedup(floor, m)),
+            "Day loop": duration(day_loop),
+            "Day loop / scd2": factor(speedup(m, day_loop)),
+            "Rounds": str(len(m.seconds)),
+        }
 
-    header = ["Case", "Small", "Large", "Large / small", "At most"]
-    header += ["Private memory, small", "Private memory, large", "Rounds"]
-    shown = [outcome for outcome in outcomes if outcome.work_mem == work_mem]
-    notes = (f"\n{o.case.name}: {m.note}\n" for o in shown for m in o.measurements if m.note)
-    return markdown(work_mem, header, map(cells, shown)) + "".join(notes)
+
+def release_rows(outcome: Outcome) -> Iterator[Row]:
+    for m in having(outcome, RELEASE):
+        version, _ = latest_release()
+        yield {
+            "Case": title(outcome, m),
+            "scd2": duration(twin(outcome, m)),
+            version: duration(m),
+            f"{version} / scd2": factor(speedup(twin(outcome, m), m)),
+        }
+
+
+def worker_rows(outcome: Outcome) -> Iterator[Row]:
+    for m in having(outcome, "serial"):
+        gain = speedup(twin(outcome, m), m)
+        # Amdahl's law, for the leader and its two workers or for the cores if they are fewer.
+        processes = min(3, os.cpu_count() or 1)
+        share = (processes / gain - 1) / (processes - 1) if gain and 1 < gain < processes else None
+        yield {
+            "Case": title(outcome, m),
+            "With workers": duration(twin(outcome, m)),
+            "Without": duration(m),
+            "Gain": factor(gain),
+            "Serial share": "" if share is None else f"{share:.0%}",
+        }
+
+
+def portable_rows(outcome: Outcome) -> Iterator[Row]:
+    for m in having(outcome, PORTABLE):
+        yield against_sql(outcome, m, "Portable") | {
+            "Portable / scd2": factor(speedup(twin(outcome, m), m))
+        }
+
+
+def peer_rows(outcome: Outcome) -> Iterator[Row]:
+    for m in having(outcome, "peer"):
+        lead = speedup(outcome.of("scd2"), m)
+        yield {
+            "Case": title(outcome, m),
+            "scd2": duration(outcome.of("scd2")),
+            "Peer": duration(m),
+            "Peer / scd2": factor(lead),
+            "Goal": at_least(m.side.goal, lead),
+        }
+
+
+def growth_rows(outcome: Outcome) -> Iterator[Row]:
+    small, large = outcome.of("small"), outcome.of("large")
+    if not (m := large or small):
+        return
+    growth, goal = speedup(small, large), m.side.goal
+    limit = m.side.max_megabytes if outcome.work_mem == "4MB" else None
+    yield {
+        "Case": outcome.case.name,
+        "Small": duration(small),
+        "Large": duration(large),
+        "Large / small": factor(growth),
+        "At most": verdict(goal, bool(growth and goal and growth > goal)),
+        "Private memory, small": f"{small.private_bytes / 2**20:.0f} MB" if small else "",
+        "Private memory, large": f"{large.private_bytes / 2**20:.0f} MB" if large else "",
+        "Memory at most": verdict(limit, bool(limit and m.private_bytes > limit * 2**20), " MB"),
+        "Rounds": str(len(m.seconds)),
+    }
+
+
+TABLES: dict[str, Callable[[Outcome], Iterator[Row]]] = {
+    "Against SQL": comparison_rows,
+    "Against the latest release": release_rows,
+    "Parallel workers": worker_rows,
+    "The portable edition": portable_rows,
+    "Against other tools": peer_rows,
+    "How cost grows": growth_rows,
+}
+
+
+def markdown(rows: Sequence[Row]) -> str:
+    """A table without its empty columns."""
+    header = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    lines = [header, ["---", *["---:"] * (len(header) - 1)]]
+    lines += [[row[heading] for heading in header] for row in rows]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def tables(outcomes: Sequence[Outcome]) -> str:
+    """Each table that has a row, for each work_mem, and then the sides' remarks."""
+    parts = []
+    for heading, rows_of in TABLES.items():
+        for work_mem in dict.fromkeys(outcome.work_mem for outcome in outcomes):
+            if rows := [row for o in outcomes if o.work_mem == work_mem for row in rows_of(o)]:
+                parts.append(f"{heading}, with work_mem at {work_mem}:\n\n{markdown(rows)}")
+    notes = (
+        f"{title(o, m)}, {m.side.role}: {m.note}\n"
+        for o in outcomes
+        for m in o.measurements
+        if m.note
+    )
+    return "\n".join([*parts, *dict.fromkeys(notes)])
+
+
+def summary(outcome: Outcome) -> str:
+    """A case's rows of all tables, a line each, to show as soon as it has run."""
+    rows = (row for rows_of in TABLES.values() for row in rows_of(outcome))
+    return "\n".join("=> " + "; ".join(f"{k}: {v}" for k, v in row.items() if v) for row in rows)
 
 
 def conditions(db: psycopg.Connection, scale: float) -> str:

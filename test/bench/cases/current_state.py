@@ -2,8 +2,8 @@
 
 from datetime import date
 
-from bench.data import table
-from bench.histories import FIRST_DAY, changing, changing_floor, index
+from bench.data import table, workload
+from bench.histories import FIRST_DAY, changing, changing_floor, in_each_form, index
 from bench.model import Case, Fixture
 
 TODAY = date(2025, 1, 2)
@@ -30,6 +30,7 @@ yesterday = table(
     "bench.customers_yesterday",
     f"""SELECT id, name, email, CASE WHEN {CHANGED} THEN 'elsewhere' ELSE city END AS city,
                status, updated_at FROM bench.customers ORDER BY id""",
+    needs=[workload("customers")],
 )
 answer = table(
     "bench.customers_history",
@@ -59,7 +60,9 @@ CASES = [
     Case(
         "Check run, 1% changed, customers",
         [
-            changing("scd2", ours, answer, merge(ours.name, TODAY), columns=COMPARED, goal=5),
+            *in_each_form(
+                changing("scd2", ours, answer, merge(ours.name, TODAY), columns=COMPARED, goal=8)
+            ),
             changing(
                 "sql", theirs, answer, f"CALL bench.staged_snapshot('{theirs.name}', '{TODAY}')"
             ),

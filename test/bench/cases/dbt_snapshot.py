@@ -10,6 +10,7 @@ from pathlib import Path
 import psycopg
 
 from bench.cases.current_state import answer, yesterday
+from bench.histories import portable
 from bench.model import Case, Side, fingerprint
 from support import ROOT, run
 
@@ -81,6 +82,8 @@ class Snapshot:
         )
 
 
+ours = Snapshot("scd2").side(4)
+
 CASES = [
-    Case("dbt snapshot, 1% changed, customers", [Snapshot("scd2").side(4), Snapshot("sql").side()])
+    Case("dbt snapshot, 1% changed, customers", [ours, portable(ours), Snapshot("sql").side()])
 ]

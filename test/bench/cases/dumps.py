@@ -1,7 +1,7 @@
 """A first load of 30 daily dumps."""
 
-from bench.data import table
-from bench.histories import TARGET, building, building_floor, index
+from bench.data import table, workload
+from bench.histories import TARGET, building, building_floor, in_each_form, index
 from bench.model import Case
 
 SOURCE = "bench.customer_dumps"
@@ -17,6 +17,7 @@ answer = table(
                     FROM {SOURCE} GROUP BY dumped_at) dumps USING (dumped_at)
               GROUP BY id, name, email, city, status) versions
         ORDER BY id, valid_from""",
+    needs=[workload("customer_dumps")],
 )
 define = f"""SELECT scd2.define('{TARGET}', source => '{SOURCE}', key => 'id',
                                 updated_at => 'dumped_at', strategy => 'dumps')"""
@@ -25,7 +26,9 @@ CASES = [
     Case(
         "Backfill of 30 dumps, customers",
         [
-            building("scd2", answer, f"CALL scd2.merge('{TARGET}')", prepare=[define]),
+            *in_each_form(
+                building("scd2", answer, f"CALL scd2.merge('{TARGET}')", prepare=[define], goal=5)
+            ),
             building("sql", answer, f"CALL bench.stacked_dumps('{TARGET}')", index(TARGET, "id")),
             building_floor(answer, f"SELECT count(status) FROM {SOURCE}", index(TARGET, "id")),
         ],

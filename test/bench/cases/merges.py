@@ -13,6 +13,7 @@ from bench.histories import (
     building_floor,
     changing,
     changing_floor,
+    in_each_form,
     index,
     merge,
 )
@@ -33,8 +34,9 @@ def backfill(log: Log, goal: float) -> Case:
         create = f"CREATE TABLE {TARGET} (LIKE {answer.name})"
         return building(role, answer, run, build_index, prepare=[create])
 
+    ours = building("scd2", answer, merge(TARGET, *days), prepare=[log.define(TARGET)], goal=goal)
     sides = [
-        building("scd2", answer, merge(TARGET, *days), prepare=[log.define(TARGET)], goal=goal),
+        *in_each_form(ours),
         in_sql("sql", "set_based"),
         building_floor(answer, log.scan(*days), build_index),
         in_sql("day_loop", "day_loop"),
@@ -46,7 +48,7 @@ def rivals(log: Log, stored_until: date, start: date, end: date, goal: float) ->
     ours, theirs = log.stored_by_scd2(stored_until), log.stored_by_sql(stored_until)
     answer = log.answer(log.end)
     return [
-        changing("scd2", ours, answer, merge(ours.name, start, end), goal=goal),
+        *in_each_form(changing("scd2", ours, answer, merge(ours.name, start, end), goal=goal)),
         changing("sql", theirs, answer, baseline("set_based", log, theirs.name, start, end)),
     ]
 
@@ -77,10 +79,10 @@ def rerun(log: Log, what: str, start: date, end: date, goal: float) -> Case:
 
 
 CASES = [
-    backfill(LEDGER, goal=3),
-    backfill(METER, goal=8),
+    backfill(LEDGER, goal=4),
+    backfill(METER, goal=12),
     one_more_day(LEDGER, goal=4),
-    one_more_day(METER, goal=3),
-    rerun(LEDGER, "June", date(2025, 6, 1), date(2025, 7, 1), goal=9),
-    rerun(METER, "all days", FIRST_DAY, METER.end, goal=15),
+    one_more_day(METER, goal=3.5),
+    rerun(LEDGER, "June", date(2025, 6, 1), date(2025, 7, 1), goal=20),
+    rerun(METER, "all days", FIRST_DAY, METER.end, goal=24),
 ]

@@ -1,10 +1,20 @@
 """Chains without a definition, each written to a table."""
 
-from bench.histories import FIRST_DAY, LEDGER, METER, TARGET, Log, building, building_floor
+from bench.histories import (
+    FIRST_DAY,
+    LEDGER,
+    METER,
+    TARGET,
+    Log,
+    building,
+    building_floor,
+    released,
+    serial,
+)
 from bench.model import Case
 
 
-def chains(log: Log, chain_goal: float | None = None, agg_goal: float | None = None) -> Case:
+def chains(log: Log, chain_goal: float = 1, agg_goal: float = 1) -> Case:
     answer = log.answer(log.end)
     create = f"CREATE TABLE {TARGET} AS"
     chain = f"""{create} SELECT (version).*, valid_from, valid_to
@@ -14,8 +24,11 @@ def chains(log: Log, chain_goal: float | None = None, agg_goal: float | None = N
                     FROM (SELECT scd2.chain_agg(l, l.{log.updated_at}, 'day') AS chain
                           FROM {log.source} l GROUP BY {log.key}) g,
                          scd2.versions(g.chain, '{log.updated_at}') v"""
+    function = building("scd2", answer, chain, label="chain", goal=chain_goal)
     sides = [
-        building("scd2", answer, chain, label="chain", goal=chain_goal),
+        function,
+        released(function),
+        serial(function),
         building("scd2", answer, aggregate, label="chain_agg", goal=agg_goal),
         building("sql", answer, f"{create} {log.window_query(log.end)}"),
         building_floor(answer, log.scan(FIRST_DAY, log.end)),

@@ -1,7 +1,7 @@
 """Looking for faults in the ledger's history, which has been given some overlaps and gaps."""
 
 from bench.data import table
-from bench.histories import LEDGER, index
+from bench.histories import LEDGER, in_each_form, index
 from bench.model import Case, Fixture, Side
 
 HISTORY = "run.faulty"
@@ -72,7 +72,9 @@ CASES = [
     Case(
         "Verify, ledger_log",
         [
-            finding("scd2", f"SELECT * FROM scd2.verify('{HISTORY}')", adopted, goal=1),
+            *in_each_form(
+                finding("scd2", f"SELECT * FROM scd2.verify('{HISTORY}')", adopted, goal=1)
+            ),
             finding("sql", WINDOW_QUERY, faulty),
             floor,
         ],

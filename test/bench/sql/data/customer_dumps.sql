@@ -1,5 +1,4 @@
--- bench.customer_dumps: 30 daily copies of a table of 200k rows. Each day 1% of the rows change,
--- and 0.1% are missing.
+-- 30 daily copies of a table of 200k rows. Each day 1% of the rows change, and 0.1% are missing.
 
 CREATE TABLE bench.customer_dumps AS
 SELECT n AS id,
@@ -9,9 +8,8 @@ SELECT n AS id,
        (ARRAY['active', 'inactive', 'trial'])[1 + n % 3] AS status,
        timestamptz '2025-01-01 02:00+00' + day * interval '24 hours' AS dumped_at
 FROM generate_series(0, 29) AS day,
-     generate_series(1, (2e5 * :scale)::bigint) AS n
+     generate_series(1, bench.scaled(200000)::bigint) AS n
 WHERE bench.unit(n, 100 + day) >= 0.001
 ORDER BY day, n;
 
 CREATE INDEX ON bench.customer_dumps (dumped_at);
-VACUUM (FREEZE, ANALYZE) bench.customer_dumps;

@@ -1,4 +1,4 @@
-"""The cases of "make bench-growth": scd2 against itself, on a small input and a large one."""
+"""scd2 against itself, on a small input and on one ten times as large."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,13 +6,10 @@ from datetime import date
 from itertools import pairwise
 
 from bench.data import table
-from bench.histories import FIRST_DAY, LEDGER, TARGET, building, changing, merge
-from bench.model import Case, Fixture, Side, fingerprint
+from bench.histories import CONSTANT, FIRST_DAY, LEDGER, LINEAR, TARGET, building, changing, merge
+from bench.model import PORTABLE, TODAY, Case, Fixture, Side, fingerprint
 
 SETTINGS = {"maintenance_work_mem": "16MB"}
-# Ten times the work, and some more for sorting it.
-LINEAR = 13
-CONSTANT = 1.5
 
 BEFORE, AFTER = LEDGER.answer(LEDGER.last_day), LEDGER.answer(LEDGER.end)
 
@@ -27,10 +24,13 @@ def tenfold(rows: str, more_columns: str = "") -> str:
         FROM (SELECT *, generate_series(0, 9) AS copy FROM {rows}) copies"""
 
 
-TENFOLD = replace(LEDGER, name="ledger_log_tenfold")
 TENFOLD_LOG = table(
-    TENFOLD.source, tenfold(LEDGER.source), f"CREATE INDEX ON {TENFOLD.source} (closed_at)"
+    "bench.ledger_log_tenfold",
+    tenfold(LEDGER.source),
+    "CREATE INDEX ON bench.ledger_log_tenfold (closed_at)",
+    needs=[LEDGER.data],
 )
+TENFOLD = replace(LEDGER, name="ledger_log_tenfold", data=TENFOLD_LOG)
 TENFOLD_BEFORE = tenfold(BEFORE.name, ", valid_from, valid_to")
 # The copies have no rows on the last day.
 TENFOLD_AFTER = f"TABLE {AFTER.name} UNION ALL SELECT * FROM ({TENFOLD_BEFORE}) t WHERE flags > 1"
@@ -74,10 +74,12 @@ OLD_PARTITIONS_READ = """
     FROM pg_stat_xact_user_tables WHERE relname ~ '^parted_large_(0.|10|11)$'"""
 
 
-def more_history(name: str, small: Fixture, large: Fixture, note: str = "") -> Case:
+def more_history(
+    name: str, small: Fixture, large: Fixture, note: str = "", edition: str = TODAY
+) -> Case:
     def side(role: str, stored: Fixture) -> Side:
         run = merge(stored.name, LEDGER.last_day, LEDGER.end)
-        return changing(role, stored, AFTER, run, goal=CONSTANT)
+        return replace(changing(role, stored, AFTER, run, goal=CONSTANT), edition=edition)
 
     sides = [
         side("small", small),
@@ -100,11 +102,16 @@ def empty_range() -> Case:
         )
 
     steps = [LEDGER.define("run.empty"), merge("run.empty", date(2024, 1, 1), date(2024, 2, 1))]
-    sides = [side("small", Fixture("run.empty", steps)), side("large", large_history())]
+    sides = [
+        side("small", Fixture("run.empty", steps, [LEDGER.data])),
+        side("large", large_history()),
+    ]
     return Case("100 runs over no rows, on no history and on the large one", sides, SETTINGS)
 
 
-def more_of(name: str, source: str, size: int, rows: Callable[[int], str]) -> Case:
+def more_of(
+    name: str, source: str, size: int, rows: Callable[[int], str], max_megabytes: int | None = None
+) -> Case:
     """A first load of a log in which every row is a version, at a tenth of `size` and at `size`."""
 
     def side(role: str, size: int) -> Side:
@@ -117,43 +124,52 @@ def more_of(name: str, source: str, size: int, rows: Callable[[int], str]) -> Ca
                       FROM {log.name}"""
         run = f"CALL scd2.merge('{TARGET}')"
         loading = building(role, log, run, prepare=[define], goal=LINEAR)
-        return replace(loading, expected=fingerprint(chained))
+        return replace(loading, expected=fingerprint(chained), max_megabytes=max_megabytes)
 
     return Case(name, [side("small", max(size // 10, 1)), side("large", size)], SETTINGS)
 
 
-def growth_cases(scale: float) -> list[Case]:
-    def series(rows: int) -> str:
-        return f"FROM generate_series(1, {max(round(rows * scale), 2)}) n"
+def series(rows: int) -> str:
+    return f"FROM generate_series(1, bench.scaled({rows})) n"
 
-    def versions(count: int) -> str:
-        return f"1 AS id, n AS value {series(count)}"
 
-    def columns(count: int) -> str:
-        values = "".join(f", n + {i} AS c{i}" for i in range(count - 2))
-        return f"n % 1000 AS id {values} {series(50_000)}"
+def versions(count: int) -> str:
+    return f"1 AS id, n AS value {series(count)}"
 
-    def values(length: int) -> str:
-        # Hashes, so that the value does not compress.
-        parts = f"generate_series(1, {length // 32}) i"
-        value = f"(SELECT string_agg(sha256(int8send(i + n * 1e9::int8)), '') FROM {parts})"
-        return f"n % 10 AS id, {value} AS value {series(50)}"
 
-    return [
-        more_source(),
-        more_history(
-            "One more day on ten times the history",
-            LEDGER.stored_by_scd2(LEDGER.last_day),
-            large_history(),
-        ),
-        more_history(
-            "One more day on ten times the history, partitioned by valid_to",
-            partitioned("run.parted_small", f"TABLE {BEFORE.name}"),
-            partitioned("run.parted_large", TENFOLD_BEFORE),
-            note=OLD_PARTITIONS_READ,
-        ),
-        empty_range(),
-        more_of("Versions of one key, 500,000 and 5 million", "versions", 5_000_000, versions),
-        more_of("Columns, 100 and 1,000", "columns", 1000, columns),
-        more_of("Values of 1 MB and 10 MB", "values", 10 * 2**20, values),
-    ]
+def columns(count: int) -> str:
+    values = "".join(f", n + {i} AS c{i}" for i in range(count - 2))
+    return f"n % 1000 AS id {values} {series(50_000)}"
+
+
+def values(length: int) -> str:
+    # Hashes, so that the value does not compress.
+    parts = f"generate_series(1, {length // 32}) i"
+    value = f"(SELECT string_agg(sha256(int8send(i + n * 1e9::int8)), '') FROM {parts})"
+    return f"n % 10 AS id, {value} AS value {series(50)}"
+
+
+CASES = [
+    more_source(),
+    more_history(
+        "One more day on ten times the history",
+        LEDGER.stored_by_scd2(LEDGER.last_day),
+        large_history(),
+    ),
+    more_history(
+        "One more day on ten times the history, partitioned by valid_to",
+        partitioned("run.parted_small", f"TABLE {BEFORE.name}"),
+        partitioned("run.parted_large", TENFOLD_BEFORE),
+        note=OLD_PARTITIONS_READ,
+    ),
+    more_history(
+        "One more day on ten times the history, portable",
+        LEDGER.stored_by_scd2(LEDGER.last_day),
+        large_history(),
+        edition=PORTABLE,
+    ),
+    empty_range(),
+    more_of("Versions of one key, 500,000 and 5 million", "versions", 5_000_000, versions, 100),
+    more_of("Columns, 100 and 1,000", "columns", 1000, columns),
+    more_of("Values of 1 MB and 10 MB", "values", 10 * 2**20, values),
+]
