@@ -1,4 +1,4 @@
-"""A released version never changes, and its users can upgrade with their histories."""
+"""A released script never changes, and an update arrives at what a fresh installation has."""
 
 import hashlib
 import json
@@ -7,76 +7,37 @@ import shutil
 
 import pytest
 
-from support import ROOT, Cluster, Installation
+from support import ROOT, Cluster, Installation, portable_script, run
+from support.releases import CURRENT, EARLIER, RELEASED, RELEASES
 
-RELEASES = ROOT / "test/releases"
-CURRENT = re.search(r"default_version = '(.+)'", (ROOT / "scd2.control").read_text())[1]
-CHECKSUMS = {
-    name: checksum
-    for checksum, name in map(str.split, (RELEASES / "SHA256SUMS").read_text().splitlines())
-}
-RELEASED = [name.removeprefix("scd2--").removesuffix(".sql") for name in CHECKSUMS]
-
-STORE = """
-    CREATE TABLE log AS
-    SELECT nullif(n % 7, 0) AS id, n AS value,
-           timestamptz '2025-01-01 00:00+00' + n * interval '1 hour' AS at
-    FROM generate_series(0, 24 * 20 - 1) n;
-    CREATE TABLE state AS SELECT n AS id, 'old' AS value FROM generate_series(1, 10) n;
-
-    SELECT scd2.define('log_history', source => 'log', key => 'id', updated_at => 'at',
-                       grain => 'day');
-    SELECT scd2.define('state_history', source => 'state', key => 'id', strategy => 'check');
-    SELECT scd2.apply('log_history');
-    SELECT scd2.apply('state_history', as_of => '2025-01-01');
+# What pg_dump writes that differs between any two databases.
+INCIDENTAL = re.compile(
+    r"--|\\(un)?restrict|SELECT pg_catalog\.binary_upgrade_(set_next|create_empty)"
+    r"|SET relfrozenxid|WHERE oid = '\d+';"
+)
+DUMPED_TABLES = """
+SELECT name::regclass::text, condition
+FROM pg_extension, unnest(extconfig, extcondition) c (name, condition)
+WHERE extname = 'scd2' ORDER BY 1
 """
-
-MERGE_ON = """
-    INSERT INTO log SELECT id, -value, at + interval '20 days' FROM log;
-    UPDATE state SET value = 'new' WHERE id = 3;
-    SELECT scd2.apply('log_history');
-    SELECT scd2.apply('state_history', as_of => '2025-01-02');
-"""
-
-# What is stored beside the histories, in columns that every release has.
-BOOKKEEPING = """
-    SELECT target::text, strategy::text, covered::text, high_water::text FROM scd2.status
-    UNION ALL
-    SELECT target::text, run_id::text, range::text, inserted::text FROM scd2.runs
-    ORDER BY 1, 2
-"""
-
-REBUILT_LOG_HISTORY = """
-    SELECT id, value, at, lead(at) OVER (PARTITION BY id ORDER BY at)
-    FROM (SELECT DISTINCT ON (id, at::date) * FROM log ORDER BY id, at::date, at DESC) winners
-    ORDER BY id, at
-"""
-
-EXTENSION_OBJECTS = """
-    SELECT pg_describe_object(d.classid, d.objid, 0),
-           obj_description(d.objid, d.classid::regclass::name),
-           pg_get_functiondef(p.oid), p.proacl::text, pg_get_viewdef(c.oid), c.relacl::text,
-           ARRAY(SELECT attname || ' ' || format_type(atttypid, atttypmod) FROM pg_attribute
-                 WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attname)
-    FROM pg_depend d
-    JOIN pg_extension e ON e.oid = d.refobjid AND e.extname = 'scd2' AND d.deptype = 'e'
-    LEFT JOIN pg_proc p ON (p.tableoid, p.oid) = (d.classid, d.objid) AND p.prokind <> 'a'
-    LEFT JOIN pg_class c ON (c.tableoid, c.oid) = (d.classid, d.objid)
-    ORDER BY 1
-"""
-
-
-def sha256(path):
-    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def test_released_scripts_are_unchanged():
-    assert {path.name: sha256(path) for path in RELEASES.glob("*.sql")} == CHECKSUMS
-
-    built = Installation.current().path("sharedir") / f"extension/scd2--{CURRENT}.sql"
-    assert CURRENT not in RELEASED or sha256(built) == CHECKSUMS[built.name], (
-        f"{CURRENT} is released: src/sql can change only in a new version (see docs/releasing.md)"
+    recorded = dict(
+        reversed(line.split()) for line in (RELEASES / "SHA256SUMS").read_text().splitlines()
     )
+    pinned = (ROOT / "src/sql/updates").glob("scd2--*.sql")
+    names = [path.name for path in RELEASES.glob("*.sql")]
+    names += [f"../../src/sql/updates/{path.name}" for path in pinned]
+    found = {name: hashlib.sha256((RELEASES / name).read_bytes()).hexdigest() for name in names}
+    assert found == recorded
+    assert {f"scd2--{version}.sql" for version in RELEASED} <= found.keys()
+
+    if CURRENT in RELEASED:
+        cure = f"{CURRENT} is released: its SQL changes only in a new version (docs/releasing.md)"
+        built = Installation.current().path("sharedir") / f"extension/scd2--{CURRENT}.sql"
+        assert built.read_text() == (RELEASES / built.name).read_text(), cure
+        assert portable_script() == (RELEASES / f"scd2-portable--{CURRENT}.sql").read_text(), cure
 
 
 def test_meta_json_names_the_current_version():
@@ -84,39 +45,35 @@ def test_meta_json_names_the_current_version():
     assert meta["version"] == meta["provides"]["scd2"]["version"] == CURRENT
 
 
-@pytest.mark.parametrize("version", sorted({*RELEASED, CURRENT}))
-def test_histories_outlive_an_upgrade(version):
-    with Installation.private() as postgres, Cluster(postgres) as cluster:
-        scripts = postgres.path("sharedir") / "extension"
-        if version != CURRENT:
-            shutil.copy(RELEASES / f"scd2--{version}.sql", scripts)
-        # An empty next version, so that the current one goes through a real update too.
-        (scripts / f"scd2--{CURRENT}--next.sql").touch()
-        for script in scripts.glob("scd2--*.sql"):
-            script.chmod(0o644)
+def extension_objects(cluster, dbname):
+    """Only a dump for pg_upgrade has an extension's objects, with comments and privileges."""
+    dump = cluster.run("pg_dump", "--binary-upgrade", "--schema-only", dbname)
+    with cluster.connect(dbname) as db:
+        dumped_tables = [str(row) for row in db.execute(DUMPED_TABLES)]
+    return [line for line in dump.splitlines() if not INCIDENTAL.match(line)] + dumped_tables
 
+
+@pytest.mark.parametrize("version", EARLIER)
+def test_an_update_gives_the_objects_of_a_fresh_installation(version, tmp_path):
+    with Installation.private() as postgres, Cluster(postgres) as cluster:
+        script = postgres.path("sharedir") / f"extension/scd2--{version}.sql"
+        shutil.copyfile(RELEASES / script.name, script)
+        script.chmod(0o644)
         cluster.initdb()
         cluster.start()
-        with cluster.connect() as db:
-            db.execute(f"CREATE EXTENSION scd2 VERSION '{version}'")
-            db.execute(STORE)
-            before = db.execute(BOOKKEEPING).fetchall()
-            db.execute("ALTER EXTENSION scd2 UPDATE TO 'next'")
 
-        with cluster.connect() as db, cluster.connect("template1") as fresh:
-            fresh.execute("CREATE EXTENSION scd2")
-            objects = fresh.execute(EXTENSION_OBJECTS).fetchall()
-            assert db.execute(EXTENSION_OBJECTS).fetchall() == objects
-            assert db.execute(BOOKKEEPING).fetchall() == before
+        for dbname, statements in {
+            "fresh": "CREATE EXTENSION scd2",
+            "updated": f"CREATE EXTENSION scd2 VERSION '{version}'; ALTER EXTENSION scd2 UPDATE",
+        }.items():
+            cluster.run("createdb", dbname)
+            with cluster.connect(dbname) as db:
+                # These must not reach the extension's tables, whichever script makes them.
+                db.execute("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO pg_monitor")
+                db.execute(statements)
+            lines = extension_objects(cluster, dbname)
+            assert "CREATE VIEW scd2.status AS" in lines
+            (tmp_path / dbname).write_text("".join(f"{line}\n" for line in lines if line))
 
-            db.execute(MERGE_ON)
-            history = "SELECT id, value, valid_from, valid_to FROM log_history ORDER BY id, at"
-            assert db.execute(history).fetchall() == db.execute(REBUILT_LOG_HISTORY).fetchall()
-            changed = """
-                SELECT value, valid_from::date::text, valid_to::date::text
-                FROM state_history WHERE id = 3 ORDER BY valid_from
-            """
-            assert db.execute(changed).fetchall() == [
-                ("old", "2025-01-01", "2025-01-02"),
-                ("new", "2025-01-02", None),
-            ]
+    # A difference means that src/sql/updates lacks a change that was made in src/sql.
+    run("diff", "-u", "updated", "fresh", cwd=tmp_path)

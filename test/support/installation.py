@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,13 @@ from pathlib import Path
 import pytest
 
 from support.process import ROOT, run
+
+
+@contextmanager
+def _private_install(tree: Path, env: Mapping[str, str], *options: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="scd2.") as directory:
+        os.chmod(directory, 0o755)
+        yield Path(run(tree / "tools/private-install", *options, directory, env=env).strip())
 
 
 @dataclass(frozen=True)
@@ -30,11 +37,21 @@ class Installation:
         env = dict(os.environ)
         if version is not None:
             env.update(PG=str(version), PG_CONFIG="", PG_FROM="conda" if conda else "")
-        with tempfile.TemporaryDirectory(prefix="scd2.") as directory:
-            os.chmod(directory, 0o755)
-            options = ["--bare"] if bare else []
-            bindir = run(ROOT / "tools/private-install", *options, directory, env=env)
-            yield Installation(Path(bindir.strip()))
+        with _private_install(ROOT, env, *(["--bare"] if bare else [])) as bindir:
+            yield Installation(bindir)
+
+    @staticmethod
+    @contextmanager
+    def released(version: str, copt: str = "") -> Iterator["Installation"]:
+        """A new copy with a release of scd2, built from the history with these compiler flags.
+
+        Skips the test where the history is missing.
+        """
+        tree = run(ROOT / "tools/release-tree", version).strip()
+        if not tree:
+            pytest.skip(f"the commit of {version} is missing; run git fetch --unshallow in a clone")
+        with _private_install(Path(tree), os.environ | {"COPT": copt, "WERROR": ""}) as bindir:
+            yield Installation(bindir)
 
     @staticmethod
     @contextmanager
