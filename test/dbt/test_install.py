@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from decimal import Decimal
 
+import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from dbt_project import PACKAGE, add_events, chains, column, invoke
@@ -11,13 +12,26 @@ from dbt_project import PACKAGE, add_events, chains, column, invoke
 BUILT = shutil.ignore_patterns("dbt_packages", "logs", "target", "package-lock.yml")
 
 
-def test_example_project(tmp_path, role_dsn, psql, monkeypatch):
+@pytest.fixture
+def example(tmp_path, role_dsn, psql, monkeypatch):
     example = shutil.copytree(PACKAGE, tmp_path / "dbt", ignore=BUILT) / "example"
     options = conninfo_to_dict(role_dsn)
-    monkeypatch.setenv("PGUSER", options["user"])
-    monkeypatch.setenv("PGDATABASE", options["dbname"])
+    for variable, option in (("PGHOST", "host"), ("PGUSER", "user"), ("PGDATABASE", "dbname")):
+        monkeypatch.setenv(variable, options[option])
     monkeypatch.chdir(example)
     invoke(example, "deps")
+    return example
+
+
+def test_example_project_before_it_is_built(example, psql):
+    invoke(example, "docs", "generate", "--warn-error")
+    assert column(psql, "SELECT tablename FROM pg_tables WHERE schemaname = 'scd2_example'") == []
+    outcome = invoke(example, "build", "--empty", "--warn-error")
+    assert outcome.nodes["order_totals"].status == "success"
+    assert column(psql, "TABLE scd2_example.current_prices") == []
+
+
+def test_example_project(example, psql):
     outcome = invoke(example, "build", "--warn-error")
 
     assert outcome.run_by_scd2() == {"price_history", "customer_history"}

@@ -67,6 +67,27 @@ def test_a_clone_is_never_written_through(project, psql, role_dsn, tmp_path):
     assert value(psql, "SELECT count(*) FROM production.s") == 0
 
 
+def test_tests_and_macros_see_through_a_clone(project, psql, role_dsn, tmp_path):
+    production = Project(tmp_path / "production", role_dsn, schema="production")
+    for each in (production, project):
+        each.history("h", valid_to_current="9999-12-31")
+        each.write_yaml("models/h.yml", {"models": [{"name": "h", "data_tests": TESTS}]})
+    add_events(psql, (1, "a", 1), (1, "b", 2))
+    production.run("run")
+    project.run("clone", "--state", str(production.path / "target"))
+
+    # The rows are production's, and so is their form.
+    project.history("h")
+    project.model("latest", "select v from {{ scd2.current_rows(ref('h')) }} h")
+    psql.execute("UPDATE production.h SET valid_to = '2025-01-09' WHERE v = 'a'")
+    project.run("run", "-s", "latest")
+    assert column(psql, "TABLE mart.latest") == ["b"]
+    assert {n: r.status for n, r in project.run("test", ok=False).nodes.items()} == {
+        "scd2_valid_history_h_": "fail",
+        "scd2_no_missing_ranges_h_": "pass",
+    }
+
+
 def test_grants_hooks_docs_and_indexes(project, psql):
     def configure(reader, indexed):
         project.history(
@@ -109,17 +130,23 @@ def test_grants_hooks_docs_and_indexes(project, psql):
     assert column(psql, indexes) == ["hash (id)"]
 
 
-def test_a_failed_hook_takes_the_run_back(project, psql):
-    project.history("h", post_hook="select 1 / (2 - count(*)) from {{ this }}")
+def test_the_select_runs_in_the_zone_of_the_definition(project, psql):
+    select = "select *, at::date as day from {{ source('raw', 'log') }}"
+    far_east = "set timezone = 'Pacific/Kiritimati';"
+    project.history("unset", select, sql_header=far_east)
+    project.history("chosen", select, sql_header=far_east, time_zone="Pacific/Kiritimati")
+    project.history("same", select, sql_header="set timezone = 'Etc/UTC';")
     add_events(psql, (1, "a", 1))
-    project.run("run")
-    add_events(psql, (1, "b", 2))
-    assert "division by zero" in project.run("run", ok=False).errors()["h"]
-    assert chains(psql, "h") == "1a[1,)"
+    log = project.run("run", "--warn-error").log
+    assert "unset: the SELECT runs in time zone UTC, not the session's Pacific/Kiritimati" in log
+    assert log.count("the SELECT runs in") == 1
+    assert value(psql, "SELECT day::text FROM mart.unset") == "2025-01-01"
+    assert value(psql, "SELECT day::text FROM mart.chosen") == "2025-01-02"
 
 
 def test_on_schema_change(project, psql):
     project.history("unset")
+    project.history("current", strategy="check")
     for mode in ("append_new_columns", "sync_all_columns", "fail"):
         project.history(mode, on_schema_change=mode)
     add_events(psql, (1, "a", 1))
@@ -136,22 +163,44 @@ def test_on_schema_change(project, psql):
     project.run("run", "--full-refresh")
     assert value(psql, "SELECT extra FROM mart.unset") == 7
     assert value(psql, "SELECT extra FROM mart.fail") == 7
+    assert "extra" not in column(psql, COLUMNS.format("current"))
     stored = "SELECT on_schema_change FROM scd2.definitions WHERE target = 'mart.fail'::regclass"
     assert value(psql, stored) == "fail"
 
 
-def test_contracts(project, psql):
-    def contract(name, **types):
-        project.history(name, contract={"enforced": True})
-        columns = [{"name": column, "data_type": type} for column, type in types.items()]
-        columns[1]["constraints"] = [{"type": "not_null"}]
-        project.write_yaml(f"models/{name}.yml", {"models": [{"name": name, "columns": columns}]})
+SOURCE = {"id": "int", "v": "text", "at": "timestamptz"}
+BOOKKEEPING = {"valid_from": "timestamptz", "valid_to": "timestamptz"}
 
-    source = {"id": "int", "v": "text", "at": "timestamptz"}
-    bookkeeping = {"valid_from": "timestamptz", "valid_to": "timestamptz"}
-    contract("kept", **source, **bookkeeping)
-    contract("mistyped", **source | {"id": "text"}, **bookkeeping)
-    contract("partial", **source)
+
+def contract(project, name, types, **config):
+    project.history(name, contract={"enforced": True}, **config)
+    columns = [{"name": column, "data_type": type} for column, type in types.items()]
+    columns[1]["constraints"] = [{"type": "not_null"}]
+    project.write_yaml(f"models/{name}.yml", {"models": [{"name": name, "columns": columns}]})
+
+
+def test_a_contract_holds_for_the_table_too(project, psql):
+    contract(project, "h", SOURCE | BOOKKEEPING)
+    add_events(psql, (1, "a", 1))
+    project.run("run")
+
+    psql.execute("ALTER TABLE log ADD extra int DEFAULT 7")
+    add_events(psql, (1, "b", 2))
+    contract(project, "h", SOURCE | BOOKKEEPING | {"extra": "int"})
+    assert "column extra as INTEGER, but the table lacks it" in project.run("run", ok=False).log
+    assert chains(psql, "h") == "1a[1,)"
+    project.run("run", "--full-refresh")
+    assert column(psql, "SELECT extra FROM mart.h") == [7, 7]
+
+    psql.execute("ALTER TABLE log ALTER extra TYPE bigint")
+    contract(project, "h", SOURCE | BOOKKEEPING | {"extra": "bigint"})
+    assert "but the table has it as INTEGER" in project.run("run", ok=False).log
+
+
+def test_contracts(project, psql):
+    contract(project, "kept", SOURCE | BOOKKEEPING)
+    contract(project, "mistyped", SOURCE | BOOKKEEPING | {"id": "text"})
+    contract(project, "partial", SOURCE)
     add_events(psql, (1, "a", 1))
     errors = project.run("run", ok=False).errors()
     assert "data type mismatch" in errors.pop("mistyped")

@@ -122,6 +122,60 @@ def test_a_project_that_customizes_snapshots_keeps_them(project, psql, macro, bo
     assert value(psql, "SELECT count(*) FROM scd2.definitions") == 0
 
 
+@pytest.mark.parametrize("search_order", [["ids", "dbt"], ["dbt", "ids"]], ids="-".join)
+def test_overrides_through_dispatch(project, psql, search_order):
+    dispatch = [{"macro_namespace": "dbt", "search_order": search_order}]
+    project.write_yaml("dbt_project.yml", {"name": "test", "profile": "test", "dispatch": dispatch})
+    project.write_yaml("dbt_packages/ids/dbt_project.yml", {"name": "ids"})
+    project.write(
+        "dbt_packages/ids/macros/ids.sql",
+        "{% macro default__snapshot_hash_arguments(args) %}'mine' || id{% endmacro %}",
+    )
+    project.override_snapshots()
+    project.snapshot("s", **TIMESTAMP)
+    psql.execute("INSERT INTO state VALUES (1, 'a', '2025-01-01')")
+    outcome = project.run("snapshot")
+
+    in_force = search_order[0] == "ids"
+    assert outcome.run_by_scd2() == (set() if in_force else {"s"})
+    assert ("default__snapshot_hash_arguments, in ids" in outcome.log) == in_force
+    assert (value(psql, "SELECT dbt_scd_id FROM mart.s") == "mine1") == in_force
+
+
+def test_a_column_grows_under_views(project, psql):
+    psql.execute("ALTER TABLE state ALTER v TYPE varchar(1), ADD amount numeric(3, 1), ADD n int")
+    psql.execute("INSERT INTO state VALUES (1, 'a', NULL, 1.5, 1)")
+    project.override_snapshots()
+    project.snapshot("s", **CHECK)
+    project.run("snapshot")
+    psql.execute("""
+        CREATE VIEW "On S" WITH (security_barrier) AS SELECT id, v FROM mart.s WHERE v NOT LIKE '%;';
+        CREATE MATERIALIZED VIEW on_both AS SELECT o.v, s.amount FROM "On S" o JOIN mart.s USING (v);
+        CREATE VIEW on_number AS SELECT n FROM mart.s;
+        CREATE VIEW untouched AS SELECT id FROM mart.s;
+        CREATE INDEX ON on_both (v);
+        COMMENT ON VIEW "On S" IS 'It''s mine'; COMMENT ON COLUMN "On S".v IS 'Value';
+        GRANT SELECT ON "On S" TO pg_monitor WITH GRANT OPTION; GRANT SELECT (v) ON on_both TO PUBLIC;
+        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO pg_read_all_stats""")
+    described = """
+        SELECT relname, relkind, reloptions, relhasindex, obj_description(oid),
+               col_description(oid, 2), has_table_privilege('pg_read_all_stats', oid, 'SELECT'),
+               has_table_privilege('pg_monitor', oid, 'SELECT WITH GRANT OPTION'),
+               has_any_column_privilege('public', oid, 'SELECT')
+        FROM pg_class WHERE relkind IN ('v', 'm') AND relowner = current_user::regrole ORDER BY 1"""
+    before = psql.execute(described).fetchall()
+
+    psql.execute("""ALTER TABLE state ALTER v TYPE text, ALTER amount TYPE numeric(5, 3),
+                                      ALTER n TYPE bigint;
+                    UPDATE state SET v = 'long', amount = 1.125, n = 5000000000""")
+    log = project.run("snapshot", "--warn-error").log
+    assert 'made again: "On S", on_number, on_both' in log and "untouched" not in log
+    assert psql.execute(described).fetchall() == before
+    assert column(psql, "SELECT v || amount FROM on_both ORDER BY 1") == ["a1.500", "long1.125"]
+    assert value(psql, "SELECT max(n) FROM on_number") == 5000000000
+    assert "made again" not in project.run("snapshot").log
+
+
 def test_handing_back_and_taking_over_a_table_that_dbt_broke(project, psql):
     project.override_snapshots()
     project.snapshot("s", **TIMESTAMP, hard_deletes="invalidate")

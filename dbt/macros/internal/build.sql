@@ -1,13 +1,5 @@
 {# The steps that the two materializations share. #}
 
-{% macro _begin() %}
-  {% do run_hooks(pre_hooks, inside_transaction=false) %}
-  {% do run_hooks(pre_hooks, inside_transaction=true) %}
-  {# Also without a header, so that all that follows is in one transaction. #}
-  {% call statement() %}{{ config.get('sql_header') or 'select' }}{% endcall %}
-{% endmacro %}
-
-
 {# Defines the target, carries out the request, and stores the node's result. #}
 {% macro _build(relation, existing, options, request) %}
   {% set partial = scd2._is_partial() %}
@@ -26,10 +18,12 @@
 
   {# A full refresh is how dbt's users pick up new columns, whatever on_schema_change says. #}
   {% set widen = request.full_refresh and options.on_schema_change != 'append_new_columns' %}
-  {% do scd2._define(relation, dict(options, on_schema_change='append_new_columns') if widen
-                               else options, report) %}
+  {% set wanted = dict(options, on_schema_change='append_new_columns') if widen else options %}
+  {% set views = scd2._set_views_aside(relation)
+       if existing is not none and wanted.on_schema_change not in ('ignore', 'fail') else [] %}
+  {% do scd2._define(relation, wanted, report) %}
   {% if existing is none and config.get('unlogged') %}
-    {% call statement() %}alter table {{ relation }} set unlogged{% endcall %}
+    {% do scd2._execute('alter table ' ~ relation ~ ' set unlogged') %}
   {% endif %}
 
   {# Indexes are cheaper after the load, but a table that outlives a failure must have them. #}
@@ -40,18 +34,38 @@
 
   {% set runs = scd2._plan(relation, request) %}
   {% for arguments in runs %}
-    {% set run = scd2._merge(relation, arguments, audit, report) %}
+    {% set run, messages = scd2._merge(relation, arguments, audit, report) %}
+    {# The first run has added and widened the columns, and nothing is committed yet. #}
+    {% if loop.first %}
+      {% do scd2._execute(views | join(';\n')) %}
+    {% endif %}
+    {% if run['status'] == 'failed' %}
+      {# dbt rolls back on an error, which would take the evidence with it. #}
+      {% do scd2._commit() %}
+      {# The warning has the findings, and the names of the tables. #}
+      {% do exceptions.raise_database_error(messages | join('\n')) %}
+    {% endif %}
+    {% do scd2._relay(messages) %}
+    {% if loop.first %}
+      {% do scd2._check_table_against_contract(relation, wanted) %}
+    {% endif %}
     {% if request.batch %}
-      {% do adapter.commit() %}
+      {% do scd2._commit() %}
       {% do scd2._log('batch ' ~ loop.index ~ ' of ' ~ loop.length ~ ', ' ~ arguments.range_start
                       ~ ' to ' ~ arguments.range_end ~ ': ' ~ scd2._counts(run)) %}
+      {% do scd2._begin() %}
     {% endif %}
+  {% else %}
+    {% do scd2._execute(views | join(';\n')) %}
+    {% do scd2._check_table_against_contract(relation, wanted) %}
   {% endfor %}
 
   {# Nothing is missing now, so this only sets the marks. Rows that it found would escape an audit. #}
   {% if request.batch and runs and not (request.start or request.end or request.key_filter or audit) %}
-    {% do run_query('call ' ~ scd2._call('backfill', relation,
-                                         {'batch': request.batch, 'only_missing': true})) %}
+    {% do scd2._commit() %}
+    {% do scd2._execute('call ' ~ scd2._call('backfill', relation,
+                                             {'batch': request.batch, 'only_missing': true})) %}
+    {% do scd2._begin() %}
   {% endif %}
   {% if widen %}
     {% do scd2._define(relation, options, report) %}
@@ -68,28 +82,30 @@
 
 
 {% macro _finish(relation, existing) %}
-  {# The last batch has committed, and dbt refuses to commit outside a transaction. #}
-  {% call statement() %}select{% endcall %}
   {% do apply_grants(relation, config.get('grants'),
                      should_revoke=should_revoke(existing, full_refresh_mode=false)) %}
   {% do persist_docs(relation, model) %}
-  {% do run_hooks(post_hooks, inside_transaction=true) %}
+  {% set later_hooks = scd2._run_post_hooks() %}
   {% if existing is none and scd2._is_partial() %}
     {% do scd2._mark_as_sample(relation) %}
   {% endif %}
-  {% do adapter.commit() %}
+  {% do scd2._commit() %}
+  {% for hook in later_hooks %}
+    {% do scd2._execute(hook) %}
+  {% endfor %}
   {% do run_hooks(post_hooks, inside_transaction=false) %}
 {% endmacro %}
 
 
 {% macro _define(relation, options, report) %}
+  {% do scd2._require_options(options) %}
   {% set query = 'select ' ~ scd2._call('define', relation, options) %}
   {% do report.statements.append(query) %}
   {% do scd2._relay(scd2._query_with_messages(query)[1]) %}
 {% endmacro %}
 
 
-{# Does one run, adds it to the report, and returns its row of scd2.runs. #}
+{# Does one run, adds it to the report, and returns its row of scd2.runs and its messages. #}
 {% macro _merge(relation, arguments, audit, report) %}
   {% set query = 'select status, inserted, updated, deleted from '
                  ~ (scd2._call('audit', relation, dict(arguments, checks=scd2._checks())) if audit
@@ -97,19 +113,10 @@
   {% do report.statements.append(query) %}
   {% set rows, messages = scd2._query_with_messages(query) %}
   {% set run = rows[0] %}
-
-  {% if run['status'] == 'failed' %}
-    {# dbt rolls back on an error, which would take the evidence with it. #}
-    {% do adapter.commit() %}
-    {# The warning has the findings, and the names of the tables. #}
-    {% do exceptions.raise_database_error(messages | join('\n')) %}
-  {% endif %}
-
-  {% do scd2._relay(messages) %}
   {% for count in ('inserted', 'updated', 'deleted') %}
     {% do report.update({count: report[count] + run[count] | int}) %}
   {% endfor %}
-  {{ return(run) }}
+  {{ return((run, messages)) }}
 {% endmacro %}
 
 
@@ -136,7 +143,7 @@
        'select c.oid::regclass::text from pg_catalog.pg_index i'
        ~ ' join pg_catalog.pg_class c on c.oid = i.indexrelid'
        ~ ' where i.indrelid = ' ~ scd2._name(relation) ~ "::regclass and c.relname ~ '^[0-9a-f]{32}$'") %}
-    {% call statement() %}drop index {{ row[0] }}{% endcall %}
+    {% do scd2._execute('drop index ' ~ row[0]) %}
   {% endfor %}
   {% do create_indexes(relation) %}
 {% endmacro %}

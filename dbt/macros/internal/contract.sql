@@ -15,11 +15,45 @@
   {% endif %}
 
   {% set columns %}
-    select model_rows.*
+    select {{ scd2._stored_source_columns(options) }}
            {%- for name in bookkeeping %}, stored.{{ scd2._quote(name) }}{% endfor %}
     from (
       {{ sql }}
     ) model_rows, {{ relation }} stored
   {% endset %}
   {% do get_assert_columns_equivalent(columns) %}
+{% endmacro %}
+
+
+{# The columns that give a period's start and end are stored only as valid_from and valid_to. #}
+{% macro _stored_source_columns(options) %}
+  {% if options.strategy != 'periods' %}
+    {{ return('model_rows.*') }}
+  {% endif %}
+  {% set ends = [scd2._unquote(options.updated_at or ''), scd2._unquote(options.valid_until or '')] %}
+  {% set columns = [] %}
+  {% for name in get_columns_in_query(sql) if name not in ends and name | lower not in ends %}
+    {% do columns.append('model_rows.' ~ scd2._quote(name)) %}
+  {% endfor %}
+  {{ return(columns | join(', ')) }}
+{% endmacro %}
+
+
+{# dbt compares a contract with the SELECT, whose new columns and types a history need not take. #}
+{% macro _check_table_against_contract(relation, options) %}
+  {% if options.on_schema_change != 'ignore' or not config.get('contract').enforced %}
+    {{ return(none) }}
+  {% endif %}
+  {% set stored = {} %}
+  {% for column in get_column_schema_from_query('select * from ' ~ relation) %}
+    {% do stored.update({column.name: column.dtype}) %}
+  {% endfor %}
+  {% for column in get_column_schema_from_query(get_empty_schema_sql(model.columns))
+       if stored.get(column.name) != column.dtype %}
+    {% do exceptions.raise_compiler_error(
+         'The contract lists the column ' ~ column.name ~ ' as ' ~ column.dtype ~ ', but the table '
+         ~ ('has it as ' ~ stored[column.name] if column.name in stored else 'lacks it')
+         ~ ". Set on_schema_change='append_new_columns', which adds and widens columns, "
+         ~ 'or change the table with ALTER TABLE.') %}
+  {% endfor %}
 {% endmacro %}

@@ -30,20 +30,54 @@
 {% endmacro %}
 
 
+{# YAML reads yes, no, true and false as booleans, whose spelling is then lost. #}
+{% macro _flag_values(value) %}
+  {% if value is none or value is string %}
+    {{ return(value) }}
+  {% elif value is not iterable or value | select('boolean') | list %}
+    {% do exceptions.raise_compiler_error(
+         "flag_values must be two strings, such as 'Y,N' or ['yes', 'no'], not " ~ value ~ '.') %}
+  {% endif %}
+  {{ return(value | join(',')) }}
+{% endmacro %}
+
+
+{# The options that make a history a dimension. dbt's own snapshots know none of them. #}
+{% macro _dimension_options(node_config) %}
+  {% set options = {'valid_to_offset': scd2._interval(node_config.get('valid_to_offset')),
+                    'flag_values': scd2._flag_values(node_config.get('flag_values'))} %}
+  {% for name in ('unchanged_value', 'first_valid_from') %}
+    {% do options.update({name: node_config.get(name)}) %}
+  {% endfor %}
+  {% for name in ('overwrite_cols', 'update_cols', 'partial_cols', 'delete_scope') %}
+    {% do options.update({name: scd2._list(node_config.get(name)) or none}) %}
+  {% endfor %}
+  {{ return(options) }}
+{% endmacro %}
+
+
 {# The options that mean the same for a model and a snapshot. #}
 {% macro _shared_options(node_config) %}
-  {% set options = {} %}
+  {% set options = scd2._dimension_options(node_config) %}
   {% for name in ('strategy', 'updated_at', 'time_zone', 'on_tie', 'deleted_when',
-                  'max_delete_fraction', 'keep_undo', 'force') %}
+                  'max_delete_fraction', 'keep_undo', 'force', 'column_names') %}
     {% do options.update({name: node_config.get(name)}) %}
   {% endfor %}
   {% for name in ('order_by', 'check_cols', 'ignore_cols') %}
     {% do options.update({name: scd2._list(node_config.get(name))}) %}
   {% endfor %}
-  {% if node_config.get('check_cols') == 'all' %}
-    {% do options.update(check_cols='*') %}
-  {% endif %}
+  {% for name in ('check_cols', 'partial_cols') if node_config.get(name) == 'all' %}
+    {% do options.update({name: '*'}) %}
+  {% endfor %}
   {{ return(options) }}
+{% endmacro %}
+
+
+{# An older server would only say that it has no such function. #}
+{% macro _require_options(options) %}
+  {% for name in scd2._dimension_options({}) | list + ['valid_until'] if options.get(name) is not none %}
+    {% do scd2._require_update('The config ' ~ name) %}
+  {% endfor %}
 {% endmacro %}
 
 
@@ -55,7 +89,7 @@
   {% endif %}
   {% set options = scd2._shared_options(node_config) %}
   {% for name in ('grain', 'hard_deletes', 'begin_at', 'loaded_at', 'valid_to_current', 'layout',
-                  'column_names', 'scd_id_key', 'on_schema_change') %}
+                  'scd_id_key', 'on_schema_change', 'valid_until') %}
     {% do options.update({name: node_config.get(name)}) %}
   {% endfor %}
   {% do options.update(key=scd2._list(node_config.get('unique_key')),
@@ -68,12 +102,29 @@
 {% endmacro %}
 
 
+{# A run's SQL is read in the definition's zone, where any other model's is read in the session's. #}
+{% macro _mention_time_zone(options) %}
+  {% if not options.time_zone %}
+    {% set session_zone = scd2._session_zone() %}
+    {% if not modules.re.fullmatch('(?i)(etc/)?(utc|uct|gmt|greenwich|universal|zulu)([+-]?0)?', session_zone) %}
+      {% do scd2._log("the SELECT runs in time zone UTC, not the session's " ~ session_zone
+                      ~ '. Set time_zone in the config to choose.') %}
+    {% endif %}
+  {% endif %}
+{% endmacro %}
+
+
+{% macro _session_zone() %}
+  {{ return(scd2._query("select current_setting('TimeZone')")[0][0]) }}
+{% endmacro %}
+
+
 {% macro _snapshot_options(node_config) %}
   {% set options = scd2._shared_options(node_config) %}
   {% do options.update(scd2._snapshot_key(node_config.get('unique_key')) or {}) %}
   {% do options.update(layout='dbt', hard_deletes=adapter.get_hard_deletes_behavior(node_config)) %}
 
-  {% set names = {} %}
+  {% set names = scd2._renamed_roles(options) %}
   {% for role, name in (node_config.get('snapshot_meta_column_names') or {}).items()
        if name and (role != 'dbt_is_deleted' or options.hard_deletes == 'new_record') %}
     {% do names.update({role[4:]: scd2._unquote(name)}) %}
@@ -93,7 +144,7 @@
 {% macro _complete_snapshot_options(options, definition) %}
   {% if not options.time_zone %}
     {# dbt's clock is local time. The first zone stays, so that one table never mixes two. #}
-    {% set session_zone = scd2._query("select current_setting('TimeZone')")[0][0] %}
+    {% set session_zone = scd2._session_zone() %}
     {% do options.update(time_zone=definition.time_zone if definition else session_zone) %}
     {% if options.time_zone | lower != session_zone | lower %}
       {% do scd2._log('keeping time zone ' ~ options.time_zone ~ ", not the session's " ~ session_zone) %}
@@ -101,7 +152,8 @@
   {% endif %}
 
   {# dbt's "all" includes the updated_at column, which "*" leaves out. #}
-  {% if options.check_cols == '*' and options.updated_at and not options.ignore_cols %}
+  {% if options.check_cols == '*' and options.updated_at
+        and not (options.ignore_cols or options.overwrite_cols or options.update_cols) %}
     {% set tracked = [] %}
     {% for name in get_columns_in_query(sql) if name not in scd2._key_columns(options) %}
       {% do tracked.append(scd2._quote(name)) %}
@@ -128,7 +180,11 @@
                  + (['is_deleted'] if options.hard_deletes == 'new_record' else []) %}
     {% do names.update({role: ('dbt_' if is_dbt else '') ~ role}) %}
   {% endfor %}
-  {% set renamed = options.column_names or {} %}
-  {% do names.update(fromjson(renamed) if renamed is string else renamed) %}
-  {{ return(names) }}
+  {{ return(dict(names, **scd2._renamed_roles(options))) }}
+{% endmacro %}
+
+
+{% macro _renamed_roles(options) %}
+  {% set names = options.column_names or {} %}
+  {{ return(fromjson(names) if names is string else dict(names)) }}
 {% endmacro %}

@@ -11,7 +11,7 @@
   Its comment stands in for the definition, for the macros that read the table.
 #}
 {% macro _mark_as_sample(relation) %}
-  {% set options = dict(scd2._definition(relation), source_query=none) %}
+  {% set options = dict(scd2._definition(relation), stored_form=scd2._stored_form(relation)) %}
   {% call statement() %}
     select {{ scd2._call('forget', relation) }};
     alter table {{ relation }} add constraint scd2_sample_only check (false) not valid;
@@ -20,15 +20,14 @@
 {% endmacro %}
 
 
-{# The options that a sample was built with, or none for any other relation. #}
-{% macro _sample_options(relation) %}
-  {% set rows = run_query(
+{# The definition and stored form that a sample was built with, or none for any other relation. #}
+{% macro _sample(relation) %}
+  {{ return(scd2._query_json(
        "select coalesce(obj_description(oid, 'pg_constraint'), '{}') from pg_catalog.pg_constraint"
-       ~ " where conname = 'scd2_sample_only' and conrelid = to_regclass(" ~ scd2._name(relation) ~ ')') %}
-  {{ return(fromjson(rows[0][0]) if rows | length else none) }}
+       ~ " where conname = 'scd2_sample_only' and conrelid = to_regclass(" ~ scd2._name(relation) ~ ')')) }}
 {% endmacro %}
 
 
 {% macro _is_sample(relation) %}
-  {{ return(scd2._sample_options(relation) is not none) }}
+  {{ return(scd2._sample(relation) is not none) }}
 {% endmacro %}

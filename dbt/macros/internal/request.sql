@@ -22,6 +22,12 @@
   {% elif request.only_missing and not request.batch %}
     {% do exceptions.raise_compiler_error('scd2_only_missing needs scd2_batch_size.') %}
   {% endif %}
+
+  {# A run over periods covers all time, so a prune that was meant for a range is not for it. #}
+  {% if options.strategy == 'periods' %}
+    {% do request.update(prune=request.prune and not (request.start or request.end),
+                         start=none, end=none, batch=none) %}
+  {% endif %}
   {{ return(request) }}
 {% endmacro %}
 

@@ -43,6 +43,20 @@
 {% endmacro %}
 
 
+{# The macros that decide the rows of dbt's own snapshot, as dbt would find them for this node. #}
+{% macro _snapshot_macros(strategy) %}
+  {% set macros = [] %}
+  {# dbt's parser wants a constant wherever it sees adapter.dispatch called. #}
+  {% set dispatch = adapter.dispatch %}
+  {% for name in ('build_snapshot_table', 'snapshot_hash_arguments', 'snapshot_merge_sql',
+                  'snapshot_staging_table') %}
+    {% do macros.extend([context[name], dispatch(name, 'dbt')]) %}
+  {% endfor %}
+  {% do macros.append(context['snapshot_' ~ strategy ~ '_strategy']) %}
+  {{ return(macros) }}
+{% endmacro %}
+
+
 {# Why the snapshot's config or project needs dbt's own SQL, or none. #}
 {% macro _config_obstacle() %}
   {% set strategy = config.get('strategy') %}
@@ -59,10 +73,9 @@
     {% endfor %}
   {% endif %}
 
-  {% for name in context.get(project_name, {}) if modules.re.fullmatch(
-       '(default__|postgres__)?(build_snapshot_table|snapshot_(hash_arguments|merge_sql'
-       ~ '|staging_table|' ~ strategy ~ '_strategy))', name) %}
-    {{ return('the project overrides the macro ' ~ name) }}
+  {% for macro in scd2._snapshot_macros(strategy) | map(attribute='macro')
+       if macro.package_name not in ('dbt', 'dbt_postgres') %}
+    {{ return('the project overrides the macro ' ~ macro.name ~ ', in ' ~ macro.package_name) }}
   {% endfor %}
   {% if snapshot_get_time() | trim != 'now()::timestamp without time zone' %}
     {{ return('the project overrides the clock, snapshot_get_time') }}
@@ -95,11 +108,24 @@
 {% endmacro %}
 
 
-{% macro _leave_to_dbt(relation, definition, obstacle) %}
+{% macro _leave_to_dbt(relation, definition, is_sample, obstacle) %}
+  {% for name, value in dict(scd2._dimension_options(model.config),
+                             column_names=config.get('column_names')).items() if value is not none %}
+    {% do exceptions.raise_compiler_error(
+         'scd2 cannot take this snapshot, because ' ~ obstacle ~ ", and dbt's own materialization "
+         ~ 'would ignore ' ~ name ~ '. Remove the cause, or that config.') %}
+  {% endfor %}
   {% do scd2._log("left to dbt's own snapshot materialization, because " ~ obstacle) %}
+  {% if is_sample %}
+    {% do adapter.drop_relation(relation) %}
+  {% endif %}
+  {% do scd2._start_afresh() %}
+  {% set result = dbt.materialization_snapshot_default() %}
   {# It no longer says how the table is kept. #}
   {% if definition and not scd2._is_partial() %}
-    {% do scd2._query('select ' ~ scd2._call('forget', relation) ~ '::text') %}
+    {% do scd2._begin() %}
+    {% do scd2._execute('select ' ~ scd2._call('forget', relation)) %}
+    {% do scd2._commit() %}
   {% endif %}
-  {{ return(dbt.materialization_snapshot_default()) }}
+  {{ return(result) }}
 {% endmacro %}

@@ -1,11 +1,12 @@
 {# Keeps the model's table as the history of its SELECT. #}
 {% materialization scd2, adapter='postgres' %}
-  {% do scd2._require_extension() %}
+  {% do scd2._require_scd2() %}
   {% set target_relation = this.incorporate(type='table') %}
   {% set options = scd2._model_options(model.config) %}
   {% set request = scd2._request(options) %}
 
-  {% do scd2._begin() %}
+  {% do scd2._run_pre_hooks() %}
+  {% do scd2._mention_time_zone(options) %}
 
   {# A view, such as the one that dbt clone leaves, is replaced and never written through. #}
   {% set existing = load_cached_relation(this) %}

@@ -1,8 +1,7 @@
 {# A subquery with the open version of each key that is alive. #}
 {% macro current_rows(relation) -%}
   {%- if execute -%}
-    {%- set history = scd2._history(relation, 'versions') -%}
     (select * from (select * from {{ relation }}) versions
-     where {{ history.is_open }} and {{ history.is_alive }})
+     where {{ scd2._is_current(scd2._form(scd2._table(relation)), 'versions') }})
   {%- endif -%}
 {%- endmacro %}

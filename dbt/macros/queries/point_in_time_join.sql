@@ -4,23 +4,23 @@
 #}
 {% macro point_in_time_join(relation, alias, key, instant, join='left') -%}
   {%- if execute -%}
-    {%- set history = scd2._history(relation, alias) -%}
+    {%- set form = scd2._form(scd2._table(relation)) -%}
     {%- set values = [key] if key is string else key -%}
-    {%- if values | length != history.key | length -%}
+    {%- if values | length != form.key | length -%}
       {%- do exceptions.raise_compiler_error(
             'point_in_time_join needs one expression for each key column of ' ~ relation.render()
-            ~ ' (' ~ history.key | join(', ') ~ '), but got: ' ~ values | join(', ')) -%}
+            ~ ' (' ~ form.key | join(', ') ~ '), but got: ' ~ values | join(', ')) -%}
     {%- endif -%}
     {{ join }} join (select * from {{ relation }}) {{ alias }} on
     {#-
       Arrays match NULL with NULL and, unlike IS NOT DISTINCT FROM, allow a hash join. Each CASE
       only gives both sides one type: the planner folds it away.
     #}
-    {%- for name in history.key %}
+    {%- for name in form.key %}
       {%- set column, value = alias ~ '.' ~ scd2._quote(name), values[loop.index0] %}
       array[case when true then {{ column }} else {{ value }} end]
         = array[case when false then {{ column }} else {{ value }} end] and
     {%- endfor %}
-      {{ scd2._valid_at(history, instant) }}
+      {{ scd2._is_valid_at(form, alias, instant) }}
   {%- endif -%}
 {%- endmacro %}
