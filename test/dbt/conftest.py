@@ -1,16 +1,32 @@
 """dbt connects as a role without special rights, as it does in production."""
 
 import os
+import shutil
 import uuid
+from pathlib import Path
 
 import psycopg
 import pytest
 from dbt_common.tests import disable_test_caching, enable_test_caching
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from dbt_project import Project
+from dbt_project import BUILT, PACKAGE, Project, invoke
 
 os.environ.update(DBT_SEND_ANONYMOUS_USAGE_STATS="false", DO_NOT_TRACK="1")
+
+# On the portable edition, the other tests of this directory are long.
+SHORT_ON_PORTABLE = {"test_example_project", "test_erase_and_expire"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        is_portable = (
+            item.path.parent == Path(__file__).parent and parameters.get("edition") == "portable"
+        )
+        if is_portable and item.originalname not in SHORT_ON_PORTABLE:
+            item.add_marker(pytest.mark.long)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -51,3 +67,15 @@ def project(tmp_path, role_dsn, psql, monkeypatch):
     # Some commands change the working directory; this restores it.
     monkeypatch.chdir(tmp_path)
     return Project(tmp_path / "project", role_dsn)
+
+
+@pytest.fixture
+def example(tmp_path, role_dsn, psql, monkeypatch):
+    """A copy of the example project, ready to build."""
+    example = shutil.copytree(PACKAGE, tmp_path / "dbt", ignore=BUILT) / "example"
+    options = conninfo_to_dict(role_dsn)
+    for variable, option in (("PGHOST", "host"), ("PGUSER", "user"), ("PGDATABASE", "dbname")):
+        monkeypatch.setenv(variable, options[option])
+    monkeypatch.chdir(example)
+    invoke(example, "deps")
+    return example

@@ -1,5 +1,6 @@
 """A dbt project on disk that has the package, run in this process."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from dbt.cli.main import dbtRunner
 from support import ROOT
 
 PACKAGE = ROOT / "dbt"
+BUILT = shutil.ignore_patterns("dbt_packages", "logs", "target", "package-lock.yml")
 OVERRIDE = (PACKAGE / "example/macros/snapshot.sql").read_text()
 
 
@@ -97,6 +99,11 @@ class Project:
 
     def run(self, *args: str, ok: bool = True, **variables: Any) -> Outcome:
         return invoke(self.path, *args, "--vars", yaml.safe_dump(variables), ok=ok)
+
+    def operation(self, macro: str, ok: bool = True, **arguments: Any) -> Outcome:
+        return self.run(
+            "run-operation", f"scd2.{macro}", "--args", yaml.safe_dump(arguments), ok=ok
+        )
 
 
 def _config(config: dict[str, Any]) -> str:

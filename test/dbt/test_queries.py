@@ -51,6 +51,29 @@ def test_current_rows_as_of_and_join(project, psql, db, role):
     assert "Hash Cond" in "".join(column(psql, "EXPLAIN SELECT joined FROM mart.plain_read"))
 
 
+def test_local_times_in_a_zone_that_is_also_an_abbreviation(project, psql):
+    """CET is two hours ahead of UTC in July, and has no 02:30 on March 30."""
+    project.history("h", "select * from state", time_zone="CET")
+    instants = {
+        "timestamptz '2025-07-01 10:30Z'": "noon",
+        "'2025-07-01 10:30Z'": "noon",
+        "'2025-07-01 11:30'": "three",
+        "timestamp '2025-03-30 02:30'": "one",
+        "'2025-03-30 02:30'": "one",
+        "date '2025-07-02'": "noon",
+    }
+    reads = [f'(select v from {{{{ scd2.rows_as_of(ref("h"), "{at}") }}}} h)' for at in instants]
+    project.model("read", f"select array[{', '.join(reads)}]")
+    psql.execute("""INSERT INTO state VALUES (1, 'one', '2025-03-30 01:00'),
+                        (1, 'three', '2025-03-30 03:00'), (1, 'noon', '2025-07-01 12:00')""")
+    project.run("run")
+    assert value(psql, "TABLE mart.read") == list(instants.values())
+
+    project.run("run", "-s", "h", scd2_start="2025-07-02")
+    start = "SELECT lower(range)::text FROM scd2.runs ORDER BY run_id DESC LIMIT 1"
+    assert value(psql, start) == "2025-06-30 22:00:00+00"
+
+
 def test_macros_on_snapshots_and_in_unit_tests(project, psql):
     project.snapshot(
         "s",

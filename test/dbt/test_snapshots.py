@@ -149,13 +149,16 @@ def test_a_column_grows_under_views(project, psql):
     project.snapshot("s", **CHECK)
     project.run("snapshot")
     psql.execute("""
-        CREATE VIEW "On S" WITH (security_barrier) AS SELECT id, v FROM mart.s WHERE v NOT LIKE '%;';
-        CREATE MATERIALIZED VIEW on_both AS SELECT o.v, s.amount FROM "On S" o JOIN mart.s USING (v);
+        CREATE VIEW "On S" WITH (security_barrier) AS
+            SELECT id, v FROM mart.s WHERE v NOT LIKE '%;';
+        CREATE MATERIALIZED VIEW on_both AS
+            SELECT o.v, s.amount FROM "On S" o JOIN mart.s USING (v);
         CREATE VIEW on_number AS SELECT n FROM mart.s;
         CREATE VIEW untouched AS SELECT id FROM mart.s;
         CREATE INDEX ON on_both (v);
         COMMENT ON VIEW "On S" IS 'It''s mine'; COMMENT ON COLUMN "On S".v IS 'Value';
-        GRANT SELECT ON "On S" TO pg_monitor WITH GRANT OPTION; GRANT SELECT (v) ON on_both TO PUBLIC;
+        GRANT SELECT ON "On S" TO pg_monitor WITH GRANT OPTION;
+        GRANT SELECT (v) ON on_both TO PUBLIC;
         ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO pg_read_all_stats""")
     described = """
         SELECT relname, relkind, reloptions, relhasindex, obj_description(oid),

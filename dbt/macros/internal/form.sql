@@ -80,7 +80,7 @@
   {% if form.time_type not in ('date', 'timestamp without time zone') %}
     {{ return(scd2._instant(form, expression)) }}
   {% endif %}
-  {% set zone = scd2._literal(form.time_zone) %}
+  {% set zone = scd2._zone(form.time_zone) %}
   {% set text %}
     case when pg_typeof({{ expression }}) = 'timestamptz'::regtype
            then ({{ expression }})::timestamptz at time zone {{ zone }}

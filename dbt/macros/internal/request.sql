@@ -34,13 +34,14 @@
 
 {# The range's start less the lookback, but not before begin_at. None if that is no earlier. #}
 {% macro _reach_back(relation, start, end) %}
+  {% set zone = scd2._zone(scd2._definition(relation).time_zone) %}
   {% set query %}
     select nullif(earlier, start_at)::text, start_at >= end_at
     from scd2.definitions d,
          scd2.to_timestamptz({{ scd2._literal(start) }}, d.time_zone) start_at,
          scd2.to_timestamptz({{ scd2._literal(end) }}, d.time_zone) end_at,
          least(start_at, greatest(
-           scd2.to_timestamptz((start_at at time zone d.time_zone) - d.lookback, d.time_zone),
+           scd2.to_timestamptz((start_at at time zone {{ zone }}) - d.lookback, d.time_zone),
            scd2.to_timestamptz(d.begin_at, d.time_zone))) earlier
     where d.target = {{ scd2._name(relation) }}::regclass
   {% endset %}

@@ -34,12 +34,32 @@
 {% endmacro %}
 
 
-{# A call of scd2.<routine> on a target, with those named arguments that are set. #}
-{% macro _call(routine, relation, arguments={}) %}
-  {% set parts = [scd2._name(relation)] %}
+{# For AT TIME ZONE, which reads CET as an abbreviation without summer time unless a colon leads. #}
+{% macro _zone(name) %}
+  {{ return(scd2._literal(':' ~ name if name.isalpha() else name)) }}
+{% endmacro %}
+
+
+{# A bare date would be read as a subtraction. #}
+{% macro _expression(value) %}
+  {% set is_date = modules.re.match('\\d{4}-\\d\\d?-\\d', value | string) %}
+  {{ return(scd2._literal(value) if is_date else value) }}
+{% endmacro %}
+
+
+{# The arguments that are set, in named notation. #}
+{% macro _named(arguments) %}
+  {% set parts = [] %}
   {% for name, value in arguments.items() if value is not none %}
     {% do parts.append(name ~ ' => ' ~ scd2._literal(value)) %}
   {% endfor %}
+  {{ return(parts) }}
+{% endmacro %}
+
+
+{# A call of scd2.<routine> on a target. #}
+{% macro _call(routine, relation, arguments={}) %}
+  {% set parts = [scd2._name(relation)] + scd2._named(arguments) %}
   {{ return('scd2.' ~ routine ~ '(' ~ parts | join(',\n    ') ~ ')') }}
 {% endmacro %}
 

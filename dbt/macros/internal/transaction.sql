@@ -71,3 +71,11 @@
        ~ '(?:vacuum|(?:create\\s+(?:unique\\s+)?index|drop\\s+index'
        ~ '|reindex\\b[^;]*|alter\\s+table\\b[^;]*)\\s+concurrently)\\b', text) is not none) }}
 {% endmacro %}
+
+
+{# Begins work that is not meant to last, and returns the statement that takes it back. #}
+{% macro _try_out() %}
+  {% set is_open = scd2._connection().get_transaction_status() != 0 %}
+  {% do scd2._execute('savepoint scd2' if is_open else 'begin') %}
+  {{ return('rollback to scd2; release scd2' if is_open else 'rollback') }}
+{% endmacro %}
