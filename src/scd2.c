@@ -4,6 +4,16 @@
  */
 #include "postgres.h"
 
+#include "backend/backend.h"
 #include "fmgr.h"
 
 PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+/* Called when the library is loaded. */
+void
+_PG_init(void)
+{
+	backends_init();
+}

@@ -5,8 +5,9 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
-#include "funcapi.h"
+#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 /* For text and scd2.instant. NULL gives NULL. */
@@ -16,6 +17,7 @@ text_argument(FunctionCallInfo fcinfo, int position)
 	return PG_ARGISNULL(position) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(position));
 }
 
+/* For a boolean. NULL gives false. */
 bool
 flag_argument(FunctionCallInfo fcinfo, int position)
 {
@@ -59,11 +61,4 @@ request_arguments(FunctionCallInfo fcinfo, int count)
 					 .as_of = count >= 5 ? text_argument(fcinfo, 5) : NULL,
 					 .full_refresh = count >= 6 && flag_argument(fcinfo, 6),
 					 .force = count >= 7 && flag_argument(fcinfo, 7)};
-}
-
-/* A composite value, which holds no TOAST pointers. */
-Datum
-row_datum(TupleDesc desc, Datum *values, bool *nulls)
-{
-	return HeapTupleGetDatum(heap_form_tuple(desc, values, nulls));
 }

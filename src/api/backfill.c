@@ -6,13 +6,12 @@
 
 #include "access/xact.h"
 #include "api/arguments.h"
+#include "base/ranges.h"
+#include "commands/batches.h"
 #include "executor/spi.h"
 #include "funcapi.h"
-#include "run/batches.h"
-#include "util/query.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
+#include "port/pg_bitutils.h"
+#include "utils/guc.h"
 
 PG_FUNCTION_INFO_V1(scd2_backfill);
 PG_FUNCTION_INFO_V1(scd2_batches);
@@ -29,43 +28,6 @@ backfill_arguments(FunctionCallInfo fcinfo, int only_missing_position)
 		.only_missing = flag_argument(fcinfo, only_missing_position)};
 }
 
-static char *
-duration_text(int64 microseconds)
-{
-	long long seconds = (microseconds + USECS_PER_SEC / 2) / USECS_PER_SEC;
-
-	return psprintf("%02lld:%02lld:%02lld", seconds / SECS_PER_HOUR,
-					seconds / SECS_PER_MINUTE % MINS_PER_HOUR, seconds % SECS_PER_MINUTE);
-}
-
-static void
-run_batches(Oid target, const Backfill *backfill)
-{
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "scd2 batch", ALLOCSET_DEFAULT_SIZES);
-	TimestampTz started_at = GetCurrentTimestamp();
-	int count = list_length(backfill->batches);
-
-	for (int i = 0; i < count; i++)
-	{
-		MemoryContext previous = MemoryContextSwitchTo(context);
-		Request request = backfill->request;
-		char *summary;
-		char *name;
-
-		request.range = list_nth(backfill->batches, i);
-		run_merge(target, &request, &summary);
-		name = get_rel_name(target);
-		SPI_commit();
-
-		ereport(NOTICE, errmsg("%s batch %d of %d %s; %s left", name, i + 1, count, summary,
-							   duration_text((GetCurrentTimestamp() - started_at) / (i + 1) *
-											 (count - i - 1))));
-		MemoryContextSwitchTo(previous);
-		MemoryContextReset(context);
-	}
-}
-
 Datum
 scd2_backfill(PG_FUNCTION_ARGS)
 {
@@ -73,30 +35,13 @@ scd2_backfill(PG_FUNCTION_ARGS)
 	bool can_commit = fcinfo->context != NULL && IsA(fcinfo->context, CallContext) &&
 					  !castNode(CallContext, fcinfo->context)->atomic && !IsSubTransaction();
 	Backfill backfill;
-	Run *run;
 
-	/* SPI's memory outlives the commits. */
 	SPI_connect_ext(can_commit ? SPI_OPT_NONATOMIC : 0);
 	backfill = backfill_arguments(fcinfo, 6);
 	backfill.request.prune = flag_argument(fcinfo, 4);
 	backfill.request.key_filter = text_argument(fcinfo, 5);
 	backfill.request.force = flag_argument(fcinfo, 7);
-
-	run = run_begin(target, true);
-	batches_check(run, &backfill);
-	if (!can_commit)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_TRANSACTION_TERMINATION),
-			errmsg("scd2.backfill cannot commit its batches inside a transaction block"),
-			errhint(
-				"Call it with autocommit on, or use scd2.merge, which does it all in one transaction."));
-	batches_plan(run, &backfill);
-	run_end();
-
-	if (backfill.batches == NIL)
-		ereport(NOTICE, errmsg("%s has nothing to backfill", get_rel_name(target)));
-	run_batches(target, &backfill);
-	batches_finish(target, &backfill);
+	backfill_target(target, &backfill, can_commit);
 	SPI_finish();
 	PG_RETURN_VOID();
 }
@@ -107,7 +52,7 @@ scd2_batches(PG_FUNCTION_ARGS)
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Backfill backfill = backfill_arguments(fcinfo, 4);
 	Run *run = run_begin(target_argument(fcinfo), false);
-	const Calendar *calendar = run->job.layout->calendar;
+	const Calendar *calendar = run->job.map->calendar;
 	ListCell *cell;
 
 	batches_check(run, &backfill);

@@ -6,14 +6,17 @@
 
 #include "access/relation.h"
 #include "api/arguments.h"
+#include "base/query.h"
+#include "base/ranges.h"
+#include "base/snapshot.h"
 #include "catalog/pg_inherits.h"
+#include "engine/engine.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/plancat.h"
-#include "util/query.h"
-#include "util/snapshot.h"
+#include "strategy/strategy.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -36,7 +39,7 @@ static const Option argument_options[] = {
 
 typedef struct ChainOutput
 {
-	const Layout *layout;
+	const ColumnMap *map;
 	ReturnSetInfo *result;
 	Datum *values;
 	bool *nulls;
@@ -46,21 +49,21 @@ static void
 show_version(void *arg, ChangeKind kind, const Version *version, Row *stored)
 {
 	ChainOutput *output = arg;
-	const Layout *layout = output->layout;
-	const Row *row = row_unpack(layout, version->row);
+	const ColumnMap *map = output->map;
+	const Row *row = row_unpack(map, version->row);
 	Datum values[] = {0, TimestampTzGetDatum(version->from), TimestampTzGetDatum(version->until)};
 	bool nulls[] = {false, false, version->until == INSTANT_MAX};
 
-	for (int i = 0; i < layout->ncolumns; i++)
+	for (int i = 0; i < map->ncolumns; i++)
 	{
-		AttrNumber attnum = layout->columns[i].attnum;
+		AttrNumber attnum = map->columns[i].attnum;
 
 		if (attnum == InvalidAttrNumber)
 			continue;
 		output->values[attnum - 1] = row->values[i];
 		output->nulls[attnum - 1] = row->nulls[i];
 	}
-	values[0] = row_datum(layout->desc, output->values, output->nulls);
+	values[0] = row_datum(map->desc, output->values, output->nulls);
 	tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, nulls);
 }
 
@@ -75,13 +78,14 @@ scd2_chain(PG_FUNCTION_ARGS)
 {
 	Definition *def = palloc0(sizeof(Definition));
 	ChainOutput output = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
-	Job job = {.clock = GetCurrentTimestamp(),
+	Job job = {.purpose = PURPOSE_VERSIONS,
+			   .begin = INSTANT_MIN,
 			   .horizon = INSTANT_MIN,
-			   .target_is_empty = true,
-			   .in_key_order = true};
+			   .clock = GetCurrentTimestamp(),
+			   .target_is_empty = true};
 	Oid relid = row_type_argument(fcinfo);
 	Outcome outcome;
-	Session session;
+	Caller caller;
 	TimeRange range;
 
 	for (size_t i = 0; i < lengthof(argument_options); i++)
@@ -90,23 +94,23 @@ scd2_chain(PG_FUNCTION_ARGS)
 			def->option[argument_options[i]] = text_argument(fcinfo, (int) i);
 	}
 	def->option[OPTION_SOURCE] = source_qualify(relation_sql(relid));
-	definition_complete(def);
+	definition_resolve(def);
 	/* The times are not among the row's columns, so any of their names is free. */
-	memset(def->role, 0, sizeof(def->role));
+	memset(def->meta, 0, sizeof(def->meta));
 
 	InitMaterializedSRF(fcinfo, 0);
-	session = session_enter(def, GetUserId());
-	job.layout = output.layout = layout_for_source(def, source_open(def));
-	require_visible_rows(job.layout->source->relations, false);
-	range = plan_bounds(job.layout->calendar, text_argument(fcinfo, START_ARGUMENT),
+	caller = become_owner(def, GetUserId());
+	job.map = output.map = column_map_for_source(def, source_open(def));
+	require_visible_rows(job.map->source->relations, false);
+	range = plan_bounds(job.map->calendar, text_argument(fcinfo, START_ARGUMENT),
 						text_argument(fcinfo, END_ARGUMENT));
 	job.ranges = ranges_of(range.start, range.end);
 
-	output.values = palloc0(job.layout->desc->natts * sizeof(Datum));
-	output.nulls = palloc(job.layout->desc->natts * sizeof(bool));
-	memset(output.nulls, true, job.layout->desc->natts);
-	engine_run(&job, show_chain, &output, &outcome);
-	session_leave(session);
+	output.values = palloc0(job.map->desc->natts * sizeof(Datum));
+	output.nulls = palloc(job.map->desc->natts * sizeof(bool));
+	memset(output.nulls, true, job.map->desc->natts);
+	engine_run(&job, &(ChainSink){show_chain, &output, true}, &outcome);
+	restore_caller(caller);
 	return (Datum) 0;
 }
 

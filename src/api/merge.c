@@ -1,14 +1,26 @@
 /*
  * merge.c
- *	  scd2.merge and scd2.apply.
+ *	  The calls that change a history in one transaction.
  */
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "catalog/pg_type.h"
+#include "commands/repair.h"
+#include "commands/undo.h"
+#include "port/pg_bitutils.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 PG_FUNCTION_INFO_V1(scd2_merge);
 PG_FUNCTION_INFO_V1(scd2_apply);
+PG_FUNCTION_INFO_V1(scd2_audit);
+PG_FUNCTION_INFO_V1(scd2_repair);
+PG_FUNCTION_INFO_V1(scd2_undo);
+
+#define CHECKS_ARGUMENT 8
 
 Datum
 scd2_merge(PG_FUNCTION_ARGS)
@@ -29,4 +41,44 @@ scd2_apply(PG_FUNCTION_ARGS)
 	Request request = request_arguments(fcinfo, 7);
 
 	return run_merge(target, &request, NULL);
+}
+
+static List *
+check_arguments(FunctionCallInfo fcinfo)
+{
+	List *checks = NIL;
+	Datum *texts;
+	bool *nulls;
+	int count = 0;
+
+	if (!PG_ARGISNULL(CHECKS_ARGUMENT))
+		deconstruct_array(PG_GETARG_ARRAYTYPE_P(CHECKS_ARGUMENT), TEXTOID, -1, false, TYPALIGN_INT,
+						  &texts, &nulls, &count);
+	for (int i = 0; i < count; i++)
+		checks = lappend(checks, fragment_select(psprintf("check %d", i + 1),
+												 nulls[i] ? "" : TextDatumGetCString(texts[i])));
+	return checks;
+}
+
+Datum
+scd2_audit(PG_FUNCTION_ARGS)
+{
+	Request request = request_arguments(fcinfo, 7);
+	List *checks = check_arguments(fcinfo);
+
+	return audit_merge(target_argument(fcinfo), &request, checks);
+}
+
+Datum
+scd2_repair(PG_FUNCTION_ARGS)
+{
+	repair_target(target_argument(fcinfo));
+	PG_RETURN_VOID();
+}
+
+Datum
+scd2_undo(PG_FUNCTION_ARGS)
+{
+	undo_run(target_argument(fcinfo));
+	PG_RETURN_VOID();
 }

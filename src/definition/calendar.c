@@ -7,10 +7,11 @@
  */
 #include "postgres.h"
 
+#include "base/names.h"
+#include "base/query.h"
+#include "base/ranges.h"
 #include "common/int.h"
 #include "definition/calendar.h"
-#include "definition/names.h"
-#include "util/query.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 #include "utils/guc.h"
@@ -29,12 +30,14 @@ typedef struct Offsets
 const char *const grain_names[] = {"none",	"minute",  "hour", "day", "week",
 								   "month", "quarter", "year", NULL};
 
+/* The grain of a name, in any case. */
 Grain
 grain_parse(const char *name)
 {
 	return (Grain) choice_parse("grain", name, grain_names);
 }
 
+/* The zone of a name. A bare offset is refused, since its sign is easily misread. */
 pg_tz *
 zone_parse(const char *name)
 {
@@ -57,6 +60,7 @@ zone_parse(const char *name)
 	return zone;
 }
 
+/* Whether a zone's offset is always zero. */
 bool
 zone_is_utc(pg_tz *zone)
 {
@@ -129,6 +133,7 @@ zone_earliest_local(pg_tz *zone, TimestampTz at)
 	return Min(zone_local(zone, at), instant_add(zone_local(zone, instant_add(at, -1)), 1));
 }
 
+/* A calendar for instants on the clock of a type. */
 Calendar *
 calendar_create(Oid type, Grain grain, pg_tz *zone)
 {
@@ -220,6 +225,7 @@ clock_unit(const Calendar *calendar, Instant at, int64 unit)
 	return (TimeRange){instant_add(start, 0), instant_add(end, 0)};
 }
 
+/* The slow part of bucket_of(). */
 TimeRange
 calendar_find_bucket(Calendar *calendar, Instant at)
 {
@@ -258,12 +264,14 @@ calendar_widen(Calendar *calendar, Instant start, Instant end)
 	return (TimeRange){bucket_of(calendar, start).start, last.start == end ? end : last.end};
 }
 
+/* Converts from a calendar's clock. A local time that comes twice means the first. */
 TimestampTz
 calendar_to_utc(const Calendar *calendar, Instant at)
 {
 	return instant_convert(at, calendar->type, TIMESTAMPTZOID, calendar->zone);
 }
 
+/* Converts to a calendar's clock. */
 Instant
 calendar_from_utc(const Calendar *calendar, TimestampTz at)
 {
@@ -279,6 +287,7 @@ instant_convert(Instant at, Oid from, Oid to, pg_tz *zone)
 	return from == TIMESTAMPTZOID ? zone_local(zone, at) : zone_first_instant(zone, at);
 }
 
+/* An instant as a value of a time type. For a date, the time of day is cut off. */
 Datum
 instant_to_datum(Oid type, Instant at)
 {

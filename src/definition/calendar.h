@@ -5,9 +5,9 @@
 #ifndef SCD2_CALENDAR_H
 #define SCD2_CALENDAR_H
 
+#include "base/ranges.h"
 #include "catalog/pg_type_d.h"
 #include "pgtime.h"
-#include "util/ranges.h"
 #include "utils/date.h"
 #include "utils/timestamp.h"
 

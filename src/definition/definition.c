@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "base/json.h"
+#include "base/names.h"
 #include "definition/definition.h"
-#include "definition/names.h"
-#include "util/json.h"
+#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
-#include "utils/float.h"
+#include "utils/fmgrprotos.h"
+#include "utils/guc.h"
 
 const char *const option_names[] = {"source",		"source_query",
 									"key",			"updated_at",
@@ -23,12 +25,11 @@ const char *const option_names[] = {"source",		"source_query",
 									"scd_id_key",	"on_schema_change",
 									"keep_undo",	"search_path"};
 
-const char *const role_names[] = {"valid_from", "valid_to",	  "is_deleted", "is_current",
+const char *const meta_names[] = {"valid_from", "valid_to",	  "is_deleted", "is_current",
 								  "scd_id",		"updated_at", "source",		NULL};
 
 StaticAssertDecl(lengthof(option_names) == NOPTIONS, "every option needs a name");
 
-static const char *const strategies[] = {"log", "dumps", "timestamp", "check", NULL};
 static const char *const tie_rules[] = {"error", "pick", NULL};
 static const char *const delete_rules[] = {"invalidate", "new_record", "ignore", NULL};
 static const char *const layouts[] = {"plain", "dbt", NULL};
@@ -71,7 +72,7 @@ check_required(const Definition *def)
 		refuse("source and source_query cannot both be given", "Leave one of them out.");
 	if (option[OPTION_KEY] == NULL)
 		refuse("key is required", "Name the columns that identify an entity: key => 'id'.");
-	if (option[OPTION_UPDATED_AT] == NULL && def->strategy != STRATEGY_CHECK)
+	if (option[OPTION_UPDATED_AT] == NULL && !def->strategy->allows_no_updated_at)
 		refuse("updated_at is required",
 			   "Name the column that holds each row's time: updated_at => 'changed_at'.");
 }
@@ -79,18 +80,10 @@ check_required(const Definition *def)
 static void
 check_combinations(const Definition *def)
 {
-	const char *strategy = strategies[def->strategy];
-
-	if (reads_current_state(def) && def->grain != GRAIN_NONE)
-		refuse(psprintf("grain does not apply to strategy \"%s\"", strategy),
-			   "Leave it out, or use strategy 'log' or 'dumps'.");
-	if (reads_current_state(def) && def->option[OPTION_BEGIN_AT] != NULL)
-		refuse(psprintf("begin_at does not apply to strategy \"%s\"", strategy),
-			   "Leave it out, or use strategy 'log' or 'dumps'.");
-	if (def->option[OPTION_SCD_ID_KEY] != NULL && def->role[ROLE_SCD_ID] == NULL)
+	if (def->option[OPTION_SCD_ID_KEY] != NULL && def->meta[META_SCD_ID] == NULL)
 		refuse("scd_id_key needs an scd_id column",
 			   "Use layout => 'dbt', or column_names => '{\"scd_id\": \"scd_id\"}'.");
-	if (def->option[OPTION_SOURCE_QUERY] != NULL && def->role[ROLE_SOURCE] != NULL)
+	if (def->option[OPTION_SOURCE_QUERY] != NULL && def->meta[META_SOURCE] != NULL)
 		refuse("the role \"source\" of column_names does not apply to source_query",
 			   "List the relations in source, or select such a column in the query.");
 }
@@ -98,9 +91,7 @@ check_combinations(const Definition *def)
 static void
 read_numbers(Definition *def)
 {
-	char *fraction = def->strategy == STRATEGY_DUMPS
-						 ? with_default(def, OPTION_MAX_DELETE_FRACTION, "0.5")
-						 : def->option[OPTION_MAX_DELETE_FRACTION];
+	char *fraction = def->option[OPTION_MAX_DELETE_FRACTION];
 	char *lookback = with_default(def, OPTION_LOOKBACK, "1 day");
 	char *keep_undo = with_default(def, OPTION_KEEP_UNDO, "0");
 
@@ -126,22 +117,22 @@ read_numbers(Definition *def)
 }
 
 static void
-rename_role(Definition *def, Jsonb *names, const char *label)
+rename_meta(Definition *def, Jsonb *names, const char *label)
 {
 	/* dbt's snapshot_meta_column_names calls the roles by their default columns. */
 	const char *word = strncmp(label, "dbt_", 4) == 0 ? label + 4 : label;
-	Role role = (Role) choice_parse("column_names role", word, role_names);
+	MetaColumn meta = (MetaColumn) choice_parse("column_names role", word, meta_names);
 	char *name = json_get_text(names, label);
 
 	if (name == NULL || name[0] == '\0' || strlen(name) >= NAMEDATALEN)
 		refuse(psprintf("column_names gives no valid name for the role \"%s\"", label),
 			   psprintf("Give a string of 1 to %d bytes.", NAMEDATALEN - 1));
-	def->role[role] = name[0] == '"' ? name_parse(name) : name;
+	def->meta[meta] = name[0] == '"' ? name_parse(name) : name;
 }
 
 /* Leaves column_names complete, with every role in use. */
 static void
-read_roles(Definition *def)
+read_meta_names(Definition *def)
 {
 	Jsonb *names = json_parse(with_default(def, OPTION_COLUMN_NAMES, "{}"));
 	bool markers = def->hard_deletes == HARD_DELETES_NEW_RECORD;
@@ -153,30 +144,30 @@ read_roles(Definition *def)
 		refuse(psprintf("column_names is not a JSON object: %s", json_text(names)),
 			   "Map roles to names: '{\"valid_from\": \"starts_at\"}'.");
 	foreach(cell, json_names(names))
-		rename_role(def, names, lfirst(cell));
+		rename_meta(def, names, lfirst(cell));
 
-	for (Role role = 0; role < NROLES; role++)
+	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
 	{
-		bool standard = role == ROLE_VALID_FROM || role == ROLE_VALID_TO ||
-						(role == ROLE_IS_DELETED && markers) ||
-						((role == ROLE_SCD_ID || role == ROLE_UPDATED_AT) && def->dbt_layout);
+		bool standard = meta == META_VALID_FROM || meta == META_VALID_TO ||
+						(meta == META_IS_DELETED && markers) ||
+						((meta == META_SCD_ID || meta == META_UPDATED_AT) && def->dbt_layout);
 
-		if (def->role[role] == NULL && standard)
-			def->role[role] = psprintf("%s%s", def->dbt_layout ? "dbt_" : "", role_names[role]);
-		if (def->role[role] == NULL)
+		if (def->meta[meta] == NULL && standard)
+			def->meta[meta] = psprintf("%s%s", def->dbt_layout ? "dbt_" : "", meta_names[meta]);
+		if (def->meta[meta] == NULL)
 			continue;
-		if (name_in(taken, def->role[role]))
-			refuse(psprintf("column_names gives two roles the name \"%s\"", def->role[role]),
+		if (name_in(taken, def->meta[meta]))
+			refuse(psprintf("column_names gives two roles the name \"%s\"", def->meta[meta]),
 				   "Give each role a column of its own.");
-		taken = lappend(taken, def->role[role]);
-		json_put_text(complete, role_names[role], def->role[role]);
+		taken = lappend(taken, def->meta[meta]);
+		json_put_text(complete, meta_names[meta], def->meta[meta]);
 	}
 	def->option[OPTION_COLUMN_NAMES] = json_text(json_end(complete));
 }
 
 /* Fills in the defaults and the derived fields. Doing it again changes nothing. */
 void
-definition_complete(Definition *def)
+definition_complete(Definition *def, const StrategyTraits *strategy)
 {
 	def->dbt_layout = choose(def, OPTION_LAYOUT, layouts, 0) == 1;
 	if (def->dbt_layout && def->option[OPTION_STRATEGY] == NULL)
@@ -184,40 +175,33 @@ definition_complete(Definition *def)
 			"layout \"dbt\" needs a strategy",
 			"Set strategy to that of the dbt snapshot, 'timestamp' or 'check', or to 'log' or 'dumps'.");
 
-	def->strategy = (Strategy) choose(def, OPTION_STRATEGY, strategies, STRATEGY_LOG);
-	def->grain = (Grain) choose(def, OPTION_GRAIN, grain_names,
-								def->strategy == STRATEGY_DUMPS ? GRAIN_DAY : GRAIN_NONE);
+	def->strategy = strategy;
+	def->option[OPTION_STRATEGY] = pstrdup(strategy->name);
+	for (Option option = 0; option < NOPTIONS; option++)
+	{
+		if (strategy->defaults[option] != NULL)
+			with_default(def, option, strategy->defaults[option]);
+	}
+
+	def->grain = (Grain) choose(def, OPTION_GRAIN, grain_names, GRAIN_NONE);
 	def->zone = zone_parse(text_trim(with_default(def, OPTION_TIME_ZONE, "UTC")));
 	def->option[OPTION_TIME_ZONE] = pstrdup(pg_get_timezone_name(def->zone));
 	def->pick_on_tie = choose(def, OPTION_ON_TIE, tie_rules, 0) == 1;
-	def->hard_deletes = (HardDeletes) choose(def, OPTION_HARD_DELETES, delete_rules,
-											 reads_current_state(def) ? HARD_DELETES_IGNORE
-																	  : HARD_DELETES_INVALIDATE);
+	def->hard_deletes =
+		(HardDeletes) choose(def, OPTION_HARD_DELETES, delete_rules, HARD_DELETES_INVALIDATE);
 	def->on_schema_change =
 		(SchemaChange) choose(def, OPTION_ON_SCHEMA_CHANGE, schema_rules, SCHEMA_CHANGE_APPEND);
 
-	if (def->strategy == STRATEGY_DUMPS || def->strategy == STRATEGY_CHECK ||
-		def->option[OPTION_IGNORE_COLS] != NULL)
+	if (def->option[OPTION_IGNORE_COLS] != NULL)
 		with_default(def, OPTION_CHECK_COLS, "*");
 
 	check_required(def);
 	read_numbers(def);
-	read_roles(def);
+	read_meta_names(def);
 	check_combinations(def);
 }
 
-Definition *
-definition_from_json(Jsonb *options)
-{
-	Definition *def = palloc0(sizeof(Definition));
-
-	for (Option option = 0; option < NOPTIONS; option++)
-		def->option[option] = json_get_text(options, option_names[option]);
-	def->is_stored = true;
-	definition_complete(def);
-	return def;
-}
-
+/* The form in which a definition is stored: the options that are set, as text. */
 Jsonb *
 definition_to_json(const Definition *def)
 {
@@ -231,6 +215,7 @@ definition_to_json(const Definition *def)
 	return json_end(options);
 }
 
+/* Whether two definitions have different text for an option. */
 bool
 option_differs(const Definition *a, const Definition *b, Option option)
 {
@@ -239,12 +224,13 @@ option_differs(const Definition *a, const Definition *b, Option option)
 	return strcmp(a->option[option], b->option[option]) != 0;
 }
 
+/* Whether a name is that of a bookkeeping column. */
 bool
-is_role_column(const Definition *def, const char *name)
+is_meta_column(const Definition *def, const char *name)
 {
-	for (Role role = 0; role < NROLES; role++)
+	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
 	{
-		if (def->role[role] != NULL && strcmp(def->role[role], name) == 0)
+		if (def->meta[meta] != NULL && strcmp(def->meta[meta], name) == 0)
 			return true;
 	}
 	return false;

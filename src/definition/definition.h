@@ -39,13 +39,37 @@ typedef enum Option
 	NOPTIONS
 } Option;
 
-typedef enum Strategy
+/*
+ * What the options, the map of columns and a run's arguments depend on in a strategy. It is the
+ * first member of a Strategy, and each file in strategy/ fills in its own.
+ */
+typedef struct StrategyTraits
 {
-	STRATEGY_LOG,
-	STRATEGY_DUMPS,
-	STRATEGY_TIMESTAMP,
-	STRATEGY_CHECK
-} Strategy;
+	const char *name;
+
+	/* The source keeps its past, so a run takes a range, and leaves marks and coverage. */
+	bool has_ranges;
+
+	/* The source is the present, one row per key, and a run has a time of its own. */
+	bool has_as_of;
+
+	/* A key that the source lacks has been deleted, unless hard_deletes says to ignore that. */
+	bool lists_all_keys;
+
+	bool allows_no_updated_at;
+
+	/* A source row's updated_at is compared with the stored one. */
+	bool compares_updated_at;
+
+	/* Most source rows repeat an earlier one in all but updated_at. */
+	bool repeats_rows;
+
+	/* Where they differ from those of a log. */
+	const char *defaults[NOPTIONS];
+
+	/* The options that cannot be set, other than to the default above. */
+	bool refuses[NOPTIONS];
+} StrategyTraits;
 
 typedef enum HardDeletes
 {
@@ -61,23 +85,23 @@ typedef enum SchemaChange
 	SCHEMA_CHANGE_FAIL
 } SchemaChange;
 
-/* The bookkeeping columns. */
-typedef enum Role
+/* The bookkeeping columns of a target. The option column_names calls them roles. */
+typedef enum MetaColumn
 {
-	ROLE_VALID_FROM,
-	ROLE_VALID_TO,
-	ROLE_IS_DELETED,
-	ROLE_IS_CURRENT,
-	ROLE_SCD_ID,
-	ROLE_UPDATED_AT,
-	ROLE_SOURCE,
-	NROLES
-} Role;
+	META_VALID_FROM,
+	META_VALID_TO,
+	META_IS_DELETED,
+	META_IS_CURRENT,
+	META_SCD_ID,
+	META_UPDATED_AT,
+	META_SOURCE,
+	NMETA_COLUMNS
+} MetaColumn;
 
 typedef struct Definition
 {
 	char *option[NOPTIONS]; /* as text, or NULL; the other fields derive from these */
-	Strategy strategy;
+	const StrategyTraits *strategy;
 	Grain grain;
 	pg_tz *zone;
 	bool pick_on_tie;
@@ -85,37 +109,32 @@ typedef struct Definition
 	float8 max_delete_fraction;
 	Interval *lookback;
 	bool dbt_layout;
-	char *role[NROLES]; /* a column's name, or NULL */
+	char *meta[NMETA_COLUMNS]; /* a column's name, or NULL */
 	SchemaChange on_schema_change;
 	int keep_undo;
 
 	/* Unlike a new definition, a stored one may track columns that have left the source. */
 	bool is_stored;
-	/* Set where the source is a copy that holds the column of ROLE_SOURCE itself. */
+	/* Set where the source is a copy that holds the column of META_SOURCE itself. */
 	bool source_is_labelled;
 } Definition;
 
 extern const char *const option_names[];
-extern const char *const role_names[];
+extern const char *const meta_names[];
 
-extern void definition_complete(Definition *def);
-extern Definition *definition_from_json(Jsonb *options);
+extern void definition_complete(Definition *def, const StrategyTraits *strategy);
 extern Jsonb *definition_to_json(const Definition *def);
 extern bool option_differs(const Definition *a, const Definition *b, Option option);
-extern bool is_role_column(const Definition *def, const char *name);
+extern bool is_meta_column(const Definition *def, const char *name);
 
-static inline bool
-reads_current_state(const Definition *def)
-{
-	return def->strategy == STRATEGY_TIMESTAMP || def->strategy == STRATEGY_CHECK;
-}
-
+/* Whether a key that the source lacks counts as deleted. */
 static inline bool
 deletes_missing_keys(const Definition *def)
 {
-	return def->strategy != STRATEGY_LOG && def->hard_deletes != HARD_DELETES_IGNORE;
+	return def->strategy->lists_all_keys && def->hard_deletes != HARD_DELETES_IGNORE;
 }
 
+/* Whether a key can stop being alive, so that a gap in its chain is no fault. */
 static inline bool
 can_delete(const Definition *def)
 {

@@ -7,13 +7,13 @@
  */
 #include "postgres.h"
 
+#include "base/names.h"
+#include "base/query.h"
 #include "catalog/pg_type_d.h"
 #include "definition/fragment.h"
-#include "definition/names.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parser.h"
-#include "util/query.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -195,6 +195,7 @@ fragment_analyze_key(const char *option, const char *text, const char *from, Lis
 	return expression;
 }
 
+/* Refuses an expression that is no condition. */
 void
 fragment_require_boolean(const char *option, const Expression *expression)
 {

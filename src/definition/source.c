@@ -1,27 +1,28 @@
 /*
  * source.c
- *	  A definition's source as it is now: its columns, and the options that refer to them.
+ *	  Locks a definition's source, and finds its columns as they are now.
  */
 #include "postgres.h"
 
-#include "access/table.h"
+#include "base/names.h"
+#include "base/query.h"
 #include "catalog/heap.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_class_d.h"
 #include "catalog/pg_collation_d.h"
 #include "catalog/pg_inherits.h"
-#include "definition/names.h"
 #include "definition/source.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
+#include "port/pg_bitutils.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
-#include "util/query.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/typcache.h"
+#include "utils/rls.h"
 
 /* A part's own columns, before they are aligned with those of the others. */
 typedef struct PartColumns
@@ -188,7 +189,7 @@ aligned_from(const Source *source, const SourcePart *part, const PartColumns *co
 static void
 align_parts(Source *source, const Definition *def, const PartColumns *parts)
 {
-	char *label_column = def->source_is_labelled ? NULL : def->role[ROLE_SOURCE];
+	char *label_column = def->source_is_labelled ? NULL : def->meta[META_SOURCE];
 	ListCell *cell;
 
 	for (int i = 0; i < source->nparts; i++)
@@ -199,15 +200,15 @@ align_parts(Source *source, const Definition *def, const PartColumns *parts)
 				source->names = lappend(source->names, lfirst(cell));
 		}
 	}
-	for (Role role = 0; role < NROLES; role++)
+	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
 	{
-		if (def->role[role] != NULL && name_in(source->names, def->role[role]) &&
-			(role != ROLE_SOURCE || label_column != NULL))
+		if (def->meta[meta] != NULL && name_in(source->names, def->meta[meta]) &&
+			(meta != META_SOURCE || label_column != NULL))
 			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
 					errmsg("the source has a column \"%s\", which the target needs for bookkeeping",
-						   def->role[role]),
+						   def->meta[meta]),
 					errhint("Choose another name with column_names => '{\"%s\": \"...\"}'.",
-							role_names[role]));
+							meta_names[meta]));
 	}
 
 	source->types = palloc((list_length(source->names) + 1) * sizeof(ColumnType));
@@ -224,151 +225,12 @@ align_parts(Source *source, const Definition *def, const PartColumns *parts)
 		source->parts[i].from = aligned_from(source, &source->parts[i], &parts[i], label_column);
 }
 
-static char *
-find_column(const Source *source, Option option, const char *item)
-{
-	int position = name_match(item, source->names);
-	Oid type;
-
-	if (position < 0)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg("%s names column \"%s\", which the source does not have",
-					   option_names[option], name_parse(item)),
-				errhint("Its columns are: %s.", name_list_text(source->names)));
-
-	type = source->types[position].type;
-	if ((option == OPTION_KEY || option == OPTION_ORDER_BY) &&
-		!OidIsValid(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
-				errmsg("%s column \"%s\" is of type %s, which has no order", option_names[option],
-					   (char *) list_nth(source->names, position), format_type_be(type)),
-				errhint("Cast it in a view or a source_query, to text or jsonb for example."));
-	return list_nth(source->names, position);
-}
-
-/* With "lenient", a column that has left the source is passed over. */
-static List *
-find_columns(const Source *source, Definition *def, Option option, bool lenient)
-{
-	List *names = NIL;
-	ListCell *cell;
-
-	if (def->option[option] == NULL)
-		return NIL;
-	foreach(cell, list_parse(option_names[option], def->option[option]))
-	{
-		char *name;
-
-		if (lenient && name_match(lfirst(cell), source->names) < 0)
-			continue;
-		name = find_column(source, option, lfirst(cell));
-		if (name_in(names, name))
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
-					errmsg("%s names column \"%s\" twice", option_names[option], name),
-					errhint("List each column once."));
-		names = lappend(names, name);
-	}
-	if (!lenient)
-		def->option[option] = name_list_text(names);
-	return names;
-}
-
-static void
-resolve_order_by(Source *source, Definition *def)
-{
-	List *items = NIL;
-	ListCell *cell;
-
-	if (def->option[OPTION_ORDER_BY] == NULL)
-		return;
-	foreach(cell, list_parse("order_by", def->option[OPTION_ORDER_BY]))
-	{
-		OrderColumn *column = palloc(sizeof(OrderColumn));
-
-		column->name = find_column(source, OPTION_ORDER_BY,
-								   order_item_parse(lfirst(cell), &column->descending));
-		source->order_by = lappend(source->order_by, column);
-		items = lappend(items, psprintf("%s%s", quote_identifier(column->name),
-										column->descending ? " DESC" : ""));
-	}
-	def->option[OPTION_ORDER_BY] = list_text(items);
-}
-
-static Expression *
-resolve_expression(const Source *source, Definition *def, Option option)
-{
-	const char *name = option_names[option];
-	Expression *expression;
-
-	if (def->option[option] == NULL)
-		return NULL;
-	expression = fragment_analyze(name, def->option[option], source->parts[0].from, source->names);
-	def->option[option] = expression->column ? pstrdup(quote_identifier(expression->column))
-											 : text_trim(def->option[option]);
-
-	if (option == OPTION_DELETED_WHEN)
-		fragment_require_boolean(name, expression);
-	else if (!is_time_type(expression->type))
-		ereport(
-			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-			errmsg("%s \"%s\" is of type %s, not timestamptz, timestamp or date", name,
-				   def->option[option], format_type_be(expression->type)),
-			errhint("Give an expression that converts it, such as to_timestamp(ts_ms / 1000.0)."));
-	return expression;
-}
-
-/* The columns that check_cols => '*' leaves out. */
-static List *
-bookkeeping_columns(const Source *source, const Definition *def)
-{
-	const Expression *expressions[] = {source->updated_at, source->loaded_at, source->deleted_when};
-	List *names = list_copy(source->key);
-	ListCell *cell;
-
-	for (size_t i = 0; i < lengthof(expressions); i++)
-	{
-		if (expressions[i] != NULL)
-			names = list_concat(names, expressions[i]->columns);
-	}
-	foreach(cell, source->order_by)
-		names = lappend(names, ((OrderColumn *) lfirst(cell))->name);
-	if (def->role[ROLE_SOURCE] != NULL)
-		names = lappend(names, def->role[ROLE_SOURCE]);
-	return names;
-}
-
-static void
-resolve_tracked(Source *source, Definition *def)
-{
-	List *left_out = find_columns(source, def, OPTION_IGNORE_COLS, def->is_stored);
-	List *candidates = source->names;
-	ListCell *cell;
-
-	source->tracks = def->option[OPTION_CHECK_COLS] != NULL;
-	if (!source->tracks)
-		return;
-	if (strcmp(linitial(list_parse("check_cols", def->option[OPTION_CHECK_COLS])), "*") == 0 &&
-		strchr(def->option[OPTION_CHECK_COLS], ',') == NULL)
-	{
-		def->option[OPTION_CHECK_COLS] = "*";
-		left_out = list_concat(left_out, bookkeeping_columns(source, def));
-	}
-	else
-		candidates = find_columns(source, def, OPTION_CHECK_COLS, def->is_stored);
-
-	foreach(cell, candidates)
-	{
-		if (!name_in(left_out, lfirst(cell)))
-			source->tracked = lappend(source->tracked, lfirst(cell));
-	}
-}
-
 /*
- * Locks and describes the source, and leaves the options that name its columns in their usual
- * spelling. "relids", unless NIL, has a relation to read in place of each listed one.
+ * Locks and describes the source. "relids", unless NIL, has a relation to read in place of each
+ * listed one.
  */
 Source *
-source_open_instead(Definition *def, List *relids)
+source_open_instead(const Definition *def, List *relids)
 {
 	Source *source = palloc0(sizeof(Source));
 	List *labels = def->option[OPTION_SOURCE] ? list_parse("source", def->option[OPTION_SOURCE])
@@ -385,17 +247,13 @@ source_open_instead(Definition *def, List *relids)
 	}
 	align_parts(source, def, columns);
 
-	source->key = find_columns(source, def, OPTION_KEY, false);
-	resolve_order_by(source, def);
-	source->updated_at = resolve_expression(source, def, OPTION_UPDATED_AT);
-	source->loaded_at = resolve_expression(source, def, OPTION_LOADED_AT);
-	source->deleted_when = resolve_expression(source, def, OPTION_DELETED_WHEN);
-	resolve_tracked(source, def);
+	source_resolve_options(source, def);
 	return source;
 }
 
+/* Locks and describes a definition's source. */
 Source *
-source_open(Definition *def)
+source_open(const Definition *def)
 {
 	return source_open_instead(def, NIL);
 }

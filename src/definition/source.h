@@ -7,18 +7,12 @@
 
 #include "definition/definition.h"
 #include "definition/fragment.h"
-
-typedef struct ColumnType
-{
-	Oid type;
-	int32 typmod;
-	Oid collation;
-} ColumnType;
+#include "definition/types.h"
 
 /* One of the listed relations, or the source_query. */
 typedef struct SourcePart
 {
-	char *label; /* names its mark, and fills the column of ROLE_SOURCE */
+	char *label; /* names its mark, and fills the column of META_SOURCE */
 	Oid relid;	 /* InvalidOid for a query */
 	char *from;	 /* a FROM item named "source" with the columns of the whole Source */
 } SourcePart;
@@ -34,20 +28,28 @@ typedef struct Source
 	int nparts;
 	SourcePart *parts;
 	List *relations; /* the OIDs of all that it reads, through views too */
-	List *names;	 /* of its columns, that of ROLE_SOURCE included */
+	List *names;	 /* of its columns, that of META_SOURCE included */
 	ColumnType *types;
 
-	List *key;		/* names */
-	List *order_by; /* OrderColumns */
-	bool tracks;	/* whether equal values fold, even if no column is left to track */
-	List *tracked;	/* names */
+	List *key;			   /* names */
+	List *order_by;		   /* OrderColumns */
+	bool tracks;		   /* whether equal values fold, even if no column is left to track */
+	List *tracked;		   /* names */
+	List *tracked_by_name; /* those of them that check_cols spells out */
 	Expression *updated_at;
 	Expression *loaded_at;
 	Expression *deleted_when;
+
+	/* The options that name columns, in their usual spelling; NULL for the others. */
+	char *spelling[NOPTIONS];
 } Source;
 
+/* source.c */
 extern char *source_qualify(const char *list);
-extern Source *source_open(Definition *def);
-extern Source *source_open_instead(Definition *def, List *relids);
+extern Source *source_open_instead(const Definition *def, List *relids);
+extern Source *source_open(const Definition *def);
+
+/* source_options.c */
+extern void source_resolve_options(Source *source, const Definition *def);
 
 #endif

@@ -6,26 +6,30 @@
  */
 #include "postgres.h"
 
-#include "citus/citus.h"
-#include "engine/survey.h"
-#include "util/query.h"
+#include "base/query.h"
+#include "base/ranges.h"
+#include "engine/engine.h"
+#include "port/pg_bitutils.h"
+#include "read/source_facts.h"
+#include "read/target_rows.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 static SourceExtent
 source_extent(const Job *job)
 {
-	return job->extent ? *job->extent : survey_extent(job->layout, job->ranges);
+	return job->extent ? *job->extent : source_find_extent(job->map, job->ranges);
 }
 
 static void
 check_lost_events(const Job *job, const Outcome *outcome)
 {
-	Oid type = job->layout->calendar->type;
+	Oid type = job->map->calendar->type;
 	const char *reason = "The source has no row for it, and may have been trimmed.";
 
 	if (outcome->lost_key == NULL)
 		return;
-	if (!job->full_refresh)
+	if (job->mode != MODE_FULL_REFRESH)
 	{
 		SourceExtent extent = source_extent(job);
 
@@ -40,7 +44,7 @@ check_lost_events(const Job *job, const Outcome *outcome)
 	ereport(
 		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		errmsg("%s would drop the stored event of key %s at %s",
-			   job->full_refresh ? "full_refresh" : "prune", outcome->lost_key,
+			   job->mode == MODE_FULL_REFRESH ? "full_refresh" : "prune", outcome->lost_key,
 			   instant_text(type, outcome->lost_at)),
 		errdetail("%s", reason),
 		errhint(
@@ -50,11 +54,11 @@ check_lost_events(const Job *job, const Outcome *outcome)
 static void
 check_empty_source(const Job *job, const Outcome *outcome)
 {
-	if (reads_current_state(job->layout->def) && outcome->deleted_keys > 0 &&
+	if (!job->map->def->strategy->has_ranges && outcome->deleted_keys > 0 &&
 		outcome->rows_read == 0 && !source_extent(job).has_rows)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the source is empty, which would delete every key of target \"%s\"",
-					   get_rel_name(job->layout->target)),
+					   get_rel_name(job->map->target)),
 				errhint("Check that it has been loaded. To go ahead, pass force => true."));
 }
 
@@ -71,9 +75,9 @@ check_share(const Definition *def, const char *culprit, int64 deleted, int64 ali
 }
 
 static bool
-deletes_keys(const Job *job, const Outcome *outcome)
+deletes_keys(const Outcome *outcome)
 {
-	int64 deleted = job->layout->def->strategy == STRATEGY_DUMPS ? 0 : outcome->deleted_keys;
+	int64 deleted = outcome->deleted_keys;
 
 	for (int i = 0; i < outcome->ndump_counts; i++)
 		deleted += outcome->dump_counts[i].deleted;
@@ -83,16 +87,16 @@ deletes_keys(const Job *job, const Outcome *outcome)
 static void
 check_deletions(const Job *job, const Outcome *outcome)
 {
-	const Layout *layout = job->layout;
+	const ColumnMap *map = job->map;
 	Datum alive;
 
-	if (layout->def->strategy != STRATEGY_DUMPS)
+	if (outcome->deleted_keys > 0)
 	{
 		query_value(psprintf("SELECT pg_catalog.count(*) FROM %s source WHERE %s AND NOT %s",
-							 relation_sql(layout->target),
-							 stored_since_sql(layout, INSTANT_MAX, "source"), marker_sql(layout)),
+							 relation_sql(map->target), stored_form_open_sql(&map->form, NULL),
+							 stored_form_marker_sql(&map->form, NULL)),
 					&alive);
-		check_share(layout->def, "the run", outcome->deleted_keys, DatumGetInt64(alive));
+		check_share(map->def, "the run", outcome->deleted_keys, DatumGetInt64(alive));
 	}
 
 	for (const DumpCount *count = outcome->dump_counts;
@@ -101,10 +105,9 @@ check_deletions(const Job *job, const Outcome *outcome)
 		/* After the ranges, only some of the keys have been counted. */
 		bool is_merged = ranges_find(job->ranges, count->at) != NULL;
 
-		check_share(layout->def,
-					psprintf("the dump of %s", instant_text(layout->calendar->type, count->at)),
-					count->deleted,
-					is_merged ? count->alive : Max(count->alive, outcome->alive_at_end));
+		check_share(
+			map->def, psprintf("the dump of %s", instant_text(map->calendar->type, count->at)),
+			count->deleted, is_merged ? count->alive : Max(count->alive, outcome->alive_at_end));
 	}
 }
 
@@ -112,23 +115,27 @@ check_deletions(const Job *job, const Outcome *outcome)
 bool
 guards_can_refuse(const Job *job)
 {
-	const Definition *def = job->layout->def;
-	bool can_drop = job->prune || can_delete(def);
+	const Definition *def = job->map->def;
+	bool can_drop = job->mode != MODE_MERGE || can_delete(def);
 	SourceExtent extent;
 
 	if (job->force || !can_drop)
 		return false;
 	if (def->max_delete_fraction < 1)
 		return true;
-	if (job->target_is_empty || !(job->prune || reads_current_state(def)))
+	if (job->target_is_empty || (job->mode == MODE_MERGE && def->strategy->has_ranges))
 		return false;
 	extent = source_extent(job);
-	return job->full_refresh || !extent.has_rows || ranges_hull(job->ranges).start < extent.starts;
+	return job->mode == MODE_FULL_REFRESH || !extent.has_rows ||
+		   ranges_hull(job->ranges).start < extent.starts;
 }
 
-/* The active snapshot must still be the one under which the job ran. */
+/*
+ * Refuses a job by its outcome. The active snapshot must still be the one under which it ran.
+ * "count" is called if the job has to be judged again without its key_filter.
+ */
 void
-guards_check(const Job *job, const Outcome *outcome)
+guards_check(const Job *job, const Outcome *outcome, JobCounter count)
 {
 	Job unfiltered = *job;
 	Outcome whole;
@@ -137,18 +144,15 @@ guards_check(const Job *job, const Outcome *outcome)
 		return;
 	check_lost_events(job, outcome);
 	check_empty_source(job, outcome);
-	if (job->layout->def->max_delete_fraction >= 1 || !deletes_keys(job, outcome))
+	if (job->map->def->max_delete_fraction >= 1 || !deletes_keys(outcome))
 		return;
 
 	if (job->key_filter != NULL)
 	{
 		unfiltered.key_filter = NULL;
-		unfiltered.only_counts = true;
+		unfiltered.purpose = PURPOSE_COUNT;
 		unfiltered.sees_nulls = false;
-		if (citus_is_distributed(job->layout->target))
-			citus_count(&unfiltered, &whole);
-		else
-			engine_run(&unfiltered, NULL, NULL, &whole);
+		count(&unfiltered, &whole);
 		outcome = &whole;
 	}
 	check_deletions(job, outcome);

@@ -4,31 +4,34 @@
  */
 #include "postgres.h"
 
-#include "definition/names.h"
+#include "base/names.h"
+#include "base/query.h"
+#include "base/ranges.h"
 #include "engine/inspect.h"
-#include "engine/scan.h"
-#include "miscadmin.h"
-#include "util/query.h"
+#include "port/pg_bitutils.h"
+#include "read/target_scan.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 
 typedef struct Inspection
 {
-	const Layout *layout;
+	const ColumnMap *map;
 	ProblemCallback callback;
 	void *arg;
 	MemoryContext row_context;
 } Inspection;
 
+/* Hands all the stored rows of each key to the callback, in time order. */
 void
-inspect_keys(const Layout *layout, KeyCallback callback, void *arg)
+inspect_keys(const ColumnMap *map, KeyCallback callback, void *arg)
 {
-	Grouper *grouper = grouper_create(layout, layout->calendar);
+	Grouper *grouper = grouper_create(map, map->calendar);
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 key", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous;
 	KeyGroup group;
 
-	scan_target(layout, (TimeRange){INSTANT_MIN, INSTANT_MAX}, NULL, grouper);
+	scan_target(map, (TimeRange){INSTANT_MIN, INSTANT_MAX}, NULL, grouper);
 	grouper_finish(grouper, false);
 
 	previous = MemoryContextSwitchTo(context);
@@ -40,88 +43,20 @@ inspect_keys(const Layout *layout, KeyCallback callback, void *arg)
 }
 
 static void
-report(const Inspection *inspection, const char *kind, Row *row, const char *detail)
-{
-	Problem problem = {
-		kind,		   row_unpack(inspection->layout, row)->values,
-		row->nulls,	   row->item->until != INSTANT_MIN || row->item->at != INSTANT_MIN,
-		row->item->at, detail};
-
-	inspection->callback(inspection->arg, &problem);
-}
-
-/* "furthest" is the earlier row that reaches furthest. */
-static void
-compare_neighbours(const Inspection *inspection, Row *furthest, Row *row)
-{
-	Oid type = inspection->layout->calendar->type;
-	Instant until = furthest->item->until;
-	Instant at = row->item->at;
-
-	if (until == INSTANT_MAX && row->item->until == INSTANT_MAX)
-		report(
-			inspection, "multiple_open", row,
-			psprintf("The version from %s is open too.", instant_text(type, furthest->item->at)));
-	else if (until > at && furthest->item->at != at)
-		report(
-			inspection, "overlap", furthest,
-			psprintf("It lasts beyond %s, where another version begins.", instant_text(type, at)));
-	else if (until < at && !can_delete(inspection->layout->def))
-		report(inspection, "gap", furthest,
-			   psprintf("No version is valid from %s to %s.", instant_text(type, until),
-						instant_text(type, at)));
-}
-
-void
-inspect_chain(const Layout *layout, RowArray stored, ProblemCallback callback, void *arg)
-{
-	Inspection inspection = {layout, callback, arg};
-	Oid type = layout->calendar->type;
-	Row *furthest = NULL;
-
-	for (Row *row = stored.rows; row < stored.rows + stored.count; row++)
-	{
-		const PackedRow *item = row->item;
-
-		CHECK_FOR_INTERRUPTS();
-		if (row > stored.rows && row[-1].item->at == item->at)
-			report(&inspection, "duplicate", row,
-				   "Another version of the key begins at the same instant.");
-		if (item_is_empty(item))
-		{
-			report(&inspection, "empty_interval", row,
-				   item->until == INSTANT_MIN
-					   ? "It has no start, or ends at -infinity."
-					   : psprintf("It ends at %s.", instant_text(type, item->until)));
-			continue;
-		}
-		if (furthest != NULL)
-			compare_neighbours(&inspection, furthest, row);
-		if (furthest == NULL || item->until >= furthest->item->until)
-			furthest = row;
-	}
-
-	if (furthest != NULL && furthest->item->until != INSTANT_MAX && !can_delete(layout->def))
-		report(
-			&inspection, "gap", furthest,
-			psprintf("No version is valid from %s on.", instant_text(type, furthest->item->until)));
-}
-
-static void
 report_id(void *arg, TupleTableSlot *slot)
 {
 	const Inspection *inspection = arg;
-	const Layout *layout = inspection->layout;
+	const ColumnMap *map = inspection->map;
 	MemoryContext previous = MemoryContextSwitchTo(inspection->row_context);
-	int nkeys = layout->nkeys;
+	int nkeys = map->nkeys;
 	Problem problem = {"duplicate_scd_id", slot->tts_values, slot->tts_isnull,
 					   !slot->tts_isnull[nkeys]};
 
 	if (problem.has_time)
-		problem.at = instant_from_datum(layout->calendar->type, slot->tts_values[nkeys]);
+		problem.at = instant_from_datum(map->calendar->type, slot->tts_values[nkeys]);
 	problem.detail =
 		psprintf("Another row has the id %s too.",
-				 value_text(layout->role[ROLE_SCD_ID].type, slot->tts_values[nkeys + 1]));
+				 value_text(map->form.meta[META_SCD_ID].type, slot->tts_values[nkeys + 1]));
 	inspection->callback(inspection->arg, &problem);
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(inspection->row_context);
@@ -129,23 +64,23 @@ report_id(void *arg, TupleTableSlot *slot)
 
 /* Reports each row whose scd_id another has too. */
 void
-inspect_ids(const Layout *layout, ProblemCallback callback, void *arg)
+inspect_ids(const ColumnMap *map, ProblemCallback callback, void *arg)
 {
-	Inspection inspection = {layout, callback, arg};
-	const char *target = relation_sql(layout->target);
+	Inspection inspection = {map, callback, arg};
+	const char *target = relation_sql(map->target);
 	const char *id;
 
-	if (layout->role[ROLE_SCD_ID].attnum == InvalidAttrNumber)
+	if (map->form.meta[META_SCD_ID].attnum == InvalidAttrNumber)
 		return;
-	id = role_sql(layout, ROLE_SCD_ID);
+	id = stored_form_column_sql(&map->form, META_SCD_ID, NULL);
 	inspection.row_context =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 row", ALLOCSET_SMALL_SIZES);
 	query_each(
 		psprintf(
 			"SELECT %s, %s, %s FROM %s WHERE %s IN"
 			" (SELECT %s FROM %s GROUP BY 1 HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1)",
-			name_list_text(layout_key_names(layout)), role_sql(layout, ROLE_VALID_FROM), id, target,
-			id, id, target),
+			name_list_text(column_map_key_names(map)),
+			stored_form_column_sql(&map->form, META_VALID_FROM, NULL), id, target, id, id, target),
 		report_id, &inspection);
 	MemoryContextDelete(inspection.row_context);
 }
@@ -155,37 +90,22 @@ inspect_key(void *arg, RowArray stored)
 {
 	const Inspection *inspection = arg;
 
-	inspect_chain(inspection->layout, stored, inspection->callback, inspection->arg);
+	inspect_chain(inspection->map, stored, inspection->callback, inspection->arg);
 }
 
+/* Reports the problems within each key's chain. */
 void
-inspect_chains(const Layout *layout, ProblemCallback callback, void *arg)
+inspect_chains(const ColumnMap *map, ProblemCallback callback, void *arg)
 {
-	Inspection inspection = {layout, callback, arg};
+	Inspection inspection = {map, callback, arg};
 
-	inspect_keys(layout, inspect_key, &inspection);
+	inspect_keys(map, inspect_key, &inspection);
 }
 
+/* Reports all the problems of a target. */
 void
-inspect_target(const Layout *layout, ProblemCallback callback, void *arg)
+inspect_target(const ColumnMap *map, ProblemCallback callback, void *arg)
 {
-	inspect_chains(layout, callback, arg);
-	inspect_ids(layout, callback, arg);
-}
-
-void
-summarize_problem(void *arg, const Problem *problem)
-{
-	ProblemSummary *summary = arg;
-
-	summary->has_duplicates |= strcmp(problem->kind, "duplicate") == 0;
-	if (summary->count++ > 0)
-		return;
-	summary->first = MemoryContextStrdup(
-		summary->context,
-		psprintf("One is \"%s\" for key %s at %s: %s", problem->kind,
-				 key_text(summary->layout, problem->key, problem->key_nulls),
-				 problem->has_time ? instant_text(summary->layout->calendar->type, problem->at)
-								   : "null",
-				 problem->detail));
+	inspect_chains(map, callback, arg);
+	inspect_ids(map, callback, arg);
 }

@@ -3,7 +3,7 @@
  *	  Writes to a plain table through its access method, as COPY does.
  *
  * The access method does storage, TOAST, WAL and statistics. Constraints, indexes and the replica
- * identity are seen to here. A target that needs anything more takes the general path.
+ * identity are seen to here. A target that needs anything more is written by statements.c.
  */
 #include "postgres.h"
 
@@ -11,10 +11,10 @@
 #include "access/heapam.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "base/compat.h"
+#include "base/progress.h"
 #include "catalog/pg_inherits.h"
-#include "compat.h"
 #include "miscadmin.h"
-#include "util/progress.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "write/writer.h"
@@ -24,7 +24,7 @@
 
 typedef struct BulkWriter
 {
-	const Layout *layout;
+	const ColumnMap *map;
 	EState *estate;
 	ResultRelInfo *info;
 	Relation table;
@@ -37,13 +37,13 @@ typedef struct BulkWriter
 
 /* Whether the engine supplies all that an INSERT would, defaults and domain checks included. */
 static bool
-columns_are_plain(const Layout *layout)
+columns_are_plain(const ColumnMap *map)
 {
-	List *written = written_columns(layout, CHANGE_INSERT);
+	List *written = written_columns(map, CHANGE_INSERT);
 
-	for (int i = 0; i < layout->desc->natts; i++)
+	for (int i = 0; i < map->desc->natts; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(layout->desc, i);
+		Form_pg_attribute column = TupleDescAttr(map->desc, i);
 		bool is_written = list_member_int(written, column->attnum);
 
 		if (column->attisdropped)
@@ -51,34 +51,36 @@ columns_are_plain(const Layout *layout)
 		if (column->attgenerated || column->attidentity ||
 			(!is_written && (column->atthasdef || get_typdefault(column->atttypid) != NULL)))
 			return false;
-		if ((!is_written || is_role_column(layout->def, NameStr(column->attname))) &&
+		if ((!is_written || is_meta_column(map->def, NameStr(column->attname))) &&
 			get_typtype(column->atttypid) == TYPTYPE_DOMAIN)
 			return false;
 	}
 	return true;
 }
 
+/* Whether this path can do to a target all that SQL would. */
 bool
-bulk_is_possible(const Layout *layout)
+bulk_is_possible(const ColumnMap *map)
 {
 	const AclMode needed = ACL_INSERT | ACL_UPDATE | ACL_DELETE;
-	Relation table = table_open(layout->target, RowExclusiveLock);
+	Relation table = table_open(map->target, RowExclusiveLock);
 	bool possible = table->rd_rel->relkind == RELKIND_RELATION && !table->rd_rel->relispartition &&
 					!table->rd_rel->relhassubclass && table->trigdesc == NULL &&
 					table->rd_rules == NULL;
 
 	table_close(table, NoLock);
-	return possible && columns_are_plain(layout) &&
-		   pg_class_aclmask(layout->target, GetUserId(), needed, ACLMASK_ALL) == needed;
+	return possible && columns_are_plain(map) &&
+		   pg_class_aclmask(map->target, GetUserId(), needed, ACLMASK_ALL) == needed;
 }
 
+/* Opens the target and its indexes for writing. */
 BulkWriter *
-bulk_begin(const Layout *layout)
+bulk_begin(const ColumnMap *map)
 {
 	BulkWriter *bulk = palloc0(sizeof(BulkWriter));
 
-	bulk->layout = layout;
-	bulk->table = table_open(layout->target, RowExclusiveLock);
+	bulk->map = map;
+	bulk->table = table_open(map->target, RowExclusiveLock);
 	bulk->estate = CreateExecutorState();
 	bulk->estate->es_output_cid = GetCurrentCommandId(true);
 	bulk->estate->es_snapshot = GetActiveSnapshot();
@@ -135,10 +137,11 @@ flush_batch(BulkWriter *bulk)
 	MemoryContextSwitchTo(previous);
 }
 
+/* Adds a row, in the target's order of columns, to the batch that is to be inserted. */
 void
 bulk_insert(BulkWriter *bulk, const Datum *values, const bool *nulls)
 {
-	TupleDesc desc = bulk->layout->desc;
+	TupleDesc desc = bulk->map->desc;
 	TupleTableSlot *slot = bulk->batch[bulk->batch_rows];
 	HeapTuple tuple;
 	bool is_copy;
@@ -167,7 +170,7 @@ static TM_Result
 update_row(BulkWriter *bulk, ItemPointer tid, TupleTableSlot *change, List *columns,
 		   TupleTableSlot *old, TupleTableSlot *slot)
 {
-	int natts = bulk->layout->desc->natts;
+	int natts = bulk->map->desc->natts;
 	ListCell *cell;
 
 	ExecClearTuple(slot);
@@ -190,7 +193,7 @@ int64
 bulk_write(Writer *writer, ChangeKind kind)
 {
 	BulkWriter *bulk = writer->bulk;
-	List *columns = written_columns(bulk->layout, kind);
+	List *columns = written_columns(bulk->map, kind);
 	TupleTableSlot *old = make_slot(bulk);
 	TupleTableSlot *slot = make_slot(bulk);
 	ItemPointerData tid;
@@ -220,7 +223,7 @@ bulk_write(Writer *writer, ChangeKind kind)
 		else
 			result = update_row(bulk, &tid, writer->change, columns, old, slot);
 		if (result != TM_Ok)
-			refuse_changed_row(bulk->layout->target);
+			refuse_changed_row(bulk->map->target);
 		MemoryContextSwitchTo(previous);
 	}
 	ExecClearTuple(slot);
@@ -228,6 +231,7 @@ bulk_write(Writer *writer, ChangeKind kind)
 	return tuplestore_tuple_count(writer->changes[kind]);
 }
 
+/* Writes the last batch, and closes the target. */
 void
 bulk_end(BulkWriter *bulk)
 {

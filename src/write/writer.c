@@ -7,31 +7,33 @@
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
+#include "base/progress.h"
+#include "base/query.h"
+#include "base/ranges.h"
 #include "miscadmin.h"
-#include "util/progress.h"
-#include "util/query.h"
+#include "port/pg_bitutils.h"
+#include "utils/guc.h"
 #include "write/writer.h"
 
 /* Undo journals store these. */
 const char *const change_names[] = {"delete", "shrink", "replace", "grow", "insert", NULL};
 
 static TupleDesc
-change_desc(const Layout *layout)
+change_desc(const ColumnMap *map)
 {
-	int natts = layout->desc->natts;
+	int natts = map->desc->natts;
 	TupleDesc desc = CreateTemplateTupleDesc(natts + 2);
 
 	for (int i = 0; i < natts; i++)
 	{
-		Form_pg_attribute attribute = TupleDescAttr(layout->desc, i);
+		Form_pg_attribute attribute = TupleDescAttr(map->desc, i);
 		Oid type = attribute->attisdropped ? BOOLOID : attribute->atttypid;
 
-		/* The former makes base types, so a domain's constraints are still to be checked. */
-		for (Role role = 0; role < NROLES; role++)
+		/* The builder makes base types, so a domain's constraints are still to be checked. */
+		for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
 		{
-			if (layout->role[role].attnum == i + 1)
-				type = layout->role[role].type;
+			if (map->form.meta[meta].attnum == i + 1)
+				type = map->form.meta[meta].type;
 		}
 		TupleDescInitEntry(desc, i + 1, psprintf("c%d", i + 1), type,
 						   type == attribute->atttypid ? attribute->atttypmod : -1, 0);
@@ -41,35 +43,36 @@ change_desc(const Layout *layout)
 	return desc;
 }
 
+/* Begins to collect changes. "journal" may be NULL. */
 Writer *
-writer_begin(const Layout *layout, const Journal *journal, bool target_is_empty)
+writer_begin(const ColumnMap *map, const Journal *journal, bool target_is_empty)
 {
 	Writer *writer = palloc0(sizeof(Writer));
 
-	writer->layout = layout;
+	writer->map = map;
 	writer->journal = journal;
 	writer->context = CurrentMemoryContext;
-	writer->former = former_create(layout);
-	writer->change = MakeSingleTupleTableSlot(change_desc(layout), &TTSOpsMinimalTuple);
+	writer->builder = row_builder_create(map);
+	writer->change = MakeSingleTupleTableSlot(change_desc(map), &TTSOpsMinimalTuple);
 	writer->earliest_end = INSTANT_MAX;
-	writer->is_plain = journal == NULL && bulk_is_possible(layout);
+	writer->is_plain = journal == NULL && bulk_is_possible(map);
 	if (writer->is_plain && target_is_empty)
-		writer->bulk = bulk_begin(layout);
+		writer->bulk = bulk_begin(map);
 	return writer;
 }
 
-/* Notes a change to the row that the writer's former holds. */
+/* Notes a change to the row that the writer's builder holds. */
 void
 writer_put(Writer *writer, ChangeKind kind, const Row *stored)
 {
-	Former *former = writer->former;
+	RowBuilder *builder = writer->builder;
 	TupleTableSlot *slot = writer->change;
-	int natts = writer->layout->desc->natts;
+	int natts = writer->map->desc->natts;
 
 	if (writer->bulk != NULL)
 	{
 		Assert(kind == CHANGE_INSERT);
-		bulk_insert(writer->bulk, former->values, former->nulls);
+		bulk_insert(writer->bulk, builder->values, builder->nulls);
 		writer->counts.inserted++;
 		return;
 	}
@@ -81,14 +84,14 @@ writer_put(Writer *writer, ChangeKind kind, const Row *stored)
 		writer->changes[kind] = tuplestore_begin_heap(false, false, work_mem);
 		MemoryContextSwitchTo(previous);
 	}
-	memcpy(slot->tts_values, former->values, natts * sizeof(Datum));
-	memcpy(slot->tts_isnull, former->nulls, natts * sizeof(bool));
+	memcpy(slot->tts_values, builder->values, natts * sizeof(Datum));
+	memcpy(slot->tts_isnull, builder->nulls, natts * sizeof(bool));
 	slot->tts_isnull[natts] = slot->tts_isnull[natts + 1] = stored == NULL;
 	if (stored != NULL)
 	{
-		slot->tts_values[natts] = ObjectIdGetDatum(stored->item->table);
-		slot->tts_values[natts + 1] = PointerGetDatum(&stored->item->tid);
-		writer->earliest_end = Min(writer->earliest_end, stored->item->until);
+		slot->tts_values[natts] = ObjectIdGetDatum(stored->packed->table);
+		slot->tts_values[natts + 1] = PointerGetDatum(&stored->packed->tid);
+		writer->earliest_end = Min(writer->earliest_end, stored->packed->until);
 	}
 	tuplestore_putvalues(writer->changes[kind], slot->tts_tupleDescriptor, slot->tts_values,
 						 slot->tts_isnull);
@@ -100,12 +103,12 @@ put_change(void *arg, ChangeKind kind, const Version *version, Row *stored)
 	Writer *writer = arg;
 
 	if (kind == CHANGE_INSERT || kind == CHANGE_REPLACE)
-		form_version(writer->former, version);
+		build_version(writer->builder, version);
 	else
 	{
-		form_stored(writer->former, NULL);
+		build_from_stored(writer->builder, NULL);
 		if (kind != CHANGE_DELETE)
-			form_end(writer->former, version->until);
+			build_end(writer->builder, version->until);
 	}
 	writer_put(writer, kind, stored);
 }
@@ -119,25 +122,25 @@ writer_put_chain(void *writer, const Chain *chain)
 
 /* The attnums that a kind of change sets. */
 List *
-written_columns(const Layout *layout, ChangeKind kind)
+written_columns(const ColumnMap *map, ChangeKind kind)
 {
 	bool is_whole = kind == CHANGE_INSERT || kind == CHANGE_REPLACE;
 	List *attnums = NIL;
 
-	for (int i = 0; i < layout->ncolumns && is_whole; i++)
+	for (int i = 0; i < map->ncolumns && is_whole; i++)
 	{
-		AttrNumber attnum = layout->columns[i].attnum;
+		AttrNumber attnum = map->columns[i].attnum;
 
 		if (attnum != InvalidAttrNumber &&
 			(kind == CHANGE_INSERT ||
-			 TupleDescAttr(layout->desc, attnum - 1)->attidentity != ATTRIBUTE_IDENTITY_ALWAYS))
+			 TupleDescAttr(map->desc, attnum - 1)->attidentity != ATTRIBUTE_IDENTITY_ALWAYS))
 			attnums = lappend_int(attnums, attnum);
 	}
-	for (Role role = 0; role < NROLES; role++)
+	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
 	{
-		if (layout->role[role].attnum != InvalidAttrNumber &&
-			(is_whole || role == ROLE_VALID_TO || role == ROLE_IS_CURRENT))
-			attnums = lappend_int(attnums, layout->role[role].attnum);
+		if (map->form.meta[meta].attnum != InvalidAttrNumber &&
+			(is_whole || meta == META_VALID_TO || meta == META_IS_CURRENT))
+			attnums = lappend_int(attnums, map->form.meta[meta].attnum);
 	}
 	return attnums;
 }
@@ -147,7 +150,7 @@ bool
 next_change(Writer *writer, ChangeKind kind, Oid *table, ItemPointer tid)
 {
 	TupleTableSlot *slot = writer->change;
-	int natts = writer->layout->desc->natts;
+	int natts = writer->map->desc->natts;
 
 	CHECK_FOR_INTERRUPTS();
 	if (!tuplestore_gettupleslot(writer->changes[kind], true, false, slot))
@@ -161,6 +164,7 @@ next_change(Writer *writer, ChangeKind kind, Oid *table, ItemPointer tid)
 	return true;
 }
 
+/* Makes all the changes, lets later reads see them, and returns their numbers. */
 WriteCounts
 writer_finish(Writer *writer)
 {
@@ -168,8 +172,8 @@ writer_finish(Writer *writer)
 
 	progress_phase("writing");
 	if (!writer->is_plain)
-		general_lock_rows(writer);
-	former_destroy(writer->former);
+		statements_lock_rows(writer);
+	row_builder_destroy(writer->builder);
 
 	for (ChangeKind kind = 0; kind < NCHANGE_KINDS; kind++)
 	{
@@ -180,8 +184,8 @@ writer_finish(Writer *writer)
 		if (writer->changes[kind] == NULL)
 			continue;
 		if (writer->is_plain && writer->bulk == NULL)
-			writer->bulk = bulk_begin(writer->layout);
-		*count += writer->is_plain ? bulk_write(writer, kind) : general_write(writer, kind);
+			writer->bulk = bulk_begin(writer->map);
+		*count += writer->is_plain ? bulk_write(writer, kind) : statements_write(writer, kind);
 		progress_report(counts->inserted + counts->updated + counts->deleted);
 		ExecClearTuple(writer->change);
 		tuplestore_end(writer->changes[kind]);

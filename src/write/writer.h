@@ -6,7 +6,7 @@
 #define SCD2_WRITER_H
 
 #include "utils/tuplestore.h"
-#include "write/former.h"
+#include "write/row_builder.h"
 
 typedef struct WriteCounts
 {
@@ -24,10 +24,10 @@ typedef struct Journal
 
 typedef struct Writer
 {
-	const Layout *layout;
+	const ColumnMap *map;
 	const Journal *journal; /* or NULL */
 	MemoryContext context;
-	Former *former;
+	RowBuilder *builder;
 	WriteCounts counts;
 
 	/* A change is a row of the target, followed by the place of the stored row. */
@@ -40,25 +40,25 @@ typedef struct Writer
 } Writer;
 
 /* These need a snapshot that the caller has pushed as a copy. */
-extern Writer *writer_begin(const Layout *layout, const Journal *journal, bool target_is_empty);
+extern Writer *writer_begin(const ColumnMap *map, const Journal *journal, bool target_is_empty);
 extern void writer_put(Writer *writer, ChangeKind kind, const Row *stored);
 extern void writer_put_chain(void *writer, const Chain *chain);
 extern WriteCounts writer_finish(Writer *writer);
 
 /* For the two paths. */
-extern List *written_columns(const Layout *layout, ChangeKind kind);
+extern List *written_columns(const ColumnMap *map, ChangeKind kind);
 extern bool next_change(Writer *writer, ChangeKind kind, Oid *table, ItemPointer tid);
 extern const char *const change_names[];
 
 /* bulk.c */
-extern bool bulk_is_possible(const Layout *layout);
-extern struct BulkWriter *bulk_begin(const Layout *layout);
+extern bool bulk_is_possible(const ColumnMap *map);
+extern struct BulkWriter *bulk_begin(const ColumnMap *map);
 extern void bulk_insert(struct BulkWriter *bulk, const Datum *values, const bool *nulls);
 extern int64 bulk_write(Writer *writer, ChangeKind kind);
 extern void bulk_end(struct BulkWriter *bulk);
 
-/* general.c */
-extern void general_lock_rows(Writer *writer);
-extern int64 general_write(Writer *writer, ChangeKind kind);
+/* statements.c */
+extern void statements_lock_rows(Writer *writer);
+extern int64 statements_write(Writer *writer, ChangeKind kind);
 
 #endif

@@ -1,0 +1,38 @@
+/*
+ * backend.c
+ *	  Chooses a backend, and asks each about the tables of a definition.
+ */
+#include "postgres.h"
+
+#include "backend/backend.h"
+#include "backend/citus/citus.h"
+#include "base/query.h"
+#include "utils/guc.h"
+
+/* Sets up what the backends need in each process. */
+void
+backends_init(void)
+{
+	query_set_remote_tables(&citus_remote_tables);
+}
+
+/* The backend that has a target's rows. */
+const Backend *
+backend_of(Oid target)
+{
+	return citus_is_distributed(target) ? &citus_backend : &local_backend;
+}
+
+/* Puts a target that has just been created where its source is. */
+void
+backend_place_target(Oid target, const Source *source)
+{
+	citus_distribute(target, source);
+}
+
+/* Refuses a source and a target that no backend can work on together. */
+void
+backend_check_tables(const Definition *def, const Source *source, Oid target)
+{
+	citus_check_tables(def, source, target);
+}

@@ -1,0 +1,249 @@
+/*
+ * messages.c
+ *	  Jobs, outcomes and rows as text, on their way to a shard and back.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "backend/citus/shards.h"
+#include "base/json.h"
+#include "base/names.h"
+#include "base/ranges.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "strategy/strategy.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+const char *const purpose_names[] = {"write",		"count",	"versions", "changes",
+									 "differences", "problems", NULL};
+
+/* All that a shard needs for a job, the definition included. */
+Jsonb *
+job_to_json(const Job *job)
+{
+	const ColumnMap *map = job->map;
+	StringInfo json = json_begin();
+	Job with_facts = *job;
+	List *departed = NIL;
+
+	json_put_object(json, "definition", definition_to_json(map->def));
+	if (map->source == NULL)
+		return json_end(json);
+
+	for (int i = 0; i < map->ncolumns; i++)
+	{
+		if (map->columns[i].kind == COLUMN_DEPARTED)
+			departed = lappend(departed, map->columns[i].name);
+	}
+	json_put_texts(json, "departed", departed);
+	json_put_ranges(json, "ranges", job->ranges);
+	json_put_text(json, "key_filter", job->key_filter);
+	json_put_int(json, "as_of", job->as_of);
+	json_put_int(json, "clock", job->clock);
+	json_put_int(json, "horizon", job->horizon);
+	json_put_int(json, "begin", job->begin);
+	json_put_int(json, "mode", job->mode);
+	json_put_int(json, "force", job->force);
+	json_put_int(json, "sees_nulls", job->sees_nulls);
+	job_gather_facts(&with_facts);
+	facts_to_json(&with_facts, json);
+	return json_end(json);
+}
+
+static void
+require_valid(bool is_valid, const char *member)
+{
+	if (!is_valid)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the job for a shard has no valid \"%s\"", member),
+				errhint("All servers must have the same version of scd2."));
+}
+
+/* Anyone can call a shard, so this checks all that the engine takes for granted. */
+Job
+job_from_json(Jsonb *json, const Definition *def, const Source *source, Oid target)
+{
+	const RangeSet *given = json_get_ranges(json, "ranges");
+	RangeSet *ranges = ranges_empty();
+	int64 mode = json_get_int(json, "mode", -1);
+	Job job = {.mode = (MergeMode) mode,
+			   .ranges = ranges,
+			   .begin = json_get_int(json, "begin", INSTANT_MIN),
+			   .force = json_get_int(json, "force", 0) != 0,
+			   .sees_nulls = json_get_int(json, "sees_nulls", 0) != 0,
+			   .as_of = json_get_int(json, "as_of", INSTANT_MAX),
+			   .clock = json_get_int(json, "clock", INSTANT_MAX),
+			   .horizon = json_get_int(json, "horizon", INSTANT_MIN)};
+	List *departed = NIL;
+	ListCell *cell;
+
+	require_valid(IS_VALID_TIMESTAMP(job.as_of), "as_of");
+	require_valid(IS_VALID_TIMESTAMP(job.clock), "clock");
+	require_valid(mode >= MODE_MERGE && mode <= MODE_FULL_REFRESH, "mode");
+
+	foreach(cell, json_get_texts(json, "departed"))
+	{
+		require_valid(!name_in(departed, lfirst(cell)), "departed");
+		departed = lappend(departed, lfirst(cell));
+	}
+	job.map = column_map_for_run(def, source, target, departed);
+	job.key_filter = key_filter_sql(job.map, json_get_text(json, "key_filter"));
+
+	for (const TimeRange *range = given->ranges; range < given->ranges + given->count; range++)
+	{
+		TimeRange widened = calendar_widen(job.map->calendar, range->start, range->end);
+
+		ranges_add(ranges, widened.start, widened.end);
+	}
+	require_valid(def->strategy->has_ranges || ranges_cover(ranges, INSTANT_MIN, INSTANT_MAX),
+				  "ranges");
+
+	facts_from_json(&job, json);
+	require_valid((job.dumps != NULL) == (strategy_of(def)->gather_facts != NULL), "dumps");
+	for (int i = 0; job.dumps != NULL && i < job.dumps->count; i++)
+	{
+		const Dump *dump = &job.dumps->dumps[i];
+
+		require_valid(IS_VALID_TIMESTAMP(dump->at) && (i == 0 || dump[-1].bucket.end <= dump->at),
+					  "dumps");
+	}
+	return job;
+}
+
+/* Writes a shard's outcome and counts, for outcome_add(). */
+void
+outcome_to_json(const Job *job, const Outcome *outcome, WriteCounts counts, StringInfo json)
+{
+	json_put_int(json, "inserted", counts.inserted);
+	json_put_int(json, "updated", counts.updated);
+	json_put_int(json, "deleted", counts.deleted);
+	json_put_int(json, "rows_read", outcome->rows_read);
+	json_put_int(json, "newest", outcome->newest);
+	json_put_int(json, "newest_past", outcome->newest_past);
+	json_put_ints(json, "loaded", outcome->loaded, job->map->source->nparts);
+	json_put_text(json, "lost_key", outcome->lost_key);
+	json_put_int(json, "lost_at", outcome->lost_at);
+	json_put_int(json, "deleted_keys", outcome->deleted_keys);
+	json_put_int(json, "alive_at_end", outcome->alive_at_end);
+	json_put_ints(json, "dump_counts", (const int64 *) outcome->dump_counts,
+				  outcome->ndump_counts * (int) (sizeof(DumpCount) / sizeof(int64)));
+}
+
+/* Shards read past the ranges as far as their own keys need, so their lists of dumps can differ. */
+static void
+add_dump_counts(Outcome *sum, const DumpCount *more, int nmore)
+{
+	DumpCount *counts = palloc((sum->ndump_counts + nmore + 1) * sizeof(DumpCount));
+	int count = 0;
+	int old = 0;
+
+	for (const DumpCount *next = more; next < more + nmore; next++)
+	{
+		while (old < sum->ndump_counts && sum->dump_counts[old].at < next->at)
+			counts[count++] = sum->dump_counts[old++];
+		counts[count] = *next;
+		if (old < sum->ndump_counts && sum->dump_counts[old].at == next->at)
+		{
+			counts[count].alive += sum->dump_counts[old].alive;
+			counts[count].deleted += sum->dump_counts[old++].deleted;
+		}
+		count++;
+	}
+	while (old < sum->ndump_counts)
+		counts[count++] = sum->dump_counts[old++];
+
+	if (sum->dump_counts != NULL)
+		pfree(sum->dump_counts);
+	sum->dump_counts = counts;
+	sum->ndump_counts = count;
+}
+
+/* Adds what outcome_to_json() wrote. */
+void
+outcome_add(const Job *job, Jsonb *json, Outcome *sum, WriteCounts *counts)
+{
+	char *lost_key = json_get_text(json, "lost_key");
+	Instant lost_at = json_get_int(json, "lost_at", 0);
+	int count;
+	int64 *numbers = json_get_ints(json, "loaded", &count);
+
+	counts->inserted += json_get_int(json, "inserted", 0);
+	counts->updated += json_get_int(json, "updated", 0);
+	counts->deleted += json_get_int(json, "deleted", 0);
+	sum->rows_read += json_get_int(json, "rows_read", 0);
+	sum->deleted_keys += json_get_int(json, "deleted_keys", 0);
+	sum->alive_at_end += json_get_int(json, "alive_at_end", 0);
+	sum->newest = Max(sum->newest, json_get_int(json, "newest", INSTANT_MIN));
+	sum->newest_past = Max(sum->newest_past, json_get_int(json, "newest_past", INSTANT_MIN));
+	for (int part = 0; part < Min(count, job->map->source->nparts); part++)
+		sum->loaded[part] = Max(sum->loaded[part], numbers[part]);
+
+	if (lost_key != NULL && (sum->lost_key == NULL || lost_at < sum->lost_at))
+	{
+		sum->lost_key = lost_key;
+		sum->lost_at = lost_at;
+	}
+	numbers = json_get_ints(json, "dump_counts", &count);
+	add_dump_counts(sum, (DumpCount *) numbers, count / (int) (sizeof(DumpCount) / sizeof(int64)));
+	pfree(numbers);
+}
+
+/* The text of a row leaves out dropped columns, in which a shard may differ from its shell. */
+void
+rows_to_text(ReturnSetInfo *result, StringInfo text)
+{
+	TupleTableSlot *slot =
+		MakeSingleTupleTableSlot(BlessTupleDesc(result->setDesc), &TTSOpsMinimalTuple);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 row", ALLOCSET_DEFAULT_SIZES);
+	FmgrInfo output;
+
+	fmgr_info(F_RECORD_OUT, &output);
+	while (tuplestore_gettupleslot(result->setResult, true, false, slot))
+	{
+		MemoryContext previous = MemoryContextSwitchTo(context);
+		char *row = OutputFunctionCall(&output, ExecFetchSlotHeapTupleDatum(slot));
+
+		CHECK_FOR_INTERRUPTS();
+		appendStringInfo(text, "%zu:%s", strlen(row), row);
+		MemoryContextSwitchTo(previous);
+		MemoryContextReset(context);
+	}
+	MemoryContextDelete(context);
+	ExecDropSingleTupleTableSlot(slot);
+}
+
+/* Adds what rows_to_text() wrote to a result. */
+void
+rows_from_text(const char *text, ReturnSetInfo *result)
+{
+	TupleDesc desc = BlessTupleDesc(result->setDesc);
+	const char *end = text + strlen(text);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 row", ALLOCSET_DEFAULT_SIZES);
+	FmgrInfo input;
+
+	fmgr_info(F_RECORD_IN, &input);
+	while (text < end)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(context);
+		char *colon;
+		size_t length = strtoul(text, &colon, 10);
+		HeapTupleData tuple = {0};
+
+		CHECK_FOR_INTERRUPTS();
+		if (*colon != ':' || length >= (size_t) (end - colon))
+			elog(ERROR, "malformed row in the reply of a shard");
+		tuple.t_data = DatumGetHeapTupleHeader(
+			InputFunctionCall(&input, pnstrdup(colon + 1, length), desc->tdtypeid, desc->tdtypmod));
+		tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
+		tuplestore_puttuple(result->setResult, &tuple);
+		text = colon + 1 + length;
+		MemoryContextSwitchTo(previous);
+		MemoryContextReset(context);
+	}
+	MemoryContextDelete(context);
+}

@@ -1,0 +1,283 @@
+/*
+ * catalog.c
+ *	  The extension's own tables: scd2.targets and scd2.runs.
+ *
+ * Everyone may read them, and only this file writes them, as their owner. Its statements are fixed
+ * text with parameters of built-in types, so nothing of a user's runs with those rights.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/query.h"
+#include "base/ranges.h"
+#include "catalog/catalog.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class_d.h"
+#include "definition/rights.h"
+#include "executor/spi.h"
+#include "strategy/strategy.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+
+#define MAX_ARGUMENTS 10
+#define MAX_RESULTS 4
+
+/* Every so many turns, all but the newest runs of a target go. */
+#define KEPT_RUNS "1000"
+#define TRIM_INTERVAL 100
+
+#define ENTRY_COLUMNS "options, state, journal, turn"
+
+typedef struct Statement
+{
+	int count;
+	Oid types[MAX_ARGUMENTS];
+	Datum values[MAX_ARGUMENTS];
+	char nulls[MAX_ARGUMENTS];
+
+	/* The first row of the result. */
+	Datum results[MAX_RESULTS];
+	bool result_nulls[MAX_RESULTS];
+} Statement;
+
+static void
+bind_value(Statement *statement, Oid type, Datum value, bool is_null)
+{
+	statement->types[statement->count] = type;
+	statement->values[statement->count] = value;
+	statement->nulls[statement->count++] = is_null ? 'n' : ' ';
+}
+
+/* A statement whose $1 is the target. */
+static Statement
+about(Oid target)
+{
+	Statement statement = {0};
+
+	bind_value(&statement, REGCLASSOID, ObjectIdGetDatum(target), false);
+	return statement;
+}
+
+/* Returns whether there was a row. */
+static bool
+execute(Statement *statement, const char *sql, bool read_only)
+{
+	Oid table = get_relname_relid("targets", get_namespace_oid("scd2", false));
+	Caller caller = become_role(relation_owner(table));
+	bool found;
+	int result;
+
+	/* Under SERIALIZABLE, a scan of the whole table would set runs on different targets at odds. */
+	setting_override("enable_seqscan", "off");
+	setting_override("jit", "off");
+
+	SPI_connect();
+	result = SPI_execute_with_args(sql, statement->count, statement->types, statement->values,
+								   statement->nulls, read_only, 0);
+	if (result < 0)
+		elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(result));
+
+	found = SPI_tuptable != NULL && SPI_processed > 0;
+	for (int i = 0; found && i < SPI_tuptable->tupdesc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(SPI_tuptable->tupdesc, i);
+		Datum value = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, i + 1,
+									&statement->result_nulls[i]);
+
+		if (!statement->result_nulls[i])
+			statement->results[i] = SPI_datumTransfer(value, column->attbyval, column->attlen);
+	}
+	SPI_finish();
+	restore_caller(caller);
+	return found;
+}
+
+/* The event trigger can miss a drop, and after a restore that OID may be anybody's table. */
+static bool
+is_journal(Oid relid)
+{
+	return get_rel_relkind(relid) == RELKIND_RELATION &&
+		   get_attnum(relid, "run_id") != InvalidAttrNumber &&
+		   get_attnum(relid, "change") != InvalidAttrNumber &&
+		   get_attnum(relid, "position") != InvalidAttrNumber;
+}
+
+static CatalogEntry *
+fetch_entry(Oid target, const char *sql, bool read_only)
+{
+	Statement statement = about(target);
+	CatalogEntry *entry = palloc0(sizeof(CatalogEntry));
+	const char *name = get_rel_name(target);
+	Jsonb *options;
+
+	if (!execute(&statement, sql, read_only))
+	{
+		require_not_dropped(target, name);
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("\"%s\" has no definition", get_rel_name(target)),
+			errhint("Call scd2.define first. scd2.definitions lists the targets that have one."));
+	}
+
+	options = DatumGetJsonbP(statement.results[0]);
+	entry->target = target;
+	entry->state = state_from_json(DatumGetJsonbP(statement.results[1]));
+	entry->turn = DatumGetInt64(statement.results[3]);
+	if (JB_ROOT_COUNT(options) > 0)
+	{
+		entry->def = definition_from_json(options);
+		entry->def->source_is_labelled = entry->state.replay != NULL;
+	}
+	if (!statement.result_nulls[2] && is_journal(DatumGetObjectId(statement.results[2])))
+		entry->journal = DatumGetObjectId(statement.results[2]);
+	return entry;
+}
+
+/* Reads under the active snapshot, and waits for nobody. */
+CatalogEntry *
+catalog_read(Oid target)
+{
+	return fetch_entry(target, "SELECT " ENTRY_COLUMNS " FROM scd2.targets WHERE target = $1",
+					   true);
+}
+
+/*
+ * Waits until the target is this transaction's to work on. An update does what a lock cannot:
+ * above READ COMMITTED, it fails the waiter whose snapshot misses the other's work.
+ */
+CatalogEntry *
+catalog_take_turn(Oid target, bool create)
+{
+	if (create)
+		return fetch_entry(target,
+						   "INSERT INTO scd2.targets AS t (target) VALUES ($1) ON CONFLICT (target)"
+						   " DO UPDATE SET turn = t.turn + 1 RETURNING " ENTRY_COLUMNS,
+						   false);
+	return fetch_entry(
+		target,
+		"UPDATE scd2.targets SET turn = turn + 1 WHERE target = $1 RETURNING " ENTRY_COLUMNS,
+		false);
+}
+
+/* A range that ends just after an event is shown as ending with it. */
+static char *
+range_text(TimeRange range)
+{
+	bool includes_end = range.end != INSTANT_MAX && (range.end - 1) % 1000 == 0;
+
+	if (range.start >= range.end)
+		return "empty";
+	return psprintf(
+		"[%s,%s%c", range.start == INSTANT_MIN ? "" : instant_iso(TIMESTAMPTZOID, range.start),
+		range.end == INSTANT_MAX ? "" : instant_iso(TIMESTAMPTZOID, range.end - includes_end),
+		includes_end ? ']' : ')');
+}
+
+/* Writes an entry back. The transaction must have the target's turn. */
+void
+catalog_save(const CatalogEntry *entry)
+{
+	const RangeSet *covered = entry->state.covered;
+	TimestampTz high_water = state_high_water(&entry->state);
+	Statement statement = about(entry->target);
+	StringInfo ranges = makeStringInfo();
+
+	for (int i = 0; i < covered->count; i++)
+		appendStringInfo(ranges, "%s%s", i > 0 ? "," : "", range_text(covered->ranges[i]));
+
+	bind_value(&statement, JSONBOID, JsonbPGetDatum(definition_to_json(entry->def)), false);
+	bind_value(&statement, JSONBOID, JsonbPGetDatum(state_to_json(&entry->state)), false);
+	bind_value(&statement, REGCLASSOID, ObjectIdGetDatum(entry->journal),
+			   !OidIsValid(entry->journal));
+	bind_value(&statement, TEXTOID, CStringGetTextDatum(psprintf("{%s}", ranges->data)), false);
+	bind_value(&statement, TIMESTAMPTZOID, TimestampTzGetDatum(high_water),
+			   high_water == INSTANT_MIN);
+	execute(&statement,
+			"UPDATE scd2.targets SET options = $2, state = $3, journal = $4,"
+			" covered = $5::tstzmultirange, high_water = $6 WHERE target = $1",
+			false);
+}
+
+/* Removes a target's entry and its runs. */
+void
+catalog_forget(Oid target)
+{
+	Statement statement = about(target);
+
+	execute(
+		&statement,
+		"WITH runs AS (DELETE FROM scd2.runs WHERE target = $1) DELETE FROM scd2.targets WHERE target = $1",
+		false);
+}
+
+/* Removes what is left of tables whose drop the event trigger missed, or had to pass over. */
+void
+catalog_sweep(void)
+{
+	Statement statement = {0};
+
+	/* Above READ COMMITTED, reading all rows could fail this transaction or another. */
+	if (IsolationUsesXactSnapshot())
+		return;
+	execute(
+		&statement,
+		"WITH gone AS (DELETE FROM scd2.targets WHERE target IN (SELECT target FROM scd2.targets t"
+		" WHERE NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = t.target) FOR UPDATE SKIP LOCKED)"
+		" RETURNING target) DELETE FROM scd2.runs WHERE target IN (TABLE gone)",
+		false);
+}
+
+/* A number that no run has had. */
+int64
+catalog_next_run_id(void)
+{
+	Statement statement = {0};
+
+	execute(&statement, "SELECT nextval('scd2.runs_run_id_seq')", false);
+	return DatumGetInt64(statement.results[0]);
+}
+
+/* Returns the new row. */
+Datum
+catalog_record_run(const CatalogEntry *entry, const RunRecord *run)
+{
+	Statement statement = about(entry->target);
+
+	if (entry->turn % TRIM_INTERVAL == 0)
+		execute(
+			&statement,
+			"DELETE FROM scd2.runs WHERE target = $1 AND run_id <= (SELECT run_id FROM scd2.runs"
+			" WHERE target = $1 ORDER BY run_id DESC OFFSET " KEPT_RUNS " LIMIT 1)",
+			false);
+
+	bind_value(&statement, INT8OID, Int64GetDatum(run->run_id), false);
+	bind_value(&statement, TEXTOID,
+			   run->ranges ? CStringGetTextDatum(range_text(ranges_hull(run->ranges))) : 0,
+			   run->ranges == NULL);
+	bind_value(&statement, TEXTOID, CStringGetTextDatum(run->status), false);
+	bind_value(&statement, INT8OID, Int64GetDatum(run->rows_read), false);
+	bind_value(&statement, INT8OID, Int64GetDatum(run->counts.inserted), false);
+	bind_value(&statement, INT8OID, Int64GetDatum(run->counts.updated), false);
+	bind_value(&statement, INT8OID, Int64GetDatum(run->counts.deleted), false);
+	bind_value(&statement, TIMESTAMPTZOID, TimestampTzGetDatum(run->started_at), false);
+	execute(
+		&statement,
+		"INSERT INTO scd2.runs AS r (target, run_id, range, status, rows_read, inserted, updated,"
+		" deleted, started_at, duration) VALUES ($1, $2, $3::tstzrange, $4, $5, $6, $7, $8, $9,"
+		" clock_timestamp() - $9) RETURNING r",
+		false);
+	return statement.results[0];
+}
+
+/* Changes the status of a recorded run, if its row is still kept. */
+void
+catalog_set_run_status(Oid target, int64 run_id, const char *status)
+{
+	Statement statement = about(target);
+
+	bind_value(&statement, INT8OID, Int64GetDatum(run_id), false);
+	bind_value(&statement, TEXTOID, CStringGetTextDatum(status), false);
+	execute(&statement, "UPDATE scd2.runs SET status = $3 WHERE target = $1 AND run_id = $2",
+			false);
+}

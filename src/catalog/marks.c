@@ -1,0 +1,116 @@
+/*
+ * marks.c
+ *	  Which rows of each source are new to a catch-up, and when a mark may move.
+ */
+#include "postgres.h"
+
+#include "base/ranges.h"
+#include "catalog/marks.h"
+#include "port/pg_bitutils.h"
+#include "read/source_facts.h"
+#include "read/source_filter.h"
+#include "utils/fmgrprotos.h"
+#include "utils/guc.h"
+
+/* Beyond this, a catch-up also reads the narrowest stretches between new rows. */
+#define MAX_CATCH_UP_RANGES 64
+
+/* From where on rows are new. This needs the definition's time zone in force. */
+static TimestampTz
+mark_reach(const Definition *def, TimestampTz mark)
+{
+	return DatumGetTimestampTz(DirectFunctionCall2(
+		timestamptz_mi_interval, TimestampTzGetDatum(mark), IntervalPGetDatum(def->lookback)));
+}
+
+static Mark *
+part_mark(State *state, const Job *job, int part)
+{
+	return state_mark(state, job->map->source->parts[part].label);
+}
+
+/*
+ * The condition for the rows in some ranges that are new by a mark, those without a time
+ * included.
+ */
+static char *
+new_rows_sql(const ColumnMap *map, TimestampTz mark, const RangeSet *ranges)
+{
+	char *sql =
+		psprintf("(%s OR %s IS NULL)", time_condition(map, ranges), map->source->updated_at->sql);
+
+	if (mark == INSTANT_MIN)
+		return sql;
+	return psprintf("%s AND %s", sql, loaded_condition(map, ">=", mark_reach(map->def, mark)));
+}
+
+/* The ranges of a catch-up. It also sets whether the job sees rows without a time. */
+RangeSet *
+marks_new_buckets(State *state, Job *job)
+{
+	const ColumnMap *map = job->map;
+	const Source *source = job->map->source;
+	Calendar *calendar = map->calendar;
+	RangeSet *all = ranges_of(job->begin, INSTANT_MAX);
+	RangeSet *buckets = ranges_empty();
+	bool any_mark = false;
+
+	for (int part = 0; part < source->nparts; part++)
+		any_mark |= part_mark(state, job, part)->at != INSTANT_MIN;
+	job->sees_nulls = !any_mark;
+	if (!any_mark)
+		return all;
+
+	if (source->nparts == 1 && source->loaded_at == NULL)
+	{
+		Instant from = mark_reach(map->def, part_mark(state, job, 0)->at);
+
+		if (calendar->type != TIMESTAMPTZOID)
+			from = zone_earliest_local(calendar->zone, from);
+		return ranges_of(Max(job->begin, bucket_of(calendar, from).start), INSTANT_MAX);
+	}
+
+	for (int part = 0; part < source->nparts; part++)
+		source_find_buckets(map, part, new_rows_sql(map, part_mark(state, job, part)->at, all),
+							buckets);
+	job->sees_nulls = ranges_find(buckets, INSTANT_MIN) != NULL;
+	ranges_limit(buckets, MAX_CATCH_UP_RANGES);
+	return buckets;
+}
+
+/* Whether moving a mark would pass rows that are new by it, and lie in time that was not read. */
+bool
+marks_would_skip_rows(const ColumnMap *map, int part, TimestampTz from, TimestampTz to,
+					  const RangeSet *unread)
+{
+	return source_has_rows(map, part,
+						   psprintf("%s AND (%s) IS NOT FALSE", new_rows_sql(map, from, unread),
+									loaded_condition(map, "<=", to)));
+}
+
+/* For a run without key_filter, before its coverage is added. */
+void
+marks_advance(State *state, const Job *job, const Outcome *outcome, bool is_catch_up)
+{
+	TimeRange range = ranges_hull(job->ranges);
+	/* Without loaded_at, rows after the range are after any new mark too. */
+	TimeRange relevant = {job->begin, job->map->source->loaded_at ? INSTANT_MAX : range.start};
+	RangeSet *unread = ranges_holes(job->ranges, relevant);
+	bool is_first = state->covered->count == 0;
+
+	for (int part = 0; part < job->map->source->nparts; part++)
+	{
+		Mark *mark = part_mark(state, job, part);
+		TimestampTz newest = outcome->loaded[part];
+
+		if (is_catch_up || job->mode == MODE_FULL_REFRESH)
+		{
+			mark->at = job->mode == MODE_FULL_REFRESH ? newest : Max(mark->at, newest);
+			continue;
+		}
+		if (newest > mark->at && !marks_would_skip_rows(job->map, part, mark->at, newest, unread))
+			mark->at = newest;
+		if (is_first)
+			mark->at_first_run = source_newest_load(job->map, part, job->clock);
+	}
+}

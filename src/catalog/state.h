@@ -1,0 +1,40 @@
+/*
+ * state.h
+ *	  What runs remember about a target between calls.
+ */
+#ifndef SCD2_STATE_H
+#define SCD2_STATE_H
+
+#include "base/ranges.h"
+#include "nodes/pg_list.h"
+#include "utils/jsonb.h"
+
+/* Of one source. Either instant is INSTANT_MIN while unset. */
+typedef struct Mark
+{
+	char *label;
+	TimestampTz at;
+	TimestampTz at_first_run; /* rows loaded by then were there for every run that made coverage */
+} Mark;
+
+/* Instants are in UTC, except for the horizon. */
+typedef struct State
+{
+	List *marks;
+	RangeSet *covered;
+	RangeSet *ahead;	   /* merged, but beyond the newest row that the source then had */
+	TimestampTz caught_up; /* where the coverage of the next catch-up begins */
+	Instant horizon;	   /* see ChainRules */
+	TimestampTz as_of;
+	bool has_rows;
+	List *columns; /* that the source has ever had */
+	Jsonb *replay; /* the run that an audit's evidence stands for, or NULL */
+} State;
+
+extern State state_from_json(Jsonb *json);
+extern Jsonb *state_to_json(const State *state);
+extern Mark *state_mark(State *state, const char *label);
+extern TimestampTz state_high_water(const State *state);
+extern void state_forget_progress(State *state);
+
+#endif

@@ -1,0 +1,162 @@
+/*
+ * diff.c
+ *	  The difference between a key's new chain and its stored rows.
+ */
+#include "postgres.h"
+
+#include "chain/chain.h"
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+static bool
+same_stored_values(const ColumnMap *map, const Version *version)
+{
+	Row *stored = version->stored;
+
+	if (version->row == stored || (!map->has_departed && same_packed_row(version->row, stored)))
+		return true;
+
+	row_unpack(map, version->row);
+	row_unpack(map, stored);
+	for (int i = 0; i < map->ncolumns; i++)
+	{
+		ColumnKind kind = map->columns[i].kind;
+		Row *row = kind == COLUMN_DEPARTED && version->kept ? version->kept : version->row;
+
+		if (kind != COLUMN_HELPER && !row_same_bytes(map, row_unpack(map, row), stored, i))
+			return false;
+	}
+	return true;
+}
+
+static inline ChangeKind
+classify(const ColumnMap *map, const Version *version)
+{
+	const PackedRow *stored;
+
+	if (version->stored == NULL)
+		return CHANGE_INSERT;
+	stored = version->stored->packed;
+	if (version->from != stored->at || version->is_marker != (stored->kind == ROW_MARKER) ||
+		!same_stored_values(map, version))
+		return CHANGE_REPLACE;
+	if (version->until == stored->until)
+		return CHANGE_NONE;
+	return version->until < stored->until ? CHANGE_SHRINK : CHANGE_GROW;
+}
+
+/* Sets each version's change, and returns whether the key needs any write. */
+bool
+chain_compare(const ColumnMap *map, Chain *chain)
+{
+	int unchanged = 0;
+
+	for (int i = 0; i < chain->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		Assert(chain->versions[i].from < chain->versions[i].until);
+		chain->versions[i].change = classify(map, &chain->versions[i]);
+		unchanged += chain->versions[i].change == CHANGE_NONE;
+	}
+	return unchanged != chain->count || unchanged != chain->stored.count;
+}
+
+/* What a callback allocates, detoasted values above all, must not add up over a long chain. */
+static void
+visit(const Chain *chain, ChangeCallback callback, void *arg, ChangeKind kind,
+	  const Version *version, Row *stored)
+{
+	MemoryContext previous = MemoryContextSwitchTo(chain->scratch);
+
+	callback(arg, kind, version, stored);
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(chain->scratch);
+
+	/* It may have unpacked these. */
+	if (stored != NULL)
+		stored->values = NULL;
+	if (version != NULL)
+		version->row->values = NULL;
+	if (version != NULL && version->kept != NULL)
+		version->kept->values = NULL;
+}
+
+/* Lists a compared chain's versions, changed or not. */
+void
+chain_versions(const Chain *chain, ChangeCallback callback, void *arg)
+{
+	for (const Version *version = chain->versions; version < chain->versions + chain->count;
+		 version++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		visit(chain, callback, arg, version->change, version, version->stored);
+	}
+}
+
+static inline bool
+starts_later(const Version *version)
+{
+	return version->from > version->stored->packed->at;
+}
+
+static inline bool
+ends_earlier(const Version *version)
+{
+	return version->until < version->stored->packed->until;
+}
+
+/*
+ * A replaced version can grow at one end and shrink at the other. Each must give up its old time
+ * before a neighbour takes it: so those that start later go first, from the newest back, and then
+ * the others, from the oldest on. Those that shrink at both ends wait for nobody.
+ */
+static void
+replace_in_order(const Chain *chain, ChangeCallback callback, void *arg)
+{
+	for (int round = 0; round < 3; round++)
+	{
+		for (int i = 0; i < chain->count; i++)
+		{
+			const Version *version = &chain->versions[round == 1 ? chain->count - 1 - i : i];
+
+			CHECK_FOR_INTERRUPTS();
+			if (version->change == CHANGE_REPLACE && version->stored != NULL &&
+				round == (!starts_later(version)  ? 2
+						  : ends_earlier(version) ? 0
+												  : 1))
+				visit(chain, callback, arg, CHANGE_REPLACE, version, version->stored);
+		}
+	}
+}
+
+/* Lists a compared chain's writes. Those of one kind come in the order in which to make them. */
+void
+chain_changes(const Chain *chain, ChangeCallback callback, void *arg)
+{
+	Row *next = chain->stored.rows;
+	bool any_replaced = false;
+
+	for (const Version *version = chain->versions; version < chain->versions + chain->count;
+		 version++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		for (; version->stored != NULL && next <= version->stored; next++)
+		{
+			if (next != version->stored)
+				visit(chain, callback, arg, CHANGE_DELETE, NULL, next);
+		}
+		if (version->change == CHANGE_REPLACE)
+			any_replaced = true;
+		else if (version->change != CHANGE_NONE)
+			visit(chain, callback, arg, version->change, version, version->stored);
+	}
+	for (int i = (int) (next - chain->stored.rows); i < chain->stored.count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		visit(chain, callback, arg, CHANGE_DELETE, NULL, &chain->stored.rows[i]);
+	}
+	if (any_replaced)
+		replace_in_order(chain, callback, arg);
+}

@@ -1,0 +1,106 @@
+/*
+ * problems.c
+ *	  Finds what is wrong with one key's stored chain.
+ */
+#include "postgres.h"
+
+#include "base/ranges.h"
+#include "chain/problems.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+typedef struct Inspection
+{
+	const ColumnMap *map;
+	ProblemCallback callback;
+	void *arg;
+} Inspection;
+
+static void
+report(const Inspection *inspection, const char *kind, Row *row, const char *detail)
+{
+	Problem problem = {kind,
+					   row_unpack(inspection->map, row)->values,
+					   row->nulls,
+					   row->packed->until != INSTANT_MIN || row->packed->at != INSTANT_MIN,
+					   row->packed->at,
+					   detail};
+
+	inspection->callback(inspection->arg, &problem);
+}
+
+/* "furthest" is the earlier row that reaches furthest. */
+static void
+compare_neighbours(const Inspection *inspection, Row *furthest, Row *row)
+{
+	Oid type = inspection->map->calendar->type;
+	Instant until = furthest->packed->until;
+	Instant at = row->packed->at;
+
+	if (until == INSTANT_MAX && row->packed->until == INSTANT_MAX)
+		report(
+			inspection, "multiple_open", row,
+			psprintf("The version from %s is open too.", instant_text(type, furthest->packed->at)));
+	else if (until > at && furthest->packed->at != at)
+		report(
+			inspection, "overlap", furthest,
+			psprintf("It lasts beyond %s, where another version begins.", instant_text(type, at)));
+	else if (until < at && !can_delete(inspection->map->def))
+		report(inspection, "gap", furthest,
+			   psprintf("No version is valid from %s to %s.", instant_text(type, until),
+						instant_text(type, at)));
+}
+
+/* Reports each problem among all of a key's stored rows, which are in time order. */
+void
+inspect_chain(const ColumnMap *map, RowArray stored, ProblemCallback callback, void *arg)
+{
+	Inspection inspection = {map, callback, arg};
+	Oid type = map->calendar->type;
+	Row *furthest = NULL;
+
+	for (Row *row = stored.rows; row < stored.rows + stored.count; row++)
+	{
+		const PackedRow *packed = row->packed;
+
+		CHECK_FOR_INTERRUPTS();
+		if (row > stored.rows && row[-1].packed->at == packed->at)
+			report(&inspection, "duplicate", row,
+				   "Another version of the key begins at the same instant.");
+		if (packed_is_empty(packed))
+		{
+			report(&inspection, "empty_interval", row,
+				   packed->until == INSTANT_MIN
+					   ? "It has no start, or ends at -infinity."
+					   : psprintf("It ends at %s.", instant_text(type, packed->until)));
+			continue;
+		}
+		if (furthest != NULL)
+			compare_neighbours(&inspection, furthest, row);
+		if (furthest == NULL || packed->until >= furthest->packed->until)
+			furthest = row;
+	}
+
+	if (furthest != NULL && furthest->packed->until != INSTANT_MAX && !can_delete(map->def))
+		report(&inspection, "gap", furthest,
+			   psprintf("No version is valid from %s on.",
+						instant_text(type, furthest->packed->until)));
+}
+
+/* A ProblemCallback whose argument is a ProblemSummary. */
+void
+summarize_problem(void *arg, const Problem *problem)
+{
+	ProblemSummary *summary = arg;
+
+	summary->has_duplicates |= strcmp(problem->kind, "duplicate") == 0;
+	if (summary->count++ > 0)
+		return;
+	summary->first = MemoryContextStrdup(
+		summary->context,
+		psprintf("One is \"%s\" for key %s at %s: %s", problem->kind,
+				 key_text(summary->map, problem->key, problem->key_nulls),
+				 problem->has_time ? instant_text(summary->map->calendar->type, problem->at)
+								   : "null",
+				 problem->detail));
+}

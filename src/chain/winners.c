@@ -1,0 +1,120 @@
+/*
+ * winners.c
+ *	  Picks each bucket's winner among one key's source rows.
+ */
+#include "postgres.h"
+
+#include "base/memory.h"
+#include "base/ranges.h"
+#include "chain/chain.h"
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "utils/guc.h"
+
+static int
+compare_rows(const ColumnMap *map, Row *a, Row *b)
+{
+	if (map->norder == 0)
+		return 0;
+	row_unpack(map, a);
+	row_unpack(map, b);
+	return compare_order(map, a->values, a->nulls, b->values, b->nulls, false);
+}
+
+static bool
+rows_conflict(const ColumnMap *map, Row *a, Row *b)
+{
+	if (a->packed->kind != b->packed->kind)
+		return true;
+	return a->packed->kind == ROW_SOURCE && row_difference(map, a, b, COMPARE_TIE_BREAKERS) >= 0;
+}
+
+/* Among rows of one instant. The choice must not depend on the order in which they came. */
+static void
+settle(const ColumnMap *map, Row *rows, int count, Event *event)
+{
+	Row *best = &rows[0];
+
+	for (Row *row = rows + 1; row < rows + count; row++)
+	{
+		int order = compare_rows(map, row, best);
+
+		CHECK_FOR_INTERRUPTS();
+		if (order == 0)
+			order = (row->packed->kind == ROW_SOURCE) - (best->packed->kind == ROW_SOURCE);
+		if (order == 0)
+			order = row_compare_bytes(map, row, best);
+		if (order > 0)
+			best = row;
+	}
+	event->row = best;
+
+	for (Row *row = rows; row < rows + count && !map->def->pick_on_tie; row++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (compare_rows(map, row, best) == 0 && rows_conflict(map, row, best))
+		{
+			event->rival = row;
+			break;
+		}
+	}
+}
+
+/* One event for each bucket in which a key's sorted source rows lie: that of its last row. */
+EventArray
+winners_pick(const ColumnMap *map, Calendar *buckets, RowArray *source)
+{
+	EventArray winners = {palloc_rows(source->count, sizeof(Event)), 0};
+	Row *rows = source->rows;
+
+	for (int last = 0; last < source->count; last++)
+	{
+		TimeRange bucket = bucket_of(buckets, rows[last].packed->at);
+		Event *event = &winners.events[winners.count++];
+		int first;
+
+		CHECK_FOR_INTERRUPTS();
+		while (last + 1 < source->count && rows[last + 1].packed->at < bucket.end)
+			last++;
+
+		first = last;
+		*event = (Event){.at = rows[last].packed->at, .bucket = bucket, .row = &rows[last]};
+		while (first > 0 && rows[first - 1].packed->at == event->at)
+			first--;
+		if (first < last)
+			settle(map, &rows[first], last - first + 1, event);
+		event->is_deletion = event->row->packed->kind == ROW_DELETION;
+	}
+	return winners;
+}
+
+/* Raises the error for an event that has a rival. */
+void
+winners_refuse_tie(const ColumnMap *map, const Event *event)
+{
+	Row *row = event->row;
+	const char *when = "";
+
+	if (map->time_sql != NULL)
+		when = psprintf(" at %s", instant_text(map->calendar->type, row->packed->at));
+	ereport(
+		ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+		errmsg("source rows tie for key %s%s", row_key_text(map, row), when),
+		row->packed->kind != event->rival->packed->kind
+			? errdetail("One meets deleted_when, and the other does not.")
+			: errdetail(
+				  "They differ in column \"%s\".",
+				  map->columns[row_difference(map, row, event->rival, COMPARE_TIE_BREAKERS)].name),
+		errhint("Set order_by to a column that orders them, or on_tie => 'pick'."));
+}
+
+/* Raises the error for an event that would look like the end of an open version. */
+void
+refuse_beyond_current(const ColumnMap *map, const char *key, Instant at)
+{
+	ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+			errmsg("key %s has an event at %s, which is not before valid_to_current (%s)", key,
+				   instant_text(map->calendar->type, at),
+				   instant_text(map->calendar->type, map->form.open_from)),
+			errhint("Correct the row, or choose a later valid_to_current."));
+}

@@ -1,0 +1,14 @@
+/*
+ * adopt.h
+ *	  Fitting a definition to rows that are already there.
+ */
+#ifndef SCD2_ADOPT_H
+#define SCD2_ADOPT_H
+
+#include "catalog/catalog.h"
+
+extern void adopt_rows(CatalogEntry *entry, const Source *source, bool set_marks, bool force);
+extern void adopt_fill_meta(const CatalogEntry *entry, List *metas);
+extern void adopt_valid_to_current(const CatalogEntry *entry, const Definition *before);
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * define.h
+ *	  scd2.define and scd2.forget.
+ */
+#ifndef SCD2_DEFINE_H
+#define SCD2_DEFINE_H
+
+#include "catalog/catalog.h"
+#include "definition/source.h"
+
+/* A call of scd2.define. */
+typedef struct Defining
+{
+	Definition *def;
+	const Definition *before; /* NULL for a new definition */
+	CatalogEntry *entry;
+	Source *source;
+	bool force;
+	bool was_created;
+	bool needs_zone; /* time_zone was left out, in a session that is not in UTC */
+} Defining;
+
+/* define.c */
+extern Oid define_target(RangeVar *name, Definition *def, bool force);
+extern void forget_target(Oid relid);
+
+/* fit_target.c */
+extern void fit_target(Defining *defining);
+
+/* redefine.c */
+extern bool changes_meaning(const Definition *before, const Definition *def, Option option);
+extern bool vet_changes(const Defining *defining, bool is_empty);
+extern void forget_outdated_progress(const Defining *defining, bool new_meaning);
+
+#endif

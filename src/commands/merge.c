@@ -1,0 +1,173 @@
+/*
+ * merge.c
+ *	  Carries out a planned run, and records it.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "base/progress.h"
+#include "base/ranges.h"
+#include "catalog/marks.h"
+#include "commands/run.h"
+#include "miscadmin.h"
+#include "read/chain_index.h"
+#include "utils/datum.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "write/journal.h"
+#include "write/target_table.h"
+
+static bool
+wrote_rows(const Run *run)
+{
+	const WriteCounts *counts = &run->record.counts;
+
+	return counts->inserted + counts->updated + counts->deleted > 0;
+}
+
+static void
+advance_state(Run *run)
+{
+	const Job *job = &run->job;
+	State *state = &run->target.entry->state;
+	ListCell *cell;
+
+	state->has_rows =
+		wrote_rows(run) ? !run->target.backend->is_empty(job->map) : !job->target_is_empty;
+	foreach(cell, run->job.map->source->names)
+	{
+		if (!name_in(state->columns, lfirst(cell)))
+			state->columns = lappend(state->columns, lfirst(cell));
+	}
+
+	if (job->map->def->strategy->has_as_of)
+		state->as_of = job->as_of;
+	if (!job->map->def->strategy->has_ranges)
+		return;
+	if (run->outcome.newest != INSTANT_MIN)
+		state->horizon =
+			Max(state->horizon, bucket_of(job->map->calendar, run->outcome.newest).end);
+	if (job->key_filter == NULL)
+	{
+		marks_advance(state, job, &run->outcome, run->is_catch_up);
+		coverage_advance(state, job, &run->outcome, run->is_catch_up);
+	}
+}
+
+static void
+write_history(Run *run)
+{
+	CatalogEntry *entry = run->target.entry;
+	Job *job = &run->job;
+	Jsonb *state_before = state_to_json(&entry->state);
+	Journal journal = {target_open_journal(entry), run->record.run_id};
+
+	if (run->was_emptied)
+		journal_clear(entry->journal);
+	if (target_sync_columns(entry->target, entry->def, run->job.map->source, entry->state.columns,
+							true))
+		job->map = column_map_for_run(entry->def, run->job.map->source, entry->target,
+									  entry->state.columns);
+
+	/* An index is cheaper to build afterwards, but not while trigger events are pending. */
+	if (job->target_is_empty && target_defers_triggers(entry->target) &&
+		!target_has_index(job->map))
+		target_create_index(job->map);
+
+	run->record.counts =
+		run->target.backend->write(job, OidIsValid(journal.relid) ? &journal : NULL, &run->outcome);
+
+	if (job->target_is_empty && !target_has_index(job->map))
+	{
+		progress_phase("building index");
+		target_create_index(job->map);
+	}
+	if (wrote_rows(run))
+		journal_close_run(entry->journal, run->record.run_id, state_before, entry->def->keep_undo);
+	progress_phase("finishing");
+	advance_state(run);
+}
+
+/* Carries out a planned run. */
+void
+run_write(Run *run)
+{
+	Caller caller;
+
+	if (run->record.run_id == 0)
+		run->record.run_id = catalog_next_run_id();
+	caller = become_target_owner(run->target);
+	progress_begin(run->target.entry->target);
+	PG_TRY();
+	{
+		write_history(run);
+	}
+	PG_FINALLY();
+	{
+		progress_end();
+	}
+	PG_END_TRY();
+	restore_caller(caller);
+	catalog_save(run->target.entry);
+}
+
+/* Adds the run to scd2.runs, and returns its row. */
+Datum
+run_record(Run *run, const char *status)
+{
+	const ColumnMap *map = run->job.map;
+
+	run->record.status = status;
+	run->record.rows_read = run->outcome.rows_read;
+	if (map->def->strategy->has_ranges)
+		run->record.ranges = ranges_in_utc(map->calendar, run->job.ranges);
+	return catalog_record_run(run->target.entry, &run->record);
+}
+
+/* What a run did, for a NOTICE. Times are in the definition's zone. */
+static char *
+run_summary(const Run *run)
+{
+	const ColumnMap *map = run->job.map;
+	const WriteCounts *counts = &run->record.counts;
+	TimeRange range = ranges_hull(run->job.ranges);
+	Caller caller = become_owner(map->def, GetUserId());
+	Oid type = map->calendar->type;
+	char *scope;
+
+	if (map->def->strategy->has_as_of)
+		scope = psprintf("as of %s", instant_text(TIMESTAMPTZOID, run->job.as_of));
+	else if (run->job.ranges->count == 0)
+		scope = "no new rows";
+	else
+		scope =
+			psprintf("[%s, %s)", instant_text(type, range.start), instant_text(type, range.end));
+	restore_caller(caller);
+
+	return psprintf("%s: %lld read, %lld inserted, %lld updated, %lld deleted", scope,
+					(long long) run->outcome.rows_read, (long long) counts->inserted,
+					(long long) counts->updated, (long long) counts->deleted);
+}
+
+/* A whole run. Only its row and its summary, if one is asked for, stay in the caller's memory. */
+Datum
+run_merge(Oid relid, const Request *request, char **summary)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 run", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	Run *run = run_begin(relid, true);
+	Datum row;
+
+	run_plan(run, request);
+	run_write(run);
+	row = run_record(run, "succeeded");
+	if (summary != NULL)
+		*summary = MemoryContextStrdup(previous, run_summary(run));
+	run_end();
+
+	MemoryContextSwitchTo(previous);
+	row = datumCopy(row, false, -1);
+	MemoryContextDelete(context);
+	return row;
+}

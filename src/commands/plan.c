@@ -1,0 +1,148 @@
+/*
+ * plan.c
+ *	  From the arguments of a call to the engine's job.
+ */
+#include "postgres.h"
+
+#include "base/json.h"
+#include "base/ranges.h"
+#include "catalog/marks.h"
+#include "commands/run.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+static void
+refuse_argument(const char *message, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message),
+			errhint("%s", hint));
+}
+
+/* For what needs a source that keeps the past. */
+void
+refuse_replay(const Definition *def, const char *what)
+{
+	if (!def->strategy->has_ranges)
+		refuse_argument(
+			psprintf("%s does not apply to strategy \"%s\"", what, def->option[OPTION_STRATEGY]),
+			"Its source holds only the present, so the past cannot be replayed. Call scd2.merge with no range.");
+}
+
+/* Reads the bounds of a range, either of which may be NULL, and widens it to bucket edges. */
+TimeRange
+plan_bounds(Calendar *calendar, const char *range_start, const char *range_end)
+{
+	Oid type = calendar->type;
+	Instant start =
+		range_start ? calendar_parse_bound(calendar, range_start, "range_start") : INSTANT_MIN;
+	Instant end = range_end ? calendar_parse_bound(calendar, range_end, "range_end") : INSTANT_MAX;
+
+	if (start >= end)
+		refuse_argument(psprintf("range_start (%s) is not before range_end (%s)",
+								 instant_text(type, start), instant_text(type, end)),
+						"A range leaves out its end: for one day, give that day and the next.");
+	return calendar_widen(calendar, start, end);
+}
+
+static void
+plan_current_state(Run *run, const Request *request)
+{
+	const CatalogEntry *entry = run->target.entry;
+	Job *job = &run->job;
+
+	if (request->range_start != NULL || request->range_end != NULL)
+		refuse_replay(entry->def, "a range");
+	if (request->prune)
+		refuse_replay(entry->def, "prune");
+	if (request->full_refresh && !request->force)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("full_refresh would discard the history in target \"%s\"",
+					   get_rel_name(entry->target)),
+				errdetail("The source of strategy \"%s\" holds only the present.",
+						  entry->def->option[OPTION_STRATEGY]),
+				errhint("To start afresh, pass force => true."));
+
+	job->ranges = ranges_of(INSTANT_MIN, INSTANT_MAX);
+	job->horizon = INSTANT_MIN;
+	job->as_of = json_get_int(entry->state.replay, "as_of", job->clock);
+	if (request->as_of != NULL)
+		job->as_of = instant_parse(request->as_of, TIMESTAMPTZOID, entry->def->zone, "as_of");
+
+	if (TIMESTAMP_NOT_FINITE(job->as_of))
+		refuse_argument("as_of is infinite",
+						"Give the time of the run, or leave it out for the clock.");
+	if (job->as_of < entry->state.as_of && !request->full_refresh)
+		refuse_argument(psprintf("as_of (%s) is before that of the previous run (%s)",
+								 instant_text(TIMESTAMPTZOID, job->as_of),
+								 instant_text(TIMESTAMPTZOID, entry->state.as_of)),
+						"Runs on current state must go forward in time. Give a later as_of.");
+	if (job->as_of > job->clock && request->as_of != NULL && !request->force)
+		refuse_argument(
+			psprintf("as_of (%s) is in the future", instant_text(TIMESTAMPTZOID, job->as_of)),
+			"No later run can be dated before it. To go ahead, pass force => true.");
+}
+
+static void
+plan_replayable(Run *run, const Request *request)
+{
+	const CatalogEntry *entry = run->target.entry;
+	bool has_bounds = request->range_start != NULL || request->range_end != NULL;
+	Job *job = &run->job;
+
+	if (request->as_of != NULL)
+		refuse_argument(psprintf("as_of does not apply to strategy \"%s\"",
+								 entry->def->option[OPTION_STRATEGY]),
+						"Its events have their own times. Use range_end to stop at an instant.");
+	if (request->full_refresh && has_bounds)
+		refuse_argument("full_refresh takes no range", "To refresh a range, pass prune => true.");
+
+	job->horizon = entry->state.horizon;
+	if (request->range != NULL)
+		job->ranges = ranges_of(request->range->start, request->range->end);
+	else if (has_bounds)
+	{
+		TimeRange range = plan_bounds(job->map->calendar, request->range_start, request->range_end);
+
+		job->ranges = ranges_of(range.start, range.end);
+	}
+	else if (request->full_refresh)
+	{
+		job->ranges = ranges_of(run->job.begin, INSTANT_MAX);
+		job->sees_nulls = true;
+	}
+	else if (entry->state.replay != NULL)
+	{
+		job->ranges = json_get_ranges(entry->state.replay, "ranges");
+		if (json_get_int(entry->state.replay, "prune", 0) != 0)
+			job->mode = json_get_int(entry->state.replay, "full_refresh", 0) ? MODE_FULL_REFRESH
+																			 : MODE_PRUNE;
+		job->sees_nulls = true;
+	}
+	else
+	{
+		run->is_catch_up = true;
+		job->ranges = marks_new_buckets(&run->target.entry->state, job);
+	}
+}
+
+/* Checks a call's arguments, and completes the job of a run that has begun. */
+void
+run_plan(Run *run, const Request *request)
+{
+	Caller caller = become_target_owner(run->target);
+	Job *job = &run->job;
+
+	job->mode = request->full_refresh ? MODE_FULL_REFRESH
+				: request->prune	  ? MODE_PRUNE
+									  : MODE_MERGE;
+	job->force = request->force;
+	job->key_filter = key_filter_sql(job->map, request->key_filter);
+	facts_from_json(job, run->target.entry->state.replay);
+
+	if (job->map->def->strategy->has_as_of)
+		plan_current_state(run, request);
+	else
+		plan_replayable(run, request);
+	run->outcome = outcome_empty(job);
+	restore_caller(caller);
+}

@@ -1,0 +1,118 @@
+/*
+ * run.c
+ *	  The start and the end of a run, whether it writes or only reads.
+ *
+ * The order at the start matters. The catalog row comes first, so that a run that waits holds no
+ * lock that the one at work may need. Then come the locks, and only then the snapshot, so that it
+ * shows the other run's work and no TRUNCATE can slip in behind it.
+ */
+#include "postgres.h"
+
+#include "base/query.h"
+#include "base/ranges.h"
+#include "base/snapshot.h"
+#include "commands/run.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/snapmgr.h"
+#include "write/target_table.h"
+
+/* The ALTER TABLE that the target needs, or NULL. This takes no lock on it. */
+static char *
+pending_alteration(const CatalogEntry *entry)
+{
+	Caller caller = become_owner(entry->def, relation_owner(entry->target));
+	Source *source = source_open(entry->def);
+	char *command;
+
+	AcceptInvalidationMessages();
+	backend_check_tables(entry->def, source, entry->target);
+	command = target_alter_sql(entry->target, entry->def, source, entry->state.columns, true);
+	restore_caller(caller);
+	return command;
+}
+
+/*
+ * A backend that writes outside this transaction must see new columns, so these are committed
+ * apart from the run, and before it has taken any lock.
+ */
+static void
+prepare_backend(const Backend *backend, Oid relid)
+{
+	const CatalogEntry *entry;
+	char *command;
+
+	if (backend->alter_apart == NULL)
+		return;
+	require_may_change(relid);
+	backend->check_transaction(relid);
+
+	query_push_snapshot();
+	if (pending_alteration(catalog_read(relid)) != NULL &&
+		(command = pending_alteration(entry = catalog_take_turn(relid, false))) != NULL)
+	{
+		Caller caller = become_owner(entry->def, relation_owner(relid));
+
+		backend->alter_apart(relid, command);
+		restore_caller(caller);
+		AcceptInvalidationMessages();
+	}
+	PopActiveSnapshot();
+}
+
+/*
+ * Opens a target and its source, in the order given above. It pushes a snapshot, which run_end()
+ * pops.
+ */
+Run *
+run_begin(Oid relid, bool for_writing)
+{
+	Run *run = palloc0(sizeof(Run));
+	Caller caller;
+	Definition *def;
+	State *state;
+	Source *source;
+	ColumnMap *map;
+
+	if (for_writing)
+		prepare_backend(backend_of(relid), relid);
+	run->target = target_open(relid, for_writing);
+	def = run->target.entry->def;
+	state = &run->target.entry->state;
+
+	caller = become_target_owner(run->target);
+	source = source_open(def);
+	require_visible_rows(source->relations, for_writing);
+	if (for_writing)
+		query_push_snapshot();
+	else
+		PushActiveSnapshot(GetActiveSnapshot());
+
+	backend_check_tables(def, source, relid);
+	run->job.map = map = column_map_for_run(def, source, relid, state->columns);
+	run->job.clock = run->record.started_at = GetCurrentTimestamp();
+	run->job.target_is_empty = run->target.backend->is_empty(map);
+	run->job.begin = INSTANT_MIN;
+	if (def->option[OPTION_BEGIN_AT] != NULL)
+		run->job.begin =
+			bucket_of(map->calendar,
+					  calendar_parse_bound(map->calendar, def->option[OPTION_BEGIN_AT], "begin_at"))
+				.start;
+	restore_caller(caller);
+
+	run->was_emptied = run->job.target_is_empty && state->has_rows;
+	if (run->was_emptied)
+	{
+		state_forget_progress(state);
+		state->horizon = INSTANT_MIN;
+		state->has_rows = false;
+	}
+	return run;
+}
+
+/* Ends what run_begin() began. The locks stay until the transaction ends. */
+void
+run_end(void)
+{
+	PopActiveSnapshot();
+}

@@ -1,0 +1,58 @@
+/*
+ * run.h
+ *	  One merge, from taking its turn to its row in scd2.runs.
+ */
+#ifndef SCD2_RUN_H
+#define SCD2_RUN_H
+
+#include "commands/target.h"
+
+/* The arguments of scd2.merge. Instants are as the caller wrote them, or NULL. */
+typedef struct Request
+{
+	const char *range_start;
+	const char *range_end;
+	const char *key_filter;
+	const char *as_of;
+	bool prune;
+	bool full_refresh;
+	bool force;
+
+	const TimeRange *range; /* in place of the bounds: on the map's clock, and on bucket edges */
+} Request;
+
+typedef struct Run
+{
+	Target target;
+
+	Job job;
+
+	bool is_catch_up;
+	bool was_emptied; /* from outside, since the last run */
+	Outcome outcome;
+	RunRecord record;
+} Run;
+
+/* run.c */
+extern Run *run_begin(Oid relid, bool for_writing);
+extern void run_end(void);
+
+/* plan.c */
+extern void refuse_replay(const Definition *def, const char *what);
+extern TimeRange plan_bounds(Calendar *calendar, const char *range_start, const char *range_end);
+extern void run_plan(Run *run, const Request *request);
+
+/* merge.c */
+extern void run_write(Run *run);
+extern Datum run_record(Run *run, const char *status);
+extern Datum run_merge(Oid relid, const Request *request, char **summary);
+
+/* preview.c */
+extern void preview_versions(Oid relid, Request request, ReturnSetInfo *result);
+extern void preview_changes(Oid relid, const Request *request, ReturnSetInfo *result);
+extern void verify_target(Oid relid, bool against_source, ReturnSetInfo *result);
+
+/* audit.c */
+extern Datum audit_merge(Oid relid, const Request *request, List *checks);
+
+#endif

@@ -1,0 +1,58 @@
+/*
+ * target.c
+ *	  Opening a target that has a definition.
+ */
+#include "postgres.h"
+
+#include "commands/target.h"
+#include "miscadmin.h"
+#include "read/target_lock.h"
+#include "utils/guc.h"
+#include "write/journal.h"
+
+/* Locks the target of a catalog entry, to read it or to write it. */
+Target
+target_of_entry(CatalogEntry *entry, bool for_writing)
+{
+	Target target = {entry, .backend = backend_of(entry->target)};
+
+	target_lock(entry->target, for_writing ? target.backend->write_lock : AccessShareLock,
+				for_writing);
+	target.owner = relation_owner(entry->target);
+	return target;
+}
+
+/* Refuses a change to a history that this session may not make. */
+void
+require_may_change(Oid relid)
+{
+	PreventCommandIfReadOnly("a change to a history");
+	require_owner(relid);
+}
+
+/* Takes the target's turn, or just reads its definition, and locks it. */
+Target
+target_open(Oid relid, bool for_writing)
+{
+	if (!for_writing)
+		return target_of_entry(catalog_read(relid), false);
+	require_may_change(relid);
+	return target_of_entry(catalog_take_turn(relid, false), true);
+}
+
+/* Like become_owner(), and refuses a role that cannot see all of the target's rows. */
+Caller
+become_target_owner(Target target)
+{
+	Caller caller = become_owner(target.entry->def, target.owner);
+
+	require_reader(target.entry->target);
+	return caller;
+}
+
+/* Creates or drops the journal as the definition says, and returns it, or InvalidOid. */
+Oid
+target_open_journal(CatalogEntry *entry)
+{
+	return entry->journal = journal_open(entry->target, entry->journal, entry->def->keep_undo);
+}

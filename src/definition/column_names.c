@@ -1,0 +1,59 @@
+/*
+ * column_names.c
+ *	  Lists of a map's columns, as names and as SQL.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "base/query.h"
+#include "definition/column_map.h"
+#include "port/pg_bitutils.h"
+#include "utils/guc.h"
+
+/* The names of the key's columns. */
+List *
+column_map_key_names(const ColumnMap *map)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < map->nkeys; i++)
+		names = lappend(names, map->columns[i].name);
+	return names;
+}
+
+/* The names of the target's columns that are not for bookkeeping. */
+List *
+column_map_other_columns(const ColumnMap *map)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < map->desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(map->desc, i);
+		bool is_wanted = !column->attisdropped;
+
+		for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
+			is_wanted &= map->form.meta[meta].attnum != column->attnum;
+		if (is_wanted)
+			names = lappend(names, NameStr(column->attname));
+	}
+	return names;
+}
+
+/* A FROM item named "source" that has the key's columns and nothing else. */
+char *
+column_map_key_from(const ColumnMap *map)
+{
+	List *items = NIL;
+
+	for (int i = 0; i < map->nkeys; i++)
+	{
+		const Column *column = &map->columns[i];
+
+		items = lappend(items, psprintf("NULL::%s%s AS %s",
+										type_sql(column->type.type, column->type.typmod),
+										collation_sql(column->type.type, column->type.collation),
+										column->stored_sql));
+	}
+	return psprintf("(SELECT %s) source", list_text(items));
+}

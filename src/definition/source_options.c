@@ -1,0 +1,164 @@
+/*
+ * source_options.c
+ *	  Finds the columns and expressions that a definition's options name in its source.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "definition/source.h"
+#include "port/pg_bitutils.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/typcache.h"
+
+static char *
+find_column(const Source *source, Option option, const char *item)
+{
+	int position = name_match(item, source->names);
+	Oid type;
+
+	if (position < 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("%s names column \"%s\", which the source does not have",
+					   option_names[option], name_parse(item)),
+				errhint("Its columns are: %s.", name_list_text(source->names)));
+
+	type = source->types[position].type;
+	if ((option == OPTION_KEY || option == OPTION_ORDER_BY) &&
+		!OidIsValid(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+				errmsg("%s column \"%s\" is of type %s, which has no order", option_names[option],
+					   (char *) list_nth(source->names, position), format_type_be(type)),
+				errhint("Cast it in a view or a source_query, to text or jsonb for example."));
+	return list_nth(source->names, position);
+}
+
+/* With "lenient", a column that has left the source is passed over. */
+static List *
+find_columns(Source *source, const Definition *def, Option option, bool lenient)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	if (def->option[option] == NULL)
+		return NIL;
+	foreach(cell, list_parse(option_names[option], def->option[option]))
+	{
+		char *name;
+
+		if (lenient && name_match(lfirst(cell), source->names) < 0)
+			continue;
+		name = find_column(source, option, lfirst(cell));
+		if (name_in(names, name))
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+					errmsg("%s names column \"%s\" twice", option_names[option], name),
+					errhint("List each column once."));
+		names = lappend(names, name);
+	}
+	if (!lenient)
+		source->spelling[option] = name_list_text(names);
+	return names;
+}
+
+static void
+resolve_order_by(Source *source, const Definition *def)
+{
+	List *items = NIL;
+	ListCell *cell;
+
+	if (def->option[OPTION_ORDER_BY] == NULL)
+		return;
+	foreach(cell, list_parse("order_by", def->option[OPTION_ORDER_BY]))
+	{
+		OrderColumn *column = palloc(sizeof(OrderColumn));
+
+		column->name = find_column(source, OPTION_ORDER_BY,
+								   order_item_parse(lfirst(cell), &column->descending));
+		source->order_by = lappend(source->order_by, column);
+		items = lappend(items, psprintf("%s%s", quote_identifier(column->name),
+										column->descending ? " DESC" : ""));
+	}
+	source->spelling[OPTION_ORDER_BY] = list_text(items);
+}
+
+static Expression *
+resolve_expression(Source *source, const Definition *def, Option option)
+{
+	const char *name = option_names[option];
+	Expression *expression;
+
+	if (def->option[option] == NULL)
+		return NULL;
+	expression = fragment_analyze(name, def->option[option], source->parts[0].from, source->names);
+	source->spelling[option] = expression->column ? pstrdup(quote_identifier(expression->column))
+												  : text_trim(def->option[option]);
+
+	if (option == OPTION_DELETED_WHEN)
+		fragment_require_boolean(name, expression);
+	else if (!is_time_type(expression->type))
+		ereport(
+			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("%s \"%s\" is of type %s, not timestamptz, timestamp or date", name,
+				   source->spelling[option], format_type_be(expression->type)),
+			errhint("Give an expression that converts it, such as to_timestamp(ts_ms / 1000.0)."));
+	return expression;
+}
+
+/* The columns that check_cols => '*' leaves out. */
+static List *
+bookkeeping_columns(const Source *source, const Definition *def)
+{
+	const Expression *expressions[] = {source->updated_at, source->loaded_at, source->deleted_when};
+	List *names = list_copy(source->key);
+	ListCell *cell;
+
+	for (size_t i = 0; i < lengthof(expressions); i++)
+	{
+		if (expressions[i] != NULL)
+			names = list_concat(names, expressions[i]->columns);
+	}
+	foreach(cell, source->order_by)
+		names = lappend(names, ((OrderColumn *) lfirst(cell))->name);
+	if (def->meta[META_SOURCE] != NULL)
+		names = lappend(names, def->meta[META_SOURCE]);
+	return names;
+}
+
+static void
+resolve_tracked(Source *source, const Definition *def)
+{
+	List *left_out = find_columns(source, def, OPTION_IGNORE_COLS, def->is_stored);
+	List *candidates = source->names;
+	ListCell *cell;
+
+	source->tracks = def->option[OPTION_CHECK_COLS] != NULL;
+	if (!source->tracks)
+		return;
+	if (strcmp(linitial(list_parse("check_cols", def->option[OPTION_CHECK_COLS])), "*") == 0 &&
+		strchr(def->option[OPTION_CHECK_COLS], ',') == NULL)
+	{
+		source->spelling[OPTION_CHECK_COLS] = "*";
+		left_out = list_concat(left_out, bookkeeping_columns(source, def));
+	}
+	else
+		candidates = source->tracked_by_name =
+			find_columns(source, def, OPTION_CHECK_COLS, def->is_stored);
+
+	foreach(cell, candidates)
+	{
+		if (!name_in(left_out, lfirst(cell)))
+			source->tracked = lappend(source->tracked, lfirst(cell));
+	}
+}
+
+/* Fills in what the options say about a source whose columns are known. */
+void
+source_resolve_options(Source *source, const Definition *def)
+{
+	source->key = find_columns(source, def, OPTION_KEY, false);
+	resolve_order_by(source, def);
+	source->updated_at = resolve_expression(source, def, OPTION_UPDATED_AT);
+	source->loaded_at = resolve_expression(source, def, OPTION_LOADED_AT);
+	source->deleted_when = resolve_expression(source, def, OPTION_DELETED_WHEN);
+	resolve_tracked(source, def);
+}

@@ -1,0 +1,92 @@
+/*
+ * types.c
+ *	  Types of columns, and which of them can hold which.
+ */
+#include "postgres.h"
+
+#include "definition/types.h"
+#include "port/pg_bitutils.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+static bool
+is_string_type(Oid type)
+{
+	return type == TEXTOID || type == VARCHAROID || type == BPCHAROID || type == NAMEOID;
+}
+
+/* The decimal digits of the largest value of an integer type, or 0 for another type. */
+static int
+integer_digits(Oid type)
+{
+	return type == INT2OID ? 5 : type == INT4OID ? 10 : type == INT8OID ? 19 : 0;
+}
+
+static int
+scale_of(int32 typmod)
+{
+	return (((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
+}
+
+static int
+whole_digits_of(int32 typmod)
+{
+	return ((typmod - VARHDRSZ) >> 16) - scale_of(typmod);
+}
+
+static bool
+typmod_holds(Oid type, int32 outer, int32 inner)
+{
+	bool is_time =
+		type == TIMESTAMPOID || type == TIMESTAMPTZOID || type == TIMEOID || type == TIMETZOID;
+
+	if (outer < 0 || outer == inner || (is_time && outer == MAX_TIMESTAMP_PRECISION))
+		return true;
+	if (inner < 0)
+		return false;
+	if (type == NUMERICOID)
+		return scale_of(outer) >= scale_of(inner) &&
+			   whole_digits_of(outer) >= whole_digits_of(inner);
+	return outer > inner && (is_time || is_string_type(type) || type == VARBITOID);
+}
+
+/* Whether every value of the inner type is one of the outer type, without loss. */
+bool
+type_holds(ColumnType outer, ColumnType inner)
+{
+	int digits;
+
+	outer.type = getBaseTypeAndTypmod(outer.type, &outer.typmod);
+	inner.type = getBaseTypeAndTypmod(inner.type, &inner.typmod);
+	if (type_is_array(outer.type) && type_is_array(inner.type))
+	{
+		outer.type = get_element_type(outer.type);
+		inner.type = get_element_type(inner.type);
+	}
+	if (outer.type == inner.type)
+		return typmod_holds(outer.type, outer.typmod, inner.typmod);
+
+	digits = integer_digits(inner.type);
+	switch (outer.type)
+	{
+		case TEXTOID:
+		case VARCHAROID:
+			return is_string_type(inner.type) &&
+				   typmod_holds(VARCHAROID, outer.typmod, inner.typmod);
+		case INT4OID:
+		case INT8OID:
+			return digits > 0 && digits < integer_digits(outer.type);
+		case NUMERICOID:
+			return digits > 0 && (outer.typmod < 0 || (scale_of(outer.typmod) >= 0 &&
+													   whole_digits_of(outer.typmod) >= digits));
+		case FLOAT4OID:
+			return inner.type == INT2OID;
+		case FLOAT8OID:
+			return inner.type == INT2OID || inner.type == INT4OID || inner.type == FLOAT4OID;
+		case TIMESTAMPOID:
+			return inner.type == DATEOID;
+		default:
+			return false;
+	}
+}

@@ -1,0 +1,17 @@
+/*
+ * types.h
+ *	  Types of columns, and which of them can hold which.
+ */
+#ifndef SCD2_TYPES_H
+#define SCD2_TYPES_H
+
+typedef struct ColumnType
+{
+	Oid type;
+	int32 typmod;
+	Oid collation;
+} ColumnType;
+
+extern bool type_holds(ColumnType outer, ColumnType inner);
+
+#endif

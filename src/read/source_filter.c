@@ -1,0 +1,86 @@
+/*
+ * source_filter.c
+ *	  Conditions that pick rows of the source.
+ *
+ * Ranges become plain comparisons, so that indexes, partition pruning and foreign servers do their
+ * part.
+ */
+#include "postgres.h"
+
+#include "base/ranges.h"
+#include "read/source_filter.h"
+#include "utils/guc.h"
+
+static void
+append_bounds(StringInfo sql, const char *value, Oid type, Instant start, Instant end)
+{
+	if (start != INSTANT_MIN)
+		appendStringInfo(sql, " AND %s OPERATOR(pg_catalog.>=) %s", value,
+						 instant_sql(type, start));
+	if (end != INSTANT_MAX)
+		appendStringInfo(sql, " AND %s OPERATOR(pg_catalog.<) %s", value, instant_sql(type, end));
+}
+
+/* The condition for source rows in some ranges. */
+char *
+time_condition(const ColumnMap *map, const RangeSet *ranges)
+{
+	const Expression *updated_at = map->source->updated_at;
+	StringInfo sql = makeStringInfo();
+
+	appendStringInfoString(sql, "(false");
+	for (const TimeRange *range = ranges->ranges; range < ranges->ranges + ranges->count; range++)
+	{
+		appendStringInfoString(sql, " OR true");
+		if (updated_at == NULL)
+			continue;
+		append_bounds(sql, map->time_sql, map->calendar->type, range->start, range->end);
+		/* No index serves the cast, so bound the original value too. */
+		if (map->time_is_cast)
+			append_bounds(sql, updated_at->sql, updated_at->type,
+						  instant_add(range->start, -CAST_SLACK),
+						  instant_add(range->end, CAST_SLACK));
+	}
+	appendStringInfoChar(sql, ')');
+	return sql->data;
+}
+
+/* The condition for the source rows that a job reads in some ranges. */
+char *
+source_condition(const Job *job, const RangeSet *ranges)
+{
+	const Expression *updated_at = job->map->source->updated_at;
+	char *sql = time_condition(job->map, ranges);
+
+	if (job->sees_nulls && updated_at != NULL)
+		sql = psprintf("(%s OR %s IS NULL)", sql, updated_at->sql);
+	return job->key_filter ? psprintf("%s AND %s", sql, job->key_filter) : sql;
+}
+
+/* Compares a time of the source with an instant in UTC, in a way that an index can serve. */
+char *
+comparison_sql(const ColumnMap *map, const Expression *value, const char *comparison,
+			   TimestampTz bound)
+{
+	pg_tz *zone = map->def->zone;
+	Instant at = instant_convert(bound, TIMESTAMPTZOID, value->type, zone);
+
+	if (comparison[0] == '>' && value->type != TIMESTAMPTZOID)
+		at = zone_earliest_local(zone, bound);
+	return psprintf("%s OPERATOR(pg_catalog.%s) %s", value->sql, comparison,
+					instant_sql(value->type, at));
+}
+
+/* Compares a row's loaded_at with an instant. Where that is NULL, updated_at stands in. */
+char *
+loaded_condition(const ColumnMap *map, const char *comparison, TimestampTz bound)
+{
+	const Source *source = map->source;
+	char *updated = comparison_sql(map, source->updated_at, comparison, bound);
+
+	if (source->loaded_at == NULL)
+		return updated;
+	return psprintf("(%s OR (%s IS NULL AND %s))",
+					comparison_sql(map, source->loaded_at, comparison, bound),
+					source->loaded_at->sql, updated);
+}

@@ -1,0 +1,209 @@
+/*
+ * source_scan.c
+ *	  Reads the source through the planner, into a grouper.
+ *
+ * The executor checks privileges and row security.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "base/progress.h"
+#include "base/query.h"
+#include "base/ranges.h"
+#include "chain/chain.h"
+#include "port/pg_bitutils.h"
+#include "read/selection.h"
+#include "read/source_filter.h"
+#include "read/source_scan.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+typedef struct SourceReader
+{
+	const ColumnMap *map;
+	Grouper *grouper;
+	Outcome *outcome;
+	int time_column; /* these are -1 where there is none */
+	int deleted_column;
+	Instant clock;
+	Instant newest;
+	Instant newest_past;
+	DumpArray *dumps; /* or NULL */
+	Instant noted;	  /* in those, last */
+	Oid loaded_type;
+	Instant loaded_clock;
+	Instant newest_loaded;
+	Instant newest_unloaded; /* event whose loaded_at is NULL */
+} SourceReader;
+
+static pg_noinline void
+refuse_time(const ColumnMap *map, TupleTableSlot *slot, bool is_null, Instant at)
+{
+	const char *option = map->source->spelling[OPTION_UPDATED_AT];
+	char *key = key_text(map, slot->tts_values, slot->tts_isnull);
+
+	if (is_null || TIMESTAMP_NOT_FINITE(at))
+		ereport(
+			ERROR,
+			errcode(is_null ? ERRCODE_NULL_VALUE_NOT_ALLOWED : ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+			errmsg("updated_at (%s) is %s in a source row of key %s", option,
+				   is_null ? "null" : instant_text(map->calendar->type, at), key),
+			errhint("Correct the row, or leave it out with a view or a source_query."));
+	refuse_beyond_current(map, key, at);
+}
+
+static void
+read_source_row(void *arg, TupleTableSlot *slot)
+{
+	SourceReader *reader = arg;
+	const ColumnMap *map = reader->map;
+	const Datum *values = slot->tts_values;
+	const bool *nulls = slot->tts_isnull;
+	int loaded_column = map->loaded_column;
+	Instant at = 0;
+
+	if (reader->time_column >= 0)
+	{
+		if (unlikely(nulls[reader->time_column]))
+			refuse_time(map, slot, true, 0);
+		at = instant_from_datum(map->calendar->type, values[reader->time_column]);
+		if (unlikely(at == INSTANT_MIN || at >= map->form.open_from))
+			refuse_time(map, slot, false, at);
+		if (reader->dumps != NULL && at != reader->noted)
+			dumps_note(reader->dumps, map->calendar, reader->noted = at);
+		reader->newest = Max(reader->newest, at);
+		if (at <= reader->clock)
+			reader->newest_past = Max(reader->newest_past, at);
+	}
+	if (loaded_column >= 0 && !nulls[loaded_column])
+	{
+		Instant loaded = instant_from_datum(reader->loaded_type, values[loaded_column]);
+
+		if (loaded <= reader->loaded_clock)
+			reader->newest_loaded = Max(reader->newest_loaded, loaded);
+	}
+	else if (at <= reader->clock)
+		reader->newest_unloaded = Max(reader->newest_unloaded, at);
+
+	grouper_add_source(reader->grouper, values, nulls, at,
+					   reader->deleted_column >= 0 && DatumGetBool(values[reader->deleted_column]));
+	progress_count(++reader->outcome->rows_read);
+}
+
+/* The position of the event's time in the select list, which need not repeat a column. */
+static int
+place_time(const ColumnMap *map, List **more)
+{
+	const Expression *updated_at = map->source->updated_at;
+
+	if (updated_at == NULL)
+		return -1;
+	for (int i = 0; i < map->ncolumns && updated_at->column && !map->time_is_cast; i++)
+	{
+		const Column *column = &map->columns[i];
+
+		if (strcmp(column->name, updated_at->column) == 0 &&
+			column->type.type == updated_at->type && column->type.typmod == updated_at->typmod)
+			return i;
+	}
+	*more = lappend(*more, map->time_sql);
+	return map->ncolumns;
+}
+
+/* The columns whose type in the target may refuse a source value, as text, or NULL. */
+static char *
+narrower_columns(const ColumnMap *map)
+{
+	const Source *source = map->source;
+	List *names = NIL;
+
+	for (const Column *column = map->columns; column < map->columns + map->ncolumns; column++)
+	{
+		int position =
+			column->kind == COLUMN_SOURCE ? name_position(source->names, column->name) : -1;
+		ColumnType type = column->type;
+
+		if (position >= 0 &&
+			(!type_holds(type, source->types[position]) ||
+			 (type.type != source->types[position].type && getBaseType(type.type) != type.type)))
+			names = lappend(names, psprintf("%s (%s)", quote_identifier(column->name),
+											format_type_with_typemod(type.type, type.typmod)));
+	}
+	return names ? list_text(names) : NULL;
+}
+
+/* The error of a failed conversion does not say for which column it was. */
+static void
+suspect_columns(void *columns)
+{
+	int code = geterrcode();
+
+	if (columns != NULL && (code == ERRCODE_STRING_DATA_RIGHT_TRUNCATION ||
+							code == ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE ||
+							code == ERRCODE_CHECK_VIOLATION || code == ERRCODE_NOT_NULL_VIOLATION))
+		errhint(
+			"Correct the source row, or widen the column. The target holds less than the source in: %s.",
+			(char *) columns);
+}
+
+/* Adds the rows to the grouper, and notes the newest times among them in the outcome. */
+void
+scan_source(const SourceScan *scan, Grouper *grouper)
+{
+	const ColumnMap *map = scan->job->map;
+	const Source *source = map->source;
+	pg_tz *zone = map->def->zone;
+	Outcome *outcome = scan->outcome;
+	SourceReader reader = {map, grouper, outcome, .deleted_column = -1,
+						   .loaded_type = TIMESTAMPTZOID};
+	ErrorContextCallback callback = {error_context_stack, suspect_columns, narrower_columns(map)};
+	char *where = source_condition(scan->job, scan->ranges);
+	List *more = NIL;
+
+	reader.time_column = place_time(map, &more);
+	if (source->deleted_when != NULL)
+	{
+		reader.deleted_column = map->ncolumns + list_length(more);
+		more = lappend(more, psprintf("%s IS TRUE", source->deleted_when->sql));
+	}
+	if (map->loaded_column >= 0)
+		reader.loaded_type = getBaseType(map->columns[map->loaded_column].type.type);
+	reader.clock = calendar_from_utc(map->calendar, scan->job->clock);
+	reader.loaded_clock =
+		instant_convert(scan->job->clock, TIMESTAMPTZOID, reader.loaded_type, zone);
+	if (scan->keys != NULL)
+		where = psprintf("%s AND %s", where, scan->keys);
+
+	for (int i = 0; i < source->nparts; i++)
+	{
+		Selection rows = plan_selection(map, false, more, source->parts[i].from, where);
+
+		reader.dumps = scan->dumps ? &scan->dumps[i] : NULL;
+		reader.noted = reader.newest = reader.newest_past = INSTANT_MIN;
+		reader.newest_loaded = reader.newest_unloaded = INSTANT_MIN;
+		grouper_expect(grouper, rows.plan->planTree->plan_rows, map->def->strategy->has_as_of);
+		error_context_stack = &callback;
+		query_execute(rows.plan, rows.sql, read_source_row, &reader);
+		error_context_stack = callback.previous;
+
+		outcome->newest = Max(outcome->newest, reader.newest);
+		outcome->newest_past = Max(outcome->newest_past, reader.newest_past);
+		outcome->loaded[i] =
+			Max(instant_convert(reader.newest_loaded, reader.loaded_type, TIMESTAMPTZOID, zone),
+				calendar_to_utc(map->calendar, reader.newest_unloaded));
+	}
+}
+
+/* Refuses a row at an infinite end of a range, and one with no time if the job sees those. */
+void
+scan_for_improper_times(const Job *job, TimeRange range)
+{
+	Outcome ignored = outcome_empty(job);
+	Grouper *grouper = grouper_create(job->map, job->map->calendar);
+	RangeSet *ends = ranges_of(range.start, MIN_TIMESTAMP + CAST_SLACK);
+
+	ranges_add(ends, END_TIMESTAMP - CAST_SLACK, range.end);
+	scan_source(&(SourceScan){job, ends, NULL, &ignored}, grouper);
+	grouper_destroy(grouper);
+}

@@ -1,0 +1,72 @@
+/*
+ * target_leaf.h
+ *	  The inside of a TargetRows, for the files that read a target below the executor.
+ */
+#ifndef SCD2_TARGET_LEAF_H
+#define SCD2_TARGET_LEAF_H
+
+#include "access/genam.h"
+#include "read/chain_index.h"
+#include "read/target_rows.h"
+#include "utils/rel.h"
+
+/* The target, or one of its partitions or children. */
+typedef struct Leaf
+{
+	Relation table;
+	TupleTableSlot *slot;
+	AttrNumber *attnums; /* its own, for each of the target's */
+
+	ChainIndex index;
+	IndexScanDesc scan;
+	ScanKey keys;		/* equality for each column of the key, then a bound */
+	ScanKeyData before; /* the two bounds to choose from */
+	ScanKeyData from;
+	bool is_descending;
+} Leaf;
+
+struct TargetRows
+{
+	const ColumnMap *map;
+	MemoryContext context;
+	Relation root; /* open throughout, so that the user's SQL cannot alter it */
+	List *leaves;
+	List *probed; /* the leaves in which to probe */
+	double rows;  /* an estimate, in those */
+	Datum *values;
+	bool *nulls;
+	StringInfoData buffer;
+};
+
+extern Leaf *find_leaf(TargetRows *stored, Oid relid);
+extern List *leaves_since(const ColumnMap *map, Instant since);
+extern void leaf_values(TargetRows *stored, const Leaf *leaf, PackedRow *header);
+
+/* A column of the row in the leaf's slot, by the target's attnum. */
+static inline Datum
+leaf_value(const Leaf *leaf, AttrNumber attnum, bool *is_null)
+{
+	AttrNumber own = attnum ? leaf->attnums[attnum - 1] : InvalidAttrNumber;
+
+	*is_null = own == InvalidAttrNumber || leaf->slot->tts_isnull[own - 1];
+	return *is_null ? 0 : leaf->slot->tts_values[own - 1];
+}
+
+/* The times and the place of the row in the leaf's slot. */
+static pg_attribute_always_inline PackedRow
+leaf_header(const ColumnMap *map, const Leaf *leaf)
+{
+	Datum times[2];
+	bool nulls[2];
+	PackedRow header;
+
+	slot_getallattrs(leaf->slot);
+	times[0] = leaf_value(leaf, map->form.meta[META_VALID_FROM].attnum, &nulls[0]);
+	times[1] = leaf_value(leaf, map->form.meta[META_VALID_TO].attnum, &nulls[1]);
+	header = stored_header(map, times, nulls);
+	header.table = RelationGetRelid(leaf->table);
+	header.tid = leaf->slot->tts_tid;
+	return header;
+}
+
+#endif

@@ -1,0 +1,39 @@
+/*
+ * target_rows.h
+ *	  Direct access to a target's rows: by their place, and by key through an index.
+ *
+ * It checks no privileges; see require_reader().
+ */
+#ifndef SCD2_TARGET_ROWS_H
+#define SCD2_TARGET_ROWS_H
+
+#include "executor/tuptable.h"
+#include "rows/grouper.h"
+
+typedef struct TargetRows TargetRows;
+
+/* target_rows.c */
+extern TargetRows *target_rows_open(const ColumnMap *map);
+extern void target_rows_close(TargetRows *stored);
+extern bool target_is_empty(const ColumnMap *map);
+extern void target_row_fetch(TargetRows *stored, Oid table, ItemPointer tid, Datum *values,
+							 bool *nulls);
+extern void target_row_lock(TargetRows *stored, Oid table, ItemPointer tid);
+extern void refuse_changed_row(Oid target);
+extern bool scan_plain_target(const ColumnMap *map, TimeRange window, Grouper *grouper);
+
+/* target_probe.c */
+extern bool probes_prepare(TargetRows *stored, Instant since);
+extern double probes_break_even(const TargetRows *stored);
+extern RowArray probe_key(TargetRows *stored, const PackedKey *key, TimeRange window);
+
+/* The header of a stored row, from its valid_from and valid_to. */
+static inline PackedRow
+stored_header(const ColumnMap *map, const Datum *times, const bool *nulls)
+{
+	TimeRange period = stored_form_read_period(&map->form, times, nulls);
+
+	return (PackedRow){.at = period.start, .until = period.end, .kind = ROW_VERSION};
+}
+
+#endif

@@ -1,0 +1,88 @@
+/*
+ * target_scan.c
+ *	  Reads the target's rows in a window of time, into a grouper.
+ */
+#include "postgres.h"
+
+#include "base/progress.h"
+#include "base/query.h"
+#include "base/ranges.h"
+#include "port/pg_bitutils.h"
+#include "read/selection.h"
+#include "read/target_rows.h"
+#include "read/target_scan.h"
+#include "utils/guc.h"
+
+typedef struct TargetReader
+{
+	const ColumnMap *map;
+	Grouper *grouper;
+	Instant end;
+	bool saw_later;
+	int64 count;
+} TargetReader;
+
+static void
+read_target_row(void *arg, TupleTableSlot *slot)
+{
+	TargetReader *reader = arg;
+	const Datum *more = slot->tts_values + reader->map->ncolumns;
+	PackedRow header = stored_header(reader->map, more, slot->tts_isnull + reader->map->ncolumns);
+
+	progress_count(++reader->count);
+	if (header.at >= reader->end && reader->end != INSTANT_MAX)
+	{
+		reader->saw_later = true;
+		return;
+	}
+	header.table = DatumGetObjectId(more[2]);
+	header.tid = *(ItemPointer) DatumGetPointer(more[3]);
+	if (DatumGetBool(more[4]))
+		header.kind = ROW_MARKER;
+	grouper_add(reader->grouper, slot->tts_values, slot->tts_isnull, &header);
+}
+
+/* Whether a plan reads the whole of one table, and computes none of the map's columns. */
+static bool
+is_plain_scan(const ColumnMap *map, const PlannedStmt *statement)
+{
+	const Plan *plan = statement->planTree;
+
+	for (int i = 0; i < map->ncolumns; i++)
+	{
+		if (map->columns[i].stored_sql != NULL && map->columns[i].attnum == InvalidAttrNumber)
+			return false;
+	}
+	return list_length(statement->rtable) == 1 &&
+		   IsA(IsA(plan, Gather) ? plan->lefttree : plan, SeqScan);
+}
+
+/* Adds the stored rows that overlap or abut a window. Returns whether any begin after it. */
+bool
+scan_target(const ColumnMap *map, TimeRange window, const char *key_filter, Grouper *grouper)
+{
+	TargetReader reader = {map, grouper, window.end};
+	List *more = list_make5(stored_form_column_sql(&map->form, META_VALID_FROM, NULL),
+							stored_form_column_sql(&map->form, META_VALID_TO, NULL), "tableoid",
+							"ctid", stored_form_marker_sql(&map->form, NULL));
+
+	Selection rows = plan_selection(
+		map, true, more, psprintf("%s source", relation_sql(map->target)),
+		psprintf("%s AND %s", stored_form_since_sql(&map->form, window.start, "source"),
+				 key_filter ? key_filter : "true"));
+
+	grouper_expect(grouper, rows.plan->planTree->plan_rows, false);
+	if (key_filter == NULL && is_plain_scan(map, rows.plan))
+		return scan_plain_target(map, window, grouper);
+	query_execute(rows.plan, rows.sql, read_target_row, &reader);
+	return reader.saw_later;
+}
+
+/* Asks the planner whether a table has a row. */
+bool
+target_has_rows(Oid target)
+{
+	Datum ignored;
+
+	return query_value(psprintf("SELECT true FROM %s LIMIT 1", relation_sql(target)), &ignored);
+}

@@ -1,0 +1,406 @@
+/*
+ * grouper.c
+ *	  Brings the source rows and the stored versions of each key together, in bounded memory.
+ *
+ * Rows go into a KeyTable. Whenever that is full it is emptied into the files of a Spill, and in
+ * the end it takes those back one at a time. So each key is whole before anything is sorted, and
+ * the sort handles keys and not rows. The sort also decides which keys are equal despite their
+ * bytes. If that is not needed, and no order is asked for, there is no sort at all.
+ */
+#include "postgres.h"
+
+#include "base/ranges.h"
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "rows/grouper.h"
+#include "rows/key_sort.h"
+#include "rows/key_table.h"
+#include "rows/spill.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+/*
+ * A table that fills up without meeting its keys again is of no use, and is bypassed for a
+ * while.
+ */
+#define MIN_ROWS_PER_KEY 2
+#define BYPASSED_TABLEFULS 16
+
+struct Grouper
+{
+	const ColumnMap *map;
+	Calendar *buckets;
+	MemoryContext context; /* for all of it */
+	StringInfoData buffer;
+
+	KeyTable *table;
+	double expected_rows;
+	int64 rows_in_table;
+	int64 rows_to_bypass;
+	Spill *spill; /* NULL until the table has been full */
+	KeySort *sort;
+
+	/* Where the groups come from: a sort that follows a spill, or else the table. */
+	const SortedKey *sorted; /* what no group has taken yet */
+	KeyEntry **entries;
+	int64 nentries;
+	int64 position;
+};
+
+/* "buckets" is the calendar in whose buckets source rows compete. */
+Grouper *
+grouper_create(const ColumnMap *map, Calendar *buckets)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 grouper", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	Grouper *grouper = palloc0(sizeof(Grouper));
+
+	grouper->map = map;
+	grouper->buckets = buckets;
+	grouper->context = context;
+	grouper->table = key_table_create(map);
+	initStringInfo(&grouper->buffer);
+	MemoryContextSwitchTo(previous);
+	return grouper;
+}
+
+static void
+list_entries(Grouper *grouper, bool skip_unchanged)
+{
+	grouper->entries = key_table_entries(grouper->table, skip_unchanged, &grouper->nentries);
+	grouper->position = 0;
+}
+
+static inline KeyEntry *
+next_entry(Grouper *grouper)
+{
+	CHECK_FOR_INTERRUPTS();
+	key_table_prefetch(grouper->entries, grouper->position, grouper->nentries);
+	return grouper->entries[grouper->position++];
+}
+
+/* Moves the listed entries to the sort, if it is to hold the rows, or else to the files. */
+static void
+move_entries(Grouper *grouper, bool to_sort)
+{
+	while (grouper->position < grouper->nentries)
+	{
+		KeyEntry *entry = next_entry(grouper);
+		const PackedRow *rows = key_entry_take_rows(entry);
+
+		for (int64 number = 0; rows != NULL; number++)
+		{
+			const Record *record = record_of_rows(ENTRY_KEY(entry), &rows, &grouper->buffer);
+			RowReader reader = record_reader(record);
+
+			CHECK_FOR_INTERRUPTS();
+			if (to_sort)
+				key_sort_put(grouper->sort, ENTRY_KEY(entry), number, reader.next,
+							 reader.end - reader.next);
+			else
+				spill_write(grouper->spill, record);
+		}
+	}
+}
+
+static void
+spill_table(Grouper *grouper)
+{
+	list_entries(grouper, false);
+	move_entries(grouper, false);
+	key_table_reset(grouper->table);
+	grouper->table->skips_new_keys = false;
+}
+
+/* A single key will be held whole in any case. */
+static inline bool
+table_overflows(const KeyTable *table)
+{
+	return unlikely(table->is_full) && table->count > 1;
+}
+
+static void
+make_room(Grouper *grouper)
+{
+	if (grouper->spill == NULL)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(grouper->context);
+
+		grouper->spill =
+			spill_create(Max(grouper->expected_rows / (double) grouper->rows_in_table, 4));
+		MemoryContextSwitchTo(previous);
+	}
+	if (grouper->rows_in_table < grouper->table->count * MIN_ROWS_PER_KEY)
+		grouper->rows_to_bypass = grouper->rows_in_table * BYPASSED_TABLEFULS;
+	grouper->rows_in_table = 0;
+	spill_table(grouper);
+}
+
+static inline PackedRow *
+begin_row(Grouper *grouper)
+{
+	if (table_overflows(grouper->table))
+		make_room(grouper);
+	return key_table_header(grouper->table);
+}
+
+static inline void
+end_row(Grouper *grouper, const Datum *values, const bool *nulls)
+{
+	if (grouper->rows_to_bypass == 0)
+	{
+		grouper->rows_in_table++;
+		key_table_add(grouper->table, values, nulls);
+		return;
+	}
+	grouper->rows_to_bypass--;
+	spill_write(grouper->spill,
+				record_of_values(grouper->map, values, nulls, key_table_header(grouper->table),
+								 &grouper->buffer));
+}
+
+/* "header" has the row's kind and times. An ROW_DEFERRED_KEY needs only the values of the key. */
+void
+grouper_add(Grouper *grouper, const Datum *values, const bool *nulls, const PackedRow *header)
+{
+	*begin_row(grouper) = *header;
+	end_row(grouper, values, nulls);
+}
+
+/* Adds a source row, with its values in the order of the map. */
+void
+grouper_add_source(Grouper *grouper, const Datum *values, const bool *nulls, Instant at,
+				   bool is_deletion)
+{
+	PackedRow *header = begin_row(grouper);
+
+	Assert(grouper->entries == NULL || grouper->spill != NULL);
+
+	header->at = at;
+	header->bucket = bucket_of(grouper->buckets, at).start;
+	header->kind = is_deletion ? ROW_DELETION : ROW_SOURCE;
+	end_row(grouper, values, nulls);
+}
+
+/* Whether the hash table alone knows every key, and which keys are equal. */
+bool
+grouper_is_exact(const Grouper *grouper)
+{
+	return grouper->map->key_is_bytes && grouper->spill == NULL;
+}
+
+/* Says that rows of keys not seen so far are of no use. Some may still come back in groups. */
+void
+grouper_skip_new_keys(Grouper *grouper)
+{
+	key_table_settle(grouper->table);
+	grouper->table->skips_new_keys = grouper_is_exact(grouper);
+}
+
+/*
+ * For current state, between the source and the target: says that a key whose only row equals its
+ * only stored row, an open version, is of no use. Some may still come back in groups.
+ */
+void
+grouper_skip_unchanged(Grouper *grouper)
+{
+	Assert(grouper->buckets->grain == GRAIN_ALL);
+	key_table_settle(grouper->table);
+	grouper->table->pairs_unchanged = grouper->map->key_is_bytes;
+}
+
+/* Announces rows to come, by an estimate. */
+void
+grouper_expect(Grouper *grouper, double rows, bool are_keys)
+{
+	grouper->expected_rows += rows;
+	if (are_keys)
+		key_table_expect(grouper->table, rows);
+}
+
+/* After a spill it is an estimate. */
+double
+grouper_key_count(Grouper *grouper)
+{
+	key_table_settle(grouper->table);
+	if (grouper->spill == NULL)
+		return (double) grouper->table->count;
+	return Max(spill_key_count(grouper->spill), (double) grouper->table->count);
+}
+
+/* Returns false if the file was too large, and has been divided. */
+static bool
+read_file(Grouper *grouper)
+{
+	const Record *record;
+	bool is_divided = false;
+
+	while ((record = spill_read(grouper->spill)) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (table_overflows(grouper->table) && spill_divide_file(grouper->spill))
+		{
+			spill_table(grouper);
+			is_divided = true;
+		}
+		if (is_divided)
+			spill_write(grouper->spill, record);
+		else
+			key_table_add_record(grouper->table, record, grouper->buckets);
+	}
+	return !is_divided;
+}
+
+/* Fills the table with all the rows of some more keys, if any are left. */
+static bool
+load_table(Grouper *grouper)
+{
+	while (grouper->spill != NULL && spill_next_file(grouper->spill))
+	{
+		key_table_reset(grouper->table);
+		if (!read_file(grouper))
+			continue;
+		list_entries(grouper, grouper->table->pairs_unchanged);
+		return true;
+	}
+	return false;
+}
+
+static void
+sort_entries(Grouper *grouper)
+{
+	KeyEntry **entries = grouper->entries;
+	const SortedKey *sorted;
+
+	grouper->sort = key_sort_begin(grouper->map, work_mem);
+	for (int64 i = 0; i < grouper->nentries; i++)
+		key_sort_put(grouper->sort, ENTRY_KEY(entries[i]), (int64) (uintptr_t) entries[i], NULL, 0);
+	key_sort_perform(grouper->sort);
+	while ((sorted = key_sort_next(grouper->sort)) != NULL)
+		*entries++ = (KeyEntry *) (uintptr_t) sorted->number;
+	key_sort_end(grouper->sort);
+}
+
+static void
+sort_rows(Grouper *grouper)
+{
+	/* A file mostly fills a small part of the table, so the sort can have the table's allowance. */
+	grouper->sort =
+		key_sort_begin(grouper->map, (int) Min(get_hash_memory_limit() / 1024, PG_INT32_MAX));
+	while (load_table(grouper))
+		move_entries(grouper, true);
+	key_table_reset(grouper->table);
+	key_sort_perform(grouper->sort);
+	grouper->sorted = key_sort_next(grouper->sort);
+}
+
+/* Ends the adding of rows, and prepares for grouper_next(). */
+void
+grouper_finish(Grouper *grouper, bool in_key_order)
+{
+	MemoryContext previous = MemoryContextSwitchTo(grouper->context);
+
+	if (grouper->spill != NULL)
+		spill_table(grouper);
+	else
+		list_entries(grouper, grouper->table->pairs_unchanged);
+
+	if (in_key_order || !grouper->map->key_is_bytes)
+	{
+		if (grouper->spill != NULL)
+			sort_rows(grouper);
+		else
+			sort_entries(grouper);
+	}
+	MemoryContextSwitchTo(previous);
+}
+
+static inline void
+take_row(KeyGroup *group, const PackedRow *packed)
+{
+	if (packed->kind == ROW_DEFERRED_KEY)
+		group->is_deferred = true;
+	else if (packed->kind == ROW_UNCHANGED)
+	{
+		PackedRow *pair = palloc(2 * sizeof(PackedRow));
+
+		split_unchanged(packed, &pair[0], &pair[1]);
+		rows_append(&group->source, group->key, &pair[0]);
+		rows_append(&group->stored, group->key, &pair[1]);
+	}
+	else
+		rows_append(packed_is_stored(packed) ? &group->stored : &group->source, group->key, packed);
+}
+
+/* These two add what comes next to the group, if it has the same key, and say whether it did. */
+static bool
+take_entry(Grouper *grouper, KeyGroup *group)
+{
+	const KeyEntry *entry;
+
+	if (group->key != NULL &&
+		(grouper->map->key_is_bytes || grouper->position == grouper->nentries ||
+		 !key_sort_equal(grouper->sort, group->key,
+						 ENTRY_KEY(grouper->entries[grouper->position]))))
+		return false;
+	while (grouper->position == grouper->nentries)
+	{
+		if (!load_table(grouper))
+			return false;
+	}
+
+	entry = next_entry(grouper);
+	group->key = ENTRY_KEY(entry);
+	for (const PackedRow *packed = entry->rows; packed != NULL; packed = packed->next)
+		take_row(group, packed);
+	return true;
+}
+
+static bool
+take_sorted(Grouper *grouper, KeyGroup *group)
+{
+	const SortedKey *sorted = grouper->sorted;
+	const PackedKey *key;
+	RowReader reader = {0};
+	PackedRow row;
+
+	if (sorted == NULL)
+		return false;
+	key = packed_key_create(grouper->map, sorted->values, sorted->nulls, &grouper->buffer);
+	if (group->key != NULL && !key_sort_equal(grouper->sort, group->key, key))
+		return false;
+
+	group->key = key;
+	reader.next = memcpy(palloc(sorted->size), sorted->bytes, sorted->size);
+	reader.end = reader.next + sorted->size;
+	while (record_next_row(&reader, &row))
+		take_row(group, memcpy(palloc(sizeof(PackedRow)), &row, sizeof(PackedRow)));
+	grouper->sorted = key_sort_next(grouper->sort);
+	return true;
+}
+
+/* Allocates the group in the current memory context. It lasts until the next call at most. */
+bool
+grouper_next(Grouper *grouper, KeyGroup *group)
+{
+	bool rows_are_sorted = grouper->spill != NULL && grouper->sort != NULL;
+
+	*group = (KeyGroup){0};
+	while (rows_are_sorted ? take_sorted(grouper, group) : take_entry(grouper, group))
+		;
+	rows_sort(&group->source);
+	rows_sort(&group->stored);
+	return group->key != NULL;
+}
+
+/* Frees the grouper and its files. */
+void
+grouper_destroy(Grouper *grouper)
+{
+	if (grouper->sort != NULL)
+		key_sort_end(grouper->sort);
+	if (grouper->spill != NULL)
+		spill_destroy(grouper->spill);
+	MemoryContextDelete(grouper->context);
+}

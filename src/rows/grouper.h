@@ -1,0 +1,35 @@
+/*
+ * grouper.h
+ *	  Brings the source rows and the stored versions of each key together, in bounded memory.
+ */
+#ifndef SCD2_GROUPER_H
+#define SCD2_GROUPER_H
+
+#include "rows/row.h"
+
+typedef struct Grouper Grouper;
+
+/* All that was added for one key. Both arrays are in time order. */
+typedef struct KeyGroup
+{
+	const PackedKey *key;
+	RowArray source; /* includes the winner of each bucket, and the rows that tie with it */
+	RowArray stored;
+	bool is_deferred; /* an earlier pass has left the key to this one */
+} KeyGroup;
+
+extern Grouper *grouper_create(const ColumnMap *map, Calendar *buckets);
+extern void grouper_add(Grouper *grouper, const Datum *values, const bool *nulls,
+						const PackedRow *header);
+extern void grouper_add_source(Grouper *grouper, const Datum *values, const bool *nulls, Instant at,
+							   bool is_deletion);
+extern bool grouper_is_exact(const Grouper *grouper);
+extern void grouper_skip_new_keys(Grouper *grouper);
+extern void grouper_skip_unchanged(Grouper *grouper);
+extern void grouper_expect(Grouper *grouper, double rows, bool are_keys);
+extern double grouper_key_count(Grouper *grouper);
+extern void grouper_finish(Grouper *grouper, bool in_key_order);
+extern bool grouper_next(Grouper *grouper, KeyGroup *group);
+extern void grouper_destroy(Grouper *grouper);
+
+#endif

@@ -1,0 +1,77 @@
+/*
+ * key_table.h
+ *	  A hash table from a key's bytes to its rows, which drops source rows that lose their bucket.
+ */
+#ifndef SCD2_KEY_TABLE_H
+#define SCD2_KEY_TABLE_H
+
+#include "rows/record.h"
+
+/* So many rows are looked up together, so that their cache misses overlap. */
+#define KEY_TABLE_BATCH 64
+
+typedef struct KeyEntry
+{
+	struct KeyEntry *next; /* in order of arrival, which is also the order in memory */
+	PackedRow *rows;	   /* the latest arrival first */
+	PackedRow *newest;	   /* the leader of the latest bucket */
+						   /* A PackedKey follows. */
+} KeyEntry;
+
+#define ENTRY_KEY(entry) ((PackedKey *) ((KeyEntry *) (entry) + 1))
+
+/* A row that waits for its batch to fill. The offsets are into the table's "waiting". */
+typedef struct Arrival
+{
+	PackedRow row;
+	uint32 hash;
+	uint32 key_offset;
+	uint32 key_size;
+	uint32 data_offset;
+} Arrival;
+
+typedef struct KeyTable
+{
+	const ColumnMap *map;
+	bool skips_new_keys;
+	bool pairs_unchanged; /* for current state */
+	bool is_full;
+	int64 count;
+	KeyEntry *first;
+
+	Arrival arrivals[KEY_TABLE_BATCH];
+	int narrivals;
+	StringInfoData waiting;
+	const char *key_at_hand;
+	uint32 size_at_hand;
+	Datum *values; /* scratch, for two rows */
+	bool *nulls;
+
+	/* What key_table_reset() frees. */
+	MemoryContext context;
+	struct keys_hash *keys;
+	struct leaders_hash *leaders;
+	KeyEntry **last;
+	char *free_space;
+	size_t free_bytes;
+	size_t block_size;
+} KeyTable;
+
+extern KeyTable *key_table_create(const ColumnMap *map);
+extern void key_table_add(KeyTable *table, const Datum *values, const bool *nulls);
+extern void key_table_add_record(KeyTable *table, const Record *record, Calendar *buckets);
+extern void key_table_settle(KeyTable *table);
+extern void key_table_expect(KeyTable *table, double keys);
+extern KeyEntry **key_table_entries(KeyTable *table, bool skip_unchanged, int64 *count);
+extern const PackedRow *key_entry_take_rows(KeyEntry *entry);
+extern void key_table_prefetch(KeyEntry *const *entries, int64 position, int64 count);
+extern void key_table_reset(KeyTable *table);
+
+/* To fill in for the next row. Copying one that was just filled in would stall the CPU. */
+static inline PackedRow *
+key_table_header(KeyTable *table)
+{
+	return &table->arrivals[table->narrivals].row;
+}
+
+#endif

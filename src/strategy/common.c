@@ -1,0 +1,95 @@
+/*
+ * common.c
+ *	  The steps that several strategies share.
+ */
+#include "postgres.h"
+
+#include "base/ranges.h"
+#include "strategy/strategy.h"
+#include "utils/guc.h"
+
+/* For a strategy that needs to know nothing about the source as a whole. */
+void
+read_source_plainly(Pass *pass, SourceScan *scan, Grouper *grouper)
+{
+	scan_source(scan, grouper);
+}
+
+/* Refuses a winner that ties with another row, unless the job only counts. */
+void
+refuse_tie(const Pass *pass, const Event *winner)
+{
+	if (winner != NULL && winner->rival != NULL && pass->job->purpose != PURPOSE_COUNT)
+		winners_refuse_tie(pass->map, winner);
+}
+
+/* Counts a key for max_delete_fraction, if it had an open version and no longer has one. */
+void
+count_deletion(Pass *pass, const Chain *chain)
+{
+	const Version *last = chain->count > 0 ? &chain->versions[chain->count - 1] : NULL;
+	const PackedRow *was_last =
+		chain->stored.count > 0 ? chain->stored.rows[chain->stored.count - 1].packed : NULL;
+
+	if (was_last != NULL && was_last->kind == ROW_VERSION && was_last->until == INSTANT_MAX)
+		pass->outcome->deleted_keys +=
+			last == NULL || last->is_marker || last->until != INSTANT_MAX;
+}
+
+/* Keeps the oldest of the stored events that chains have lost, for the guards. */
+void
+note_loss(Pass *pass, const Chain *chain)
+{
+	Outcome *outcome = pass->outcome;
+	char *key;
+
+	if (chain->lost == NULL || (outcome->lost_key != NULL && outcome->lost_at <= chain->lost_at))
+		return;
+	key = row_key_text(pass->map, chain->lost);
+	if (outcome->lost_key != NULL)
+		pfree(outcome->lost_key);
+	outcome->lost_key = MemoryContextStrdup(pass->context, key);
+	outcome->lost_at = chain->lost_at;
+}
+
+/* The time in which a key's stored rows matter. */
+static TimeRange
+key_window(const Pass *pass, EventArray winners)
+{
+	if (pass->stored.of_all_keys || pass->job->purpose == PURPOSE_VERSIONS || winners.count == 0)
+		return pass->stored.window;
+	return (TimeRange){winners.events[0].bucket.start,
+					   ranges_find(pass->rules.read, winners.events[winners.count - 1].at)->end};
+}
+
+/*
+ * Does the work of Strategy.build_chain for a source that keeps its past, except for counting
+ * deletions. Without "make_events", the winners are the events. They are returned in "events".
+ */
+bool
+replay_key(Pass *pass, KeyGroup *group, EventMaker make_events, EventArray *events, Chain *chain)
+{
+	EventArray winners = winners_pick(pass->map, pass->buckets, &group->source);
+	TimeRange window = key_window(pass, winners);
+	RowArray stored = stored_lookup_quick(&pass->stored, group, window);
+	bool is_exact = !pass->stored.scan_was_short;
+
+	if (pass->job->purpose == PURPOSE_DIFFERENCES && chain_find_duplicate(stored) != NULL)
+		return false;
+
+	for (;; is_exact = true)
+	{
+		*events = make_events ? make_events(pass, group, winners, stored) : winners;
+		chain_build(&pass->rules, *events, stored, chain);
+		if (!(chain_compare(pass->map, chain) || chain->needs_more) || is_exact)
+			break;
+		stored = stored_lookup_exact(&pass->stored, group, window);
+	}
+
+	if (!chain->needs_more)
+	{
+		refuse_tie(pass, chain->tie);
+		note_loss(pass, chain);
+	}
+	return true;
+}

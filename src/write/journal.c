@@ -1,0 +1,87 @@
+/*
+ * journal.c
+ *	  The table in which a target's latest runs are kept for scd2.undo.
+ */
+#include "postgres.h"
+
+#include "base/json.h"
+#include "base/query.h"
+#include "commands/tablecmds.h"
+#include "definition/rights.h"
+#include "port/pg_bitutils.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "write/journal.h"
+#include "write/target_table.h"
+
+/* Creates or drops a target's journal as keep_undo says, and returns it. */
+Oid
+journal_open(Oid target, Oid journal, int keep_undo)
+{
+	Oid owner = relation_owner(target);
+
+	/* It holds the target's rows, so it follows the target to a new owner. */
+	if (OidIsValid(journal) && relation_owner(journal) != owner)
+	{
+		ATExecChangeOwner(journal, owner, true, AccessExclusiveLock);
+		query_see_own_writes();
+	}
+
+	if (keep_undo == 0)
+	{
+		if (OidIsValid(journal))
+			query_command(psprintf("DROP TABLE %s", relation_sql(journal)));
+		return InvalidOid;
+	}
+	if (OidIsValid(journal))
+		return journal;
+	return target_create_companion(
+		target, target_companion_name(target, "__undo"),
+		"(run_id bigint, change pg_catalog.text, position bigint, before pg_catalog.jsonb,"
+		" after pg_catalog.jsonb, PRIMARY KEY (run_id, change, position))");
+}
+
+/* Completes the journal of a run that wrote. */
+void
+journal_close_run(Oid journal, int64 run_id, Jsonb *state_before, int keep_undo)
+{
+	if (!OidIsValid(journal))
+		return;
+	query_command(psprintf(
+		"INSERT INTO %s (run_id, change, position, before) VALUES (%lld, 'state', 1, %s)",
+		relation_sql(journal), (long long) run_id, quote_literal_cstr(json_text(state_before))));
+	journal_trim(journal, keep_undo);
+}
+
+/* Drops all but the latest runs. */
+void
+journal_trim(Oid journal, int keep_undo)
+{
+	const char *name;
+
+	if (!OidIsValid(journal))
+		return;
+	name = relation_sql(journal);
+	query_command(
+		psprintf("DELETE FROM %s WHERE run_id OPERATOR(pg_catalog.<=) (SELECT run_id FROM %s"
+				 " WHERE change OPERATOR(pg_catalog.=) 'state' ORDER BY 1 DESC OFFSET %d LIMIT 1)",
+				 name, name, keep_undo));
+}
+
+/* Drops all runs. */
+void
+journal_clear(Oid journal)
+{
+	if (OidIsValid(journal))
+		query_command(psprintf("DELETE FROM %s", relation_sql(journal)));
+}
+
+/* An undo must not bring back marks that no longer fit the definition. */
+void
+journal_forget_marks(Oid journal)
+{
+	if (OidIsValid(journal))
+		query_command(psprintf("UPDATE %s SET before = before OPERATOR(pg_catalog.-) 'marks'"
+							   " WHERE change OPERATOR(pg_catalog.=) 'state'",
+							   relation_sql(journal)));
+}
