@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
-#include "base/names.h"
 #include "commands/adopt.h"
 #include "commands/define.h"
 #include "commands/target.h"
+#include "definition/tracked.h"
 #include "read/chain_index.h"
 #include "read/target_scan.h"
 #include "utils/guc.h"
@@ -47,8 +47,8 @@ still_has_columns(Oid target, const Definition *def)
 	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
 		found &=
 			def->meta[meta] == NULL || get_attnum(target, def->meta[meta]) != InvalidAttrNumber;
-	foreach(cell, list_parse("key", def->option[OPTION_KEY]))
-		found &= get_attnum(target, name_parse(lfirst(cell))) != InvalidAttrNumber;
+	foreach(cell, option_columns(def, OPTION_KEY))
+		found &= get_attnum(target, lfirst(cell)) != InvalidAttrNumber;
 	return found;
 }
 

@@ -11,6 +11,7 @@
 #include "base/ranges.h"
 #include "catalog/pg_type.h"
 #include "definition/column_map.h"
+#include "definition/tracked.h"
 #include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -346,12 +347,11 @@ ColumnMap *
 column_map_for_target(const Definition *def, Oid target, List *columns)
 {
 	ColumnMap *map = begin_map(def, NULL, target);
-	List *key = NIL;
+	List *key = option_columns(def, OPTION_KEY);
 	ListCell *cell;
 
 	set_target(map, target);
-	foreach(cell, list_parse("key", def->option[OPTION_KEY]))
-		key = lappend(key, name_parse(lfirst(cell)));
+
 	add_key(map, key);
 
 	foreach(cell, columns)

@@ -204,3 +204,26 @@ fragment_require_boolean(const char *option, const Expression *expression)
 				errmsg("%s is of type %s, not boolean", option, format_type_be(expression->type)),
 				errhint("Give a condition, such as $$status = 'x'$$."));
 }
+
+static bool
+find_mentions(Node *node, void *names)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, ColumnRef) && IsA(llast(((ColumnRef *) node)->fields), String))
+		*(List **) names = lappend(*(List **) names, strVal(llast(((ColumnRef *) node)->fields)));
+	return raw_expression_tree_walker(node, find_mentions, names);
+}
+
+/*
+ * The names that a vetted expression uses as columns. It goes by the syntax alone, so it needs
+ * neither the source nor any privilege.
+ */
+List *
+fragment_mentions(const char *text)
+{
+	List *names = NIL;
+
+	find_mentions(linitial_node(RawStmt, raw_parser(text, RAW_PARSE_PLPGSQL_EXPR))->stmt, &names);
+	return names;
+}

@@ -25,5 +25,6 @@ extern Expression *fragment_analyze(const char *option, const char *text, const 
 extern Expression *fragment_analyze_key(const char *option, const char *text, const char *from,
 										List *names);
 extern void fragment_require_boolean(const char *option, const Expression *expression);
+extern List *fragment_mentions(const char *text);
 
 #endif

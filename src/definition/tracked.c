@@ -1,0 +1,69 @@
+/*
+ * tracked.c
+ *	  Which columns a definition tracks, by their names alone.
+ *
+ * This serves where the source is not at hand. The options must be in their usual spelling.
+ */
+#include "postgres.h"
+
+#include "base/names.h"
+#include "definition/fragment.h"
+#include "definition/tracked.h"
+#include "fmgr.h"
+
+/* The names in an option that is a list of columns, or NIL. A "*" stays as it is. */
+List *
+option_columns(const Definition *def, Option option)
+{
+	List *names = NIL;
+	ListCell *cell;
+	bool descending;
+
+	if (def->option[option] == NULL)
+		return NIL;
+	foreach(cell, list_parse(option_names[option], def->option[option]))
+		names = lappend(names, name_parse(order_item_parse(lfirst(cell), &descending)));
+	return names;
+}
+
+/* The columns that an option which is an expression uses. */
+List *
+option_mentions(const Definition *def, Option option)
+{
+	return def->option[option] ? fragment_mentions(def->option[option]) : NIL;
+}
+
+/* The columns that "*" leaves out. */
+static List *
+outside_star(const Definition *def)
+{
+	List *names =
+		list_concat(option_columns(def, OPTION_KEY), option_columns(def, OPTION_ORDER_BY));
+
+	names = list_concat(names, option_mentions(def, OPTION_UPDATED_AT));
+	names = list_concat(names, option_mentions(def, OPTION_LOADED_AT));
+	names = list_concat(names, option_mentions(def, OPTION_DELETED_WHEN));
+	return def->meta[META_SOURCE] ? lappend(names, def->meta[META_SOURCE]) : names;
+}
+
+/* Those of the source's columns that are tracked, or if none is, those that "*" would track. */
+List *
+columns_that_count(const Definition *def, List *columns)
+{
+	List *listed = option_columns(def, OPTION_CHECK_COLS);
+	List *ignored = option_columns(def, OPTION_IGNORE_COLS);
+	List *outside = outside_star(def);
+	bool has_star = listed == NIL || name_in(listed, "*");
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		char *name = lfirst(cell);
+
+		if ((name_in(listed, name) || (has_star && !name_in(outside, name))) &&
+			!name_in(ignored, name))
+			names = lappend(names, name);
+	}
+	return names;
+}

@@ -1,0 +1,1 @@
+@include routines/stored_form.sql
