@@ -173,3 +173,28 @@ build_version(RowBuilder *builder, const Version *version)
 		set_meta(builder, META_SCD_ID,
 				 stored_form_text_value(&builder->map->form, META_SCD_ID, id));
 }
+
+/* The attnums that a kind of change sets. */
+List *
+written_columns(const ColumnMap *map, ChangeKind kind)
+{
+	bool is_whole = kind == CHANGE_INSERT || kind == CHANGE_REPLACE;
+	List *attnums = NIL;
+
+	for (int i = 0; i < map->ncolumns && is_whole; i++)
+	{
+		AttrNumber attnum = map->columns[i].attnum;
+
+		if (attnum != InvalidAttrNumber &&
+			(kind == CHANGE_INSERT ||
+			 TupleDescAttr(map->desc, attnum - 1)->attidentity != ATTRIBUTE_IDENTITY_ALWAYS))
+			attnums = lappend_int(attnums, attnum);
+	}
+	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
+	{
+		if (map->form.meta[meta].attnum != InvalidAttrNumber &&
+			(is_whole || meta == META_VALID_TO || meta == META_IS_CURRENT))
+			attnums = lappend_int(attnums, map->form.meta[meta].attnum);
+	}
+	return attnums;
+}

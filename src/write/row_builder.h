@@ -27,5 +27,6 @@ extern void row_builder_destroy(RowBuilder *builder);
 extern void build_from_stored(RowBuilder *builder, const Row *stored);
 extern void build_end(RowBuilder *builder, Instant until);
 extern void build_version(RowBuilder *builder, const Version *version);
+extern List *written_columns(const ColumnMap *map, ChangeKind kind);
 
 #endif

@@ -46,7 +46,7 @@ extern void writer_put_chain(void *writer, const Chain *chain);
 extern WriteCounts writer_finish(Writer *writer);
 
 /* For the two paths. */
-extern List *written_columns(const ColumnMap *map, ChangeKind kind);
+
 extern bool next_change(Writer *writer, ChangeKind kind, Oid *table, ItemPointer tid);
 extern const char *const change_names[];
 
