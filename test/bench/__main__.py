@@ -16,6 +16,7 @@ from support import ROOT
 
 
 def load(cases: Sequence[Case], scale: float) -> None:
+    """Makes the data that lasts as long as BENCH_DATA."""
     with closing(Data(scale, editions=())) as data:
         for case in cases:
             for side in case.sides:
@@ -32,7 +33,8 @@ def measure(cases: Sequence[Case], options: Options) -> list[Outcome]:
             for case in cases:
                 for outcome in runner.run(case):
                     outcomes.append(outcome)
-                    say(report.summary(outcome))
+                    if lines := report.summary(outcome):
+                        say(lines)
         finally:
             print(conditions, report.tables(outcomes), sep="\n", end="", flush=True)
     if runner.failures:

@@ -12,26 +12,26 @@ from pathlib import Path
 import psycopg
 
 from bench.model import PORTABLE, RELEASE, TODAY
-from support import ROOT, Installation, run
+from support import ROOT, Installation, portable_script, run
 
 SCHEMAS = ("scd2", "run")
 # The extension's trigger names its schema, so it must rest while that is set aside.
 TRIGGER = "ALTER EVENT TRIGGER scd2_forget_dropped"
 
 
-def latest_release() -> tuple[str, str]:
-    """Its version and its commit."""
-    version, commit = (ROOT / "test/releases/COMMITS").read_text().split()[-2:]
-    return version, commit
+def latest_release() -> str:
+    return (ROOT / "test/releases/COMMITS").read_text().splitlines()[-1].split()[0]
 
 
 def install_release(db: psycopg.Connection) -> None:
-    """Builds it from the repository's history, and installs it as the extension scd2_release."""
-    version, commit = latest_release()
-    tree = ROOT / "build/bench" / commit
-    tree.mkdir(parents=True, exist_ok=True)
-    run("git", "archive", "--output", tree / "tree.tar", commit, cwd=ROOT)
-    run("tar", "-xf", "tree.tar", cwd=tree)
+    """Builds it, and installs it as the extension scd2_release."""
+    version = latest_release()
+    if not (sources := run(ROOT / "tools/release-tree", version).strip()):
+        raise SystemExit(
+            f"the commit of {version} is missing; run git fetch --unshallow in a clone,"
+            " or name the other sides in SIDES"
+        )
+    tree = Path(sources)
     env = os.environ | {"PG_CONFIG": os.environ["SERVER_ORIGIN"]}
     built = Path(run(tree / "tools/build", env=env).strip())
 
@@ -47,8 +47,7 @@ def install_release(db: psycopg.Connection) -> None:
 
 
 def install_portable(db: psycopg.Connection) -> None:
-    run("make", "-s", "portable", cwd=ROOT)
-    db.execute((ROOT / "scd2-portable.sql").read_text())
+    db.execute(portable_script())
 
 
 def set_aside(db: psycopg.Connection, edition: str) -> None:

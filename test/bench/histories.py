@@ -47,6 +47,11 @@ class Log:
         """Reads the range's rows. Naming a key column rules out an index-only scan."""
         return f"SELECT count({self.key.split(',')[0]}) FROM {self.rows(start, end)}"
 
+    @property
+    def chain(self) -> str:
+        return f"""scd2.chain(NULL::{self.source}, key => '{self.key}',
+                              updated_at => '{self.updated_at}', grain => 'day')"""
+
     def window_query(self, end: date) -> str:
         """The history up to `end`, in key order."""
         day = f"date_trunc('day', {self.updated_at}, 'UTC')"
@@ -60,7 +65,7 @@ class Log:
         return table(f"{self.source}_until_{end:%m%d}", self.window_query(end), needs=[self.data])
 
     def stored_by_sql(self, end: date) -> Fixture:
-        name, answer = f"run.{self.name}_{end:%m%d}_sql", self.answer(end)
+        name, answer = f"bench.{self.name}_{end:%m%d}_sql", self.answer(end)
         return table(name, f"TABLE {answer.name}", index(name, self.key), needs=[answer])
 
     def stored_by_scd2(self, end: date) -> Fixture:

@@ -65,7 +65,7 @@ class Runner:
                 self.data.use(side.edition)
                 self.data.make(side.needs)
                 sides.append(side)
-        for work_mem in self.options.work_mem:
+        for work_mem in [case.work_mem] if case.work_mem else self.options.work_mem:
             outcome = self.measure(case, sides, work_mem)
             yield outcome
             sides = [m.side for m in outcome.measurements if m.side.role not in ONCE]
@@ -115,7 +115,9 @@ class Runner:
                 measurement.seconds.append(side.own_time() if side.own_time else elapsed)
             say(f"{title}: {measurement.seconds[-1]:.3f} s")
             if len(measurement.seconds) == 1:
-                if side.note:
+                if callable(side.note):
+                    measurement.note = side.note()
+                elif side.note:
                     [(measurement.note,)] = db.execute(side.note)
                 # Where it can, this stays out of the backend whose memory is watched.
                 self.check(db if side.rollback else self.data.db, side)

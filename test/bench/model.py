@@ -51,8 +51,8 @@ class Side:
     own_time: Callable[[], float] | None = None
     # Tells apart several sides of one role.
     label: str = ""
-    # A query for a remark to print with the figures. It follows the first run at once.
-    note: str = ""
+    # A query or function for a remark to print with the figures. It follows the first run at once.
+    note: str | Callable[[], str] = ""
     # At scale 1: how many times as fast as "sql" (for a peer, how many times as fast scd2 is), or
     # at most how many times as slow as "small".
     goal: float | None = None
@@ -65,6 +65,8 @@ class Case:
     name: str
     sides: Sequence[Side]
     settings: Mapping[str, str] = field(default_factory=dict)
+    # The only value at which the case makes sense, whatever WORK_MEM says.
+    work_mem: str = ""
 
     @property
     def suite(self) -> str:

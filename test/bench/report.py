@@ -26,6 +26,12 @@ def speedup(side: Measurement | None, rival: Measurement | None) -> float | None
     return other / own if own and other else None
 
 
+def spread(*measurements: Measurement | None) -> float | None:
+    """The noise: the most by which the rounds of one of these sides differ."""
+    rounds = (m.seconds for m in measurements if m and len(m.seconds) > 1)
+    return max((max(times) / min(times) for times in rounds), default=None)
+
+
 def having(outcome: Outcome, role: str) -> list[Measurement]:
     return [m for m in outcome.measurements if m.side.role == role]
 
@@ -82,6 +88,9 @@ def comparison_rows(outcome: Outcome) -> Iterator[Row]:
     if outcome.case.suite != "compare":
         return
     floor, day_loop = outcome.of("floor"), outcome.of("day_loop")
+    rivals = {"SQL": outcome.of("sql"), "Floor": floor, "Day loop": day_loop}
+    if any(rivals.values()) and not ours(outcome):
+        yield {"Case": outcome.case.name} | {name: duration(m) for name, m in rivals.items()}
     for m in ours(outcome):
         yield against_sql(outcome, m, "scd2") | {
             "Floor": duration(floor),
@@ -94,12 +103,13 @@ def comparison_rows(outcome: Outcome) -> Iterator[Row]:
 
 def release_rows(outcome: Outcome) -> Iterator[Row]:
     for m in having(outcome, RELEASE):
-        version, _ = latest_release()
+        version = latest_release()
         yield {
             "Case": title(outcome, m),
             "scd2": duration(twin(outcome, m)),
             version: duration(m),
             f"{version} / scd2": factor(speedup(twin(outcome, m), m)),
+            "Slowest round / quickest": factor(spread(m, twin(outcome, m))),
         }
 
 
@@ -134,6 +144,7 @@ def peer_rows(outcome: Outcome) -> Iterator[Row]:
             "Peer": duration(m),
             "Peer / scd2": factor(lead),
             "Goal": at_least(m.side.goal, lead),
+            "Remark": m.note,
         }
 
 
@@ -168,9 +179,9 @@ TABLES: dict[str, Callable[[Outcome], Iterator[Row]]] = {
 
 def markdown(rows: Sequence[Row]) -> str:
     """A table without its empty columns."""
-    header = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    header = [heading for heading in max(rows, key=len) if any(row.get(heading) for row in rows)]
     lines = [header, ["---", *["---:"] * (len(header) - 1)]]
-    lines += [[row[heading] for heading in header] for row in rows]
+    lines += [[row.get(heading, "") for heading in header] for row in rows]
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
@@ -185,7 +196,7 @@ def tables(outcomes: Sequence[Outcome]) -> str:
         f"{title(o, m)}, {m.side.role}: {m.note}\n"
         for o in outcomes
         for m in o.measurements
-        if m.note
+        if m.note and m.side.role != "peer"
     )
     return "\n".join([*parts, *dict.fromkeys(notes)])
 

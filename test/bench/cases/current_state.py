@@ -40,9 +40,9 @@ answer = table(
     needs=[yesterday],
 )
 theirs = table(
-    "run.customers_sql",
+    "bench.customers_sql",
     versions(yesterday.name, FIRST_DAY, "NULL") + " ORDER BY id",
-    index("run.customers_sql", "id"),
+    index("bench.customers_sql", "id"),
     needs=[yesterday],
 )
 ours = Fixture(
@@ -55,14 +55,13 @@ ours = Fixture(
     ],
     needs=[yesterday],
 )
+by_scd2 = changing("scd2", ours, answer, merge(ours.name, TODAY), columns=COMPARED, goal=8)
 
 CASES = [
     Case(
         "Check run, 1% changed, customers",
         [
-            *in_each_form(
-                changing("scd2", ours, answer, merge(ours.name, TODAY), columns=COMPARED, goal=8)
-            ),
+            *in_each_form(by_scd2),
             changing(
                 "sql", theirs, answer, f"CALL bench.staged_snapshot('{theirs.name}', '{TODAY}')"
             ),

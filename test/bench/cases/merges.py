@@ -25,6 +25,11 @@ def baseline(procedure: str, log: Log, target: str, start: date, end: date) -> s
                                       '{log.updated_at}', '{start}', '{end}')"""
 
 
+def backfill_by_scd2(log: Log, goal: float | None = None) -> Side:
+    run = merge(TARGET, FIRST_DAY, log.last_day)
+    return building("scd2", log.answer(log.last_day), run, prepare=[log.define(TARGET)], goal=goal)
+
+
 def backfill(log: Log, goal: float) -> Case:
     days, answer = (FIRST_DAY, log.last_day), log.answer(log.last_day)
     build_index = index(TARGET, log.key)
@@ -34,9 +39,8 @@ def backfill(log: Log, goal: float) -> Case:
         create = f"CREATE TABLE {TARGET} (LIKE {answer.name})"
         return building(role, answer, run, build_index, prepare=[create])
 
-    ours = building("scd2", answer, merge(TARGET, *days), prepare=[log.define(TARGET)], goal=goal)
     sides = [
-        *in_each_form(ours),
+        *in_each_form(backfill_by_scd2(log, goal)),
         in_sql("sql", "set_based"),
         building_floor(answer, log.scan(*days), build_index),
         in_sql("day_loop", "day_loop"),

@@ -17,9 +17,7 @@ from bench.model import Case
 def chains(log: Log, chain_goal: float = 1, agg_goal: float = 1) -> Case:
     answer = log.answer(log.end)
     create = f"CREATE TABLE {TARGET} AS"
-    chain = f"""{create} SELECT (version).*, valid_from, valid_to
-                FROM scd2.chain(NULL::{log.source}, key => '{log.key}',
-                                updated_at => '{log.updated_at}', grain => 'day')"""
+    chain = f"{create} SELECT (version).*, valid_from, valid_to FROM {log.chain}"
     aggregate = f"""{create} SELECT (v.version).*, v.valid_from, v.valid_to
                     FROM (SELECT scd2.chain_agg(l, l.{log.updated_at}, 'day') AS chain
                           FROM {log.source} l GROUP BY {log.key}) g,

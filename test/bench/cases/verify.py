@@ -4,7 +4,7 @@ from bench.data import table
 from bench.histories import LEDGER, in_each_form, index
 from bench.model import Case, Fixture, Side
 
-HISTORY = "run.faulty"
+HISTORY = "bench.faulty"
 FAULTS = {"gap": (0, "-"), "overlap": (1, "+")}
 
 answer = LEDGER.answer(LEDGER.end)

@@ -148,3 +148,75 @@ BEGIN
             SELECT first, stop FROM stretch WHERE first > 0) stretches
     $q$, target) USING dumps;
 END $$;
+
+-- The latest value that is not NULL, as a window function: PostgreSQL lacks IGNORE NULLS.
+CREATE OR REPLACE FUNCTION bench.newer(older text, newer text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS 'BEGIN RETURN newer; END';
+CREATE OR REPLACE AGGREGATE bench.carried(text) (sfunc = bench.newer, stype = text, parallel = safe);
+
+-- The customer dimension from the partial feed, into an empty table. One sort serves every window.
+CREATE OR REPLACE PROCEDURE bench.dimension(target regclass, stop timestamptz)
+LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format($q$
+        INSERT INTO %s
+        WITH filled AS (
+            SELECT id, bench.carried(nullif(name, '__same')) OVER w AS name,
+                   bench.carried(nullif(city, '__same')) OVER w AS city,
+                   bench.carried(nullif(status, '__same')) OVER w AS status,
+                   bench.carried(nullif(email, '__same')) OVER w AS email,
+                   last_login, created_at, changed_at, lead(changed_at) OVER w AS next_at
+            FROM bench.partial_feed WHERE changed_at < %L
+            WINDOW w AS (PARTITION BY id ORDER BY changed_at ROWS UNBOUNDED PRECEDING)
+        ), winners AS (
+            SELECT id, name, city, status, last_value(email) OVER w AS email, created_at, changed_at,
+                   lag(last_login) OVER w AS login_before, last_value(last_login) OVER w AS final_login,
+                   (name, city, status) IS DISTINCT FROM
+                       (lag(name) OVER w, lag(city) OVER w, lag(status) OVER w) AS starts
+            FROM filled
+            WHERE next_at IS NULL OR next_at >= date_bin('1 day', changed_at, '2000-01-01 00:00+00') + '24 hours'
+            WINDOW w AS (PARTITION BY id ORDER BY changed_at
+                         ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+        )
+        SELECT id, name, city, status, email, lead(login_before, 1, final_login) OVER w, created_at, changed_at,
+               CASE WHEN row_number() OVER w = 1 THEN least(created_at, changed_at) ELSE changed_at END,
+               lead(changed_at) OVER w - interval '1 ms',
+               CASE WHEN lead(changed_at) OVER w IS NULL THEN 'Y' ELSE 'N' END,
+               row_number() OVER w, now()
+        FROM winners WHERE starts
+        WINDOW w AS (PARTITION BY id ORDER BY changed_at)
+    $q$, target, stop);
+END $$;
+
+-- Brings a history up to date with bench.prices: fuses equal neighbours, compares the result with
+-- what is stored, and writes the difference. It relies on the source's periods not overlapping.
+CREATE OR REPLACE PROCEDURE bench.periods(target regclass)
+LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format($q$
+        CREATE TEMP TABLE difference AS
+        WITH marked AS (
+            SELECT *, lag(valid_to) OVER w AS end_before, last_value(valid_to) OVER w AS final_end,
+                   (valid_from, price, plan) IS DISTINCT FROM
+                       (lag(valid_to) OVER w, lag(price) OVER w, lag(plan) OVER w) AS starts
+            FROM bench.prices
+            WINDOW w AS (PARTITION BY id ORDER BY valid_from
+                         ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+        ), fused AS (
+            SELECT id, price, plan, valid_from,
+                   lead(end_before, 1, final_end) OVER (PARTITION BY id ORDER BY valid_from) AS valid_to
+            FROM marked WHERE starts
+        )
+        SELECT s.*, t.ctid AS place FROM fused s FULL JOIN %s t USING (id, valid_from)
+        WHERE (s.id, s.price, s.plan, s.valid_to) IS DISTINCT FROM (t.id, t.price, t.plan, t.valid_to)
+    $q$, target);
+    ANALYZE difference;
+    SET LOCAL enable_hashjoin = off;
+    SET LOCAL enable_mergejoin = off;
+    EXECUTE format('DELETE FROM %s t USING difference s WHERE t.ctid = s.place AND s.id IS NULL', target);
+    EXECUTE format('UPDATE %s t SET (price, plan, valid_to) = (s.price, s.plan, s.valid_to)
+                    FROM difference s WHERE t.ctid = s.place AND s.id IS NOT NULL', target);
+    EXECUTE format('INSERT INTO %s SELECT id, price, plan, valid_from, valid_to FROM difference
+                    WHERE place IS NULL', target);
+    DROP TABLE difference;
+END $$;
