@@ -17,12 +17,13 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
-#include "write/writer.h"
+#include "write/bulk.h"
+#include "write/row_builder.h"
 
 #define MAX_BATCH_ROWS 1000
 #define MAX_BATCH_BYTES (256 * 1024)
 
-typedef struct BulkWriter
+struct BulkWriter
 {
 	const ColumnMap *map;
 	EState *estate;
@@ -33,7 +34,7 @@ typedef struct BulkWriter
 	int batch_rows;
 	size_t batch_bytes;
 	int64 written;
-} BulkWriter;
+};
 
 /* Whether the engine supplies all that an INSERT would, defaults and domain checks included. */
 static bool
@@ -190,9 +191,8 @@ update_row(BulkWriter *bulk, ItemPointer tid, TupleTableSlot *change, List *colu
 
 /* Makes the changes of one kind, and returns their number. */
 int64
-bulk_write(Writer *writer, ChangeKind kind)
+bulk_write(BulkWriter *bulk, Changes *changes, ChangeKind kind)
 {
-	BulkWriter *bulk = writer->bulk;
 	List *columns = written_columns(bulk->map, kind);
 	TupleTableSlot *old = make_slot(bulk);
 	TupleTableSlot *slot = make_slot(bulk);
@@ -202,7 +202,7 @@ bulk_write(Writer *writer, ChangeKind kind)
 	if (kind != CHANGE_INSERT)
 		CheckCmdReplicaIdentity(bulk->table, kind == CHANGE_DELETE ? CMD_DELETE : CMD_UPDATE);
 
-	while (next_change(writer, kind, &table, &tid))
+	while (changes_next(changes, kind, &table, &tid))
 	{
 		MemoryContext previous;
 		TM_FailureData failure;
@@ -211,7 +211,7 @@ bulk_write(Writer *writer, ChangeKind kind)
 		progress_count(++bulk->written);
 		if (kind == CHANGE_INSERT)
 		{
-			bulk_insert(bulk, writer->change->tts_values, writer->change->tts_isnull);
+			bulk_insert(bulk, changes->slot->tts_values, changes->slot->tts_isnull);
 			continue;
 		}
 
@@ -221,14 +221,14 @@ bulk_write(Writer *writer, ChangeKind kind)
 										bulk->estate->es_snapshot, InvalidSnapshot, true, &failure,
 										false);
 		else
-			result = update_row(bulk, &tid, writer->change, columns, old, slot);
+			result = update_row(bulk, &tid, changes->slot, columns, old, slot);
 		if (result != TM_Ok)
 			refuse_changed_row(bulk->map->target);
 		MemoryContextSwitchTo(previous);
 	}
 	ExecClearTuple(slot);
 	ExecClearTuple(old);
-	return tuplestore_tuple_count(writer->changes[kind]);
+	return tuplestore_tuple_count(changes->queues[kind]);
 }
 
 /* Writes the last batch, and closes the target. */

@@ -11,6 +11,13 @@
 
 #include "utils/jsonb.h"
 
+/* A table in which to note the rows before and after each change. */
+typedef struct Journal
+{
+	Oid relid;
+	int64 run_id;
+} Journal;
+
 /* All run as the target's owner, and do nothing if "journal" is InvalidOid. */
 
 extern Oid journal_open(Oid target, Oid journal, int keep_undo);

@@ -12,37 +12,38 @@
 #include "utils/guc.h"
 #include "utils/plancache.h"
 #include "utils/snapmgr.h"
-#include "write/writer.h"
+#include "write/row_builder.h"
+#include "write/statements.h"
 
 #define CHANGES "scd2_changes"
 
 /* A statement would skip in silence a row that another session has changed, so lock them first. */
 void
-statements_lock_rows(Writer *writer)
+statements_lock_rows(Changes *changes, TargetRows *stored)
 {
 	for (ChangeKind kind = 0; kind < CHANGE_INSERT; kind++)
 	{
 		ItemPointerData tid;
 		Oid table;
 
-		while (writer->changes[kind] != NULL && next_change(writer, kind, &table, &tid))
-			target_row_lock(writer->builder->stored, table, &tid);
+		while (changes->queues[kind] != NULL && changes_next(changes, kind, &table, &tid))
+			target_row_lock(stored, table, &tid);
 	}
 }
 
 /* The condition that picks the stored row of change "c" in the target under an alias. */
 static char *
-place_sql(const Writer *writer, const char *alias)
+place_sql(const Changes *changes, const char *alias)
 {
 	return psprintf(
 		"%s.ctid OPERATOR(pg_catalog.=) c.place AND %s.tableoid OPERATOR(pg_catalog.=) c.place_table AND %s",
-		alias, alias, stored_form_since_sql(&writer->map->form, writer->earliest_end, alias));
+		alias, alias, stored_form_since_sql(&changes->map->form, changes->earliest_end, alias));
 }
 
 static char *
-statement_sql(const Writer *writer, ChangeKind kind)
+statement_sql(const Changes *changes, ChangeKind kind)
 {
-	const ColumnMap *map = writer->map;
+	const ColumnMap *map = changes->map;
 	const char *target = relation_sql(map->target);
 	List *names = NIL;
 	List *values = NIL;
@@ -59,14 +60,14 @@ statement_sql(const Writer *writer, ChangeKind kind)
 						target, name_list_text(names), list_text(values));
 	if (kind == CHANGE_DELETE)
 		return psprintf("DELETE FROM %s t USING " CHANGES " c WHERE %s", target,
-						place_sql(writer, "t"));
+						place_sql(changes, "t"));
 	return psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM " CHANGES " c WHERE %s", target,
-					name_list_text(names), list_text(values), place_sql(writer, "t"));
+					name_list_text(names), list_text(values), place_sql(changes, "t"));
 }
 
 /* The rows come from RETURNING, since a trigger or a default may have had a hand in them. */
 static char *
-journaled_sql(const Writer *writer, ChangeKind kind)
+journaled_sql(const Changes *changes, ChangeKind kind, const Journal *journal)
 {
 	const char *image = "scd2.row_image(t.*)";
 	const char *before = kind == CHANGE_DELETE ? image : "NULL::pg_catalog.jsonb";
@@ -74,14 +75,13 @@ journaled_sql(const Writer *writer, ChangeKind kind)
 
 	if (kind != CHANGE_INSERT && kind != CHANGE_DELETE)
 		before = psprintf("(SELECT scd2.row_image(o.*) FROM %s o WHERE %s)",
-						  relation_sql(writer->map->target), place_sql(writer, "o"));
+						  relation_sql(changes->map->target), place_sql(changes, "o"));
 	return psprintf("WITH written (before, after) AS (%s RETURNING %s, %s)"
 					" INSERT INTO %s (run_id, change, position, before, after)"
 					" SELECT " INT64_FORMAT
 					", '%s', pg_catalog.row_number() OVER (), before, after FROM written",
-					statement_sql(writer, kind), before, after,
-					relation_sql(writer->journal->relid), writer->journal->run_id,
-					change_names[kind]);
+					statement_sql(changes, kind), before, after, relation_sql(journal->relid),
+					journal->run_id, change_names[kind]);
 }
 
 /*
@@ -114,20 +114,20 @@ plan_statement(const char *sql)
 
 /* Makes the changes of one kind, and returns how many rows that wrote. */
 int64
-statements_write(Writer *writer, ChangeKind kind)
+statements_write(Changes *changes, ChangeKind kind, const Journal *journal)
 {
-	EphemeralNamedRelationData changes = {
+	EphemeralNamedRelationData queue = {
 		.md = {.name = CHANGES,
-			   .tupdesc = writer->change->tts_tupleDescriptor,
+			   .tupdesc = changes->slot->tts_tupleDescriptor,
 			   .enrtype = ENR_NAMED_TUPLESTORE,
-			   .enrtuples = (double) tuplestore_tuple_count(writer->changes[kind])},
-		.reldata = writer->changes[kind]};
-	char *sql = writer->journal ? journaled_sql(writer, kind) : statement_sql(writer, kind);
+			   .enrtuples = (double) tuplestore_tuple_count(changes->queues[kind])},
+		.reldata = changes->queues[kind]};
+	char *sql = journal ? journaled_sql(changes, kind, journal) : statement_sql(changes, kind);
 	int64 written;
 	int result;
 
 	SPI_connect();
-	SPI_register_relation(&changes);
+	SPI_register_relation(&queue);
 	result = SPI_execute_snapshot(plan_statement(sql), NULL, NULL, GetActiveSnapshot(),
 								  InvalidSnapshot, false, true, 0);
 	if (result < 0)
