@@ -19,6 +19,7 @@ UPDATE_DIRS = $(sort $(dir $(wildcard src/sql/updates/*--*/*.sql)))
 UPDATE_SCRIPTS = $(UPDATE_DIRS:src/sql/updates/%/=scd2--%.sql)
 DATA_built = $(SQL_SCRIPT) $(UPDATE_SCRIPTS)
 DATA = $(wildcard src/sql/updates/scd2--*.sql)
+EXTRA_CLEAN = scd2-portable.sql
 
 names = $(sort $(basename $(notdir $(wildcard $(1)))))
 NEEDS_ICU = $(if $(filter yes,$(with_icu)),,$(call names,sql/*collations.sql))

@@ -1,6 +1,6 @@
 # Targets for working on scd2. CONTRIBUTING.md describes them and their variables.
 
-SUITES = test-regress test-isolation test-python test-long test-citus
+SUITES = test-regress test-isolation test-portable test-python test-long test-citus
 DEV_TARGETS = demo psql test $(SUITES) test-all test-sanitize lint format bench bench-growth \
 	bench-peers dist deb freeze
 .PHONY: $(DEV_TARGETS)
@@ -12,7 +12,8 @@ psql:
 	@tools/with-server psql
 
 test:
-	@WERROR=1 tools/with-server tools/run-suites regress isolation python
+	@WERROR=1 tools/with-server tools/run-suites regress isolation \
+		$(if $(wildcard tools/portable-regress),portable) python
 
 $(SUITES): test-%:
 	@WERROR=1 tools/with-server tools/run-suites $*
