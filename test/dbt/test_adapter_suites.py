@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from dbt.adapters.factory import reset_adapters
 from dbt.task.snapshot import SnapshotRunner
 from dbt.tests.adapter.basic import test_snapshot_check_cols, test_snapshot_timestamp
 from dbt.tests.adapter.simple_snapshot import (
@@ -19,11 +20,13 @@ from dbt_project import OVERRIDE, link_package, profile_target
 
 # pytest would warn of this class, which the * brings along, and of the suites' style of fixture.
 del TestProcessingException  # noqa: F821
-pytestmark = pytest.mark.filterwarnings("ignore:Class-scoped fixture")
+pytestmark = [pytest.mark.filterwarnings("ignore:Class-scoped fixture"), pytest.mark.both_editions]
 
 
 @pytest.fixture(scope="class")
 def dbt_profile_target(module_dsn):
+    # The suites would go on with the adapter, and so the role, of an earlier test in this process.
+    reset_adapters()
     return profile_target(module_dsn)
 
 
@@ -60,10 +63,12 @@ def scd2_does_the_runs(project, monkeypatch):
     assert set(added) == {1}
 
 
+@pytest.mark.long
 class TestBasicCheckCols(test_snapshot_check_cols.BaseSnapshotCheckCols):
     pass
 
 
+@pytest.mark.long
 class TestBasicTimestamp(test_snapshot_timestamp.BaseSnapshotTimestamp):
     pass
 
@@ -80,10 +85,12 @@ class TestColumnNames(configs.BaseSnapshotColumnNames):
     pass
 
 
+@pytest.mark.long
 class TestColumnNamesFromProject(configs.BaseSnapshotColumnNamesFromDbtProject):
     pass
 
 
+@pytest.mark.long
 class TestInvalidColumnNames(configs.BaseSnapshotInvalidColumnNames):
     pass
 
@@ -96,6 +103,7 @@ class TestMultiUniqueKey(configs.BaseSnapshotMultiUniqueKey):
     pass
 
 
+@pytest.mark.long
 class TestNewRecordTimestamp(new_record_timestamp_mode.BaseSnapshotNewRecordTimestampMode):
     @pytest.fixture(scope="class")
     def reinsert_sql(self):
@@ -105,27 +113,33 @@ class TestNewRecordTimestamp(new_record_timestamp_mode.BaseSnapshotNewRecordTime
         return new_record_timestamp_mode._reinsert_sql.replace("'2200-01-01 12:00:00'", "now()")
 
 
+@pytest.mark.long
 class TestNewRecordCheck(new_record_check_mode.BaseSnapshotNewRecordCheckMode):
     pass
 
 
+@pytest.mark.long
 class TestNewRecordValidToCurrent(
     new_record_dbt_valid_to_current.BaseSnapshotNewRecordDbtValidToCurrent
 ):
     pass
 
 
+@pytest.mark.long
 class TestEphemeralHardDeletes(ephemeral.BaseSnapshotEphemeralHardDeletes):
     pass
 
 
+@pytest.mark.long
 class TestNewColumnTimestamp(ephemeral.BaseSnapshotNewColumnTimestampStrategy):
     pass
 
 
+@pytest.mark.long
 class TestNewColumnSpecificCheckCols(ephemeral.BaseSnapshotNewColumnSpecificCheckCols):
     pass
 
 
+@pytest.mark.long
 class TestNewColumnWithDeletes(ephemeral.BaseSnapshotNewColumnWithDeletes):
     pass

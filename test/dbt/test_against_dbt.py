@@ -10,6 +10,8 @@ from psycopg.rows import dict_row
 
 from dbt_project import Project, value
 
+pytestmark = pytest.mark.both_editions
+
 ZONE = "Asia/Kathmandu"
 TIMESTAMP = {"strategy": "timestamp", "updated_at": "at"}
 CHECK = {"strategy": "check", "check_cols": ["v", "amount"]}
@@ -75,13 +77,14 @@ def read(psql, table, rounds):
 
 
 @pytest.mark.parametrize(
-    ("seed", "names"),
+    ("seed", "names", "length"),
     [
-        pytest.param(1, (*RELAYED, "renamed"), id="some"),
-        *(pytest.param(n, SNAPSHOTS, id=f"all-{n}", marks=pytest.mark.long) for n in (2, 3)),
+        pytest.param(1, (*RELAYED, "renamed"), 4, id="short"),
+        pytest.param(1, (*RELAYED, "renamed"), 10, id="some", marks=pytest.mark.long),
+        *(pytest.param(n, SNAPSHOTS, 10, id=f"all-{n}", marks=pytest.mark.long) for n in (2, 3)),
     ],
 )
-def test_ten_rounds_of_random_changes(tmp_path, db, role, role_dsn, psql, seed, names):
+def test_rounds_of_random_changes(tmp_path, db, role, role_dsn, psql, seed, names, length):
     db.execute(f"ALTER ROLE {role} SET timezone = '{ZONE}'")
     psql.execute(f"SET timezone = '{ZONE}'")
     psql.execute("""ALTER TABLE state ADD amount numeric(6, 2), ADD region varchar(5),
@@ -97,7 +100,7 @@ def test_ten_rounds_of_random_changes(tmp_path, db, role, role_dsn, psql, seed, 
 
     rng = random.Random(seed)
     rounds = []
-    for number in range(10):
+    for number in range(length):
         change_source(psql, rng)
         began = value(psql, "SELECT localtimestamp")
         for turn, project in enumerate((stock, ours)):
@@ -110,4 +113,5 @@ def test_ten_rounds_of_random_changes(tmp_path, db, role, role_dsn, psql, seed, 
             for name in compared:
                 expected = read(psql, f"stock.{name}", rounds)
                 assert read(psql, f"{schema}.{name}", rounds) == expected, (schema, name, number)
-    assert value(psql, "SELECT count(*) FROM ours.renamed WHERE dbt_is_deleted = 'True'") > 5
+    markers = value(psql, "SELECT count(*) FROM ours.renamed WHERE dbt_is_deleted = 'True'")
+    assert markers > length // 2

@@ -5,6 +5,8 @@ import pytest
 
 from dbt_project import Project, add_events, chains, column, value
 
+pytestmark = pytest.mark.both_editions
+
 SAMPLE = "{'start': '2025-01-03', 'end': '2025-01-04'}"
 COLUMNS = """SELECT attname::text FROM pg_attribute
              WHERE attrelid = 'mart.{}'::regclass AND attnum > 0 ORDER BY attnum"""
@@ -47,6 +49,7 @@ def test_a_real_run_replaces_what_empty_and_sample_built(project, psql):
     assert chains(psql, "h") == "1a[1,3) 1b[3,5) 1c[5,)"
 
 
+@pytest.mark.long
 def test_a_clone_is_never_written_through(project, psql, role_dsn, tmp_path):
     production = Project(tmp_path / "production", role_dsn, schema="production")
     for each in (production, project):

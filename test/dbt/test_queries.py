@@ -4,6 +4,8 @@ import pytest
 
 from dbt_project import add_events, column, value
 
+pytestmark = pytest.mark.both_editions
+
 HISTORIES = {
     "plain": {},
     "marked": {

@@ -1,6 +1,10 @@
 """What flags and vars make a run of materialized='scd2' do."""
 
+import pytest
+
 from dbt_project import add_events, chains, column, value
+
+pytestmark = pytest.mark.both_editions
 
 
 def test_catch_up_and_rerun_from_psql(project, psql):
@@ -22,13 +26,13 @@ def test_catch_up_and_rerun_from_psql(project, psql):
     assert chains(psql, "h") == "1a[1,3) 1b[3,5) 1c[5,7) 1d[7,) n[2,)"
 
 
-def test_every_option_reaches_the_definition(project, psql):
+def test_every_option_reaches_the_definition(project, psql, edition):
     psql.execute('ALTER TABLE log ADD "Seq" int, ADD gone boolean, ADD loaded timestamptz')
     shared = {
         "grain": "day",
         "time_zone": "Asia/Tokyo",
         "on_tie": "pick",
-        "keep_undo": 2,
+        "keep_undo": 2 if edition == "extension" else 0,
         "layout": "dbt",
     }
     shared |= {"strategy": "dumps", "deleted_when": "gone", "hard_deletes": "new_record"}
@@ -123,10 +127,15 @@ def test_full_refresh_is_guarded_and_keeps_the_table(project, psql):
     assert value(psql, "SELECT 'mart.h'::regclass::oid") == oid
 
 
-def test_failed_audit_keeps_the_evidence(project, psql):
+def test_failed_audit_keeps_the_evidence(project, psql, edition):
     check = r"""select * from {{ this }} where "v" ~ '^\d'"""
     project.history("h", audit=True, audit_checks=[check])
     add_events(psql, (1, "a", 1))
+    if edition == "portable":
+        assert "extension" in project.run("run", ok=False).errors()["h"]
+        assert value(psql, "SELECT count(*) FROM pg_tables WHERE schemaname = 'mart'") == 0
+        return
+
     # dbt's static parser does not read escapes in strings.
     project.run("run", "--no-static-parser")
     tables = "SELECT 'mart.' || tablename FROM pg_tables WHERE schemaname = 'mart' ORDER BY 1"
@@ -155,12 +164,3 @@ def test_bad_requests_and_configs_write_nothing(project, psql):
     errors = project.run("run", ok=False, scd2_prune="perhaps").errors()
     assert 'scd2_prune must be true or false, not "perhaps"' in errors["h"]
     assert value(psql, "SELECT count(*) FROM pg_tables WHERE schemaname = 'mart'") == 0
-
-
-def test_without_the_extension(project, db):
-    db.execute("DROP EXTENSION scd2")
-    project.history("h")
-    project.snapshot("s", strategy="check", check_cols="all")
-    project.override_snapshots()
-    errors = project.run("build", ok=False).errors()
-    assert "CREATE EXTENSION scd2;" in errors["h"] and "CREATE EXTENSION scd2;" in errors["s"]

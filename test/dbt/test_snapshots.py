@@ -4,6 +4,8 @@ import pytest
 
 from dbt_project import Project, column, value
 
+pytestmark = pytest.mark.both_editions
+
 TIMESTAMP = {"strategy": "timestamp", "updated_at": "at"}
 CHECK = {"strategy": "check", "check_cols": "all"}
 
@@ -106,6 +108,7 @@ def test_what_is_left_to_dbt(project, psql):
         assert (f"{name}: left to dbt" in outcome.log) != name.startswith("taken")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("macro", "body"),
     [
@@ -179,6 +182,7 @@ def test_a_column_grows_under_views(project, psql):
     assert "made again" not in project.run("snapshot").log
 
 
+@pytest.mark.long
 def test_handing_back_and_taking_over_a_table_that_dbt_broke(project, psql):
     project.override_snapshots()
     project.snapshot("s", **TIMESTAMP, hard_deletes="invalidate")
@@ -198,6 +202,7 @@ def test_handing_back_and_taking_over_a_table_that_dbt_broke(project, psql):
     assert "key (1) has several rows with dbt_valid_from 2025-01-01" in project.run("snapshot").log
 
 
+@pytest.mark.long
 def test_tables_whose_types_scd2_cannot_continue(project, psql):
     project.snapshot("text", strategy="timestamp", updated_at="v")
     project.snapshot("mixed", **TIMESTAMP, dbt_valid_to_current="timestamptz '9999-12-31'")

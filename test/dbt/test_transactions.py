@@ -4,6 +4,8 @@ import pytest
 
 from dbt_project import Project, add_events, chains, column, value
 
+pytestmark = pytest.mark.both_editions
+
 TABLES = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'mart' ORDER BY 1"
 BEFORE_BEGIN = {"sql": "select 1", "transaction": False}
 FAIL_ON_TWO = "select 1 / (2 - count(*)) from {{ this }}"

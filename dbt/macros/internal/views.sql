@@ -35,17 +35,23 @@
     where d.classid = 'pg_catalog.pg_rewrite'::regclass
       and d.refclassid = 'pg_catalog.pg_class'::regclass
       and r.rulename = '_RETURN' and r.ev_class <> d.refobjid
+  ), columns as (
+    {#- An array grows with its elements, and a domain is stored as its base type. #}
+    select attrelid, attnum, attname, coalesce(nullif(typbasetype, 0), nullif(typelem, 0), atttypid) as type,
+           greatest(atttypmod, typtypmod) as size, typcategory
+    from pg_catalog.pg_attribute join pg_catalog.pg_type t on t.oid = atttypid
+    where attgenerated = ''
   ), blocking (view, depth) as (
     select uses.view, 1
-    from pg_catalog.pg_attribute stored
-    join pg_catalog.pg_type stored_type on stored_type.oid = stored.atttypid
-    join pg_catalog.pg_attribute source
-      on source.attrelid = 'pg_temp.scd2_source'::regclass and source.attname = stored.attname
+    from columns stored
+    join columns source on source.attrelid = 'pg_temp.scd2_source'::regclass and source.attname = stored.attname
     join uses on (uses.relation, uses.attnum) = (stored.attrelid, stored.attnum)
     where stored.attrelid = {{ scd2._name(relation) }}::regclass
-      and case when stored.atttypid = source.atttypid or stored_type.typcategory = 'S'
-               then stored.atttypmod >= 0 and source.atttypmod not between 0 and stored.atttypmod
-               else (stored.atttypid, source.atttypid) in (
+      and case when stored.type = source.type or stored.type in ('text'::regtype, 'varchar'::regtype)
+               then stored.size >= 0 and source.size not between 0 and stored.size
+                    {#- No time has more than six digits after the second. #}
+                    and (stored.typcategory, stored.size) <> ('D', 6)
+               else (stored.type, source.type) in (
                  select castsource, casttarget from pg_catalog.pg_cast where castcontext = 'i') end
     union
     select uses.view, depth + 1 from blocking join uses on uses.relation = blocking.view
@@ -65,13 +71,13 @@
     {# Default privileges apply to a new view, though they may have been revoked from the old. #}
     (select string_agg(format('revoke all on %s from %s', name, {{ scd2._grantee() }}), ';')
      from pg_catalog.pg_default_acl, aclexplode(defaclacl) where grantee <> c.relowner),
-    (select string_agg(format('grant %s %s on %s to %s %s', privilege_type, columns, name,
+    (select string_agg(format('grant %s %s on %s to %s %s', privilege_type, column_list, name,
                               {{ scd2._grantee() }},
                               case when is_grantable then 'with grant option' end), ';')
      from (select null, c.relacl
            union all
            select format('(%I)', attname), attacl from pg_catalog.pg_attribute where attrelid = c.oid
-          ) lists (columns, acl), aclexplode(acl))) as script
+          ) lists (column_list, acl), aclexplode(acl))) as script
   from (select view, max(depth) as depth from blocking group by view) views
   join pg_catalog.pg_class c on c.oid = views.view,
   lateral (select case c.relkind when 'm' then 'materialized view' else 'view' end as kind,
