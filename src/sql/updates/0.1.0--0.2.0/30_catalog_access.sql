@@ -1,0 +1,3 @@
+@include routines/as_owner.sql
+@include routines/amend.sql
+@include routines/record_failure.sql
