@@ -20,6 +20,13 @@ SELECT scd2.create_views('"Dated"');
 SELECT id, v FROM "Dated_current";
 SELECT brief(t), (SELECT string_agg(v, ' ' ORDER BY id) FROM "Dated_as_of"(t)) FROM unnest(ARRAY[mar(2, 14), mar(2, 15)]) t;
 
+-- There a value without a zone is that local time, whatever the session's zone, and one with a zone is converted.
+SET TimeZone = 'Pacific/Kiritimati';
+SELECT (SELECT v FROM "Dated_as_of"(date '2025-03-03') WHERE id = 1), (SELECT v FROM "Dated_as_of"(timestamp '2025-03-03') WHERE id = 1),
+       (SELECT v FROM "Dated_as_of"('2025-03-03') WHERE id = 1), (SELECT v FROM "Dated_as_of"('2025-03-02 23:59') WHERE id = 1),
+       (SELECT v FROM "Dated_as_of"('2025-03-03 00:00+14') WHERE id = 1);
+SET TimeZone = 'UTC';
+
 -- Domains do not hide that a time has a zone.
 CREATE DOMAIN moment AS timestamptz;
 CREATE DOMAIN edge AS moment;

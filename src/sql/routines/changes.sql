@@ -1,0 +1,17 @@
+-- With no search_path of its own, since key_filter is the caller's SQL.
+CREATE FUNCTION scd2.changes(
+    target anyelement,
+    range_start scd2.instant DEFAULT NULL,
+    range_end scd2.instant DEFAULT NULL,
+    key_filter text DEFAULT NULL,
+    net boolean DEFAULT false
+) RETURNS TABLE (action text, changed_at timestamptz, changed text[], old_version anyelement, new_version anyelement)
+LANGUAGE plpgsql STABLE AS $$
+-- The linter cannot see that a dynamic query fills the result.
+-- @plpgsql_check_options: extra_warnings = off
+BEGIN
+    RETURN QUERY EXECUTE scd2.changes_sql(scd2.target_of(pg_catalog.pg_typeof(target)), range_start, range_end,
+                                          key_filter, net, pg_catalog.current_setting('search_path'));
+END $$;
+
+COMMENT ON FUNCTION scd2.changes IS 'the inserts, updates and deletes that a history holds in a range';

@@ -1,0 +1,1 @@
+"""Tests of the functions that read histories."""
