@@ -21,7 +21,9 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define compat_range_serialize(type, lower, upper) range_serialize(type, lower, upper, false, NULL)
 #else
+#define compat_range_serialize(type, lower, upper) range_serialize(type, lower, upper, false)
 #define member_can_set_role(member, role) is_member_of_role(member, role)
 #endif
 

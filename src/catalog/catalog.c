@@ -13,6 +13,7 @@
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class_d.h"
+#include "catalog/range_values.h"
 #include "definition/rights.h"
 #include "executor/spi.h"
 #include "strategy/strategy.h"
@@ -21,13 +22,26 @@
 #include "utils/lsyscache.h"
 
 #define MAX_ARGUMENTS 10
-#define MAX_RESULTS 4
+#define MAX_RESULTS 6
 
 /* Every so many turns, all but the newest runs of a target go. */
 #define KEPT_RUNS "1000"
 #define TRIM_INTERVAL 100
 
-#define ENTRY_COLUMNS "options, state, journal, turn"
+/* More covered ranges are kept only in the column "covered", which is much cheaper to write. */
+#define MAX_RANGES_IN_STATE 32
+
+#define ENTRY_COLUMNS "ctid, options, state, journal, turn, covered"
+
+/* Where a transaction has last written a target's row. */
+typedef struct RowPlace
+{
+	TransactionId xid;
+	Oid target;
+	ItemPointerData tid;
+} RowPlace;
+
+static RowPlace places[16];
 
 typedef struct Statement
 {
@@ -93,6 +107,34 @@ execute(Statement *statement, const char *sql, bool read_only)
 	return found;
 }
 
+/*
+ * Updates a target's row. What it returns must begin with the ctid. The versions that a transaction
+ * leaves behind cannot be pruned while it lasts, and the index leads past each of them, so a later
+ * update goes straight to where the last one put the row.
+ */
+static bool
+update_target(Statement *statement, const char *assignments, const char *returned)
+{
+	Oid target = DatumGetObjectId(statement->values[0]);
+	RowPlace *place = &places[target % lengthof(places)];
+	char *sql = psprintf("UPDATE scd2.targets SET %s WHERE target = $1", assignments);
+	bool found = false;
+
+	if (place->target == target && place->xid == GetTopTransactionIdIfAny())
+	{
+		bind_value(statement, TIDOID, PointerGetDatum(&place->tid), false);
+		found = execute(statement,
+						psprintf("%s AND ctid = $%d RETURNING %s", sql, statement->count, returned),
+						false);
+	}
+	/* A subtransaction that was rolled back leaves a wrong place. */
+	if (!found && !execute(statement, psprintf("%s RETURNING %s", sql, returned), false))
+		return false;
+	*place = (RowPlace){GetTopTransactionId(), target,
+						*(ItemPointer) DatumGetPointer(statement->results[0])};
+	return true;
+}
+
 /* The event trigger can miss a drop, and after a restore that OID may be anybody's table. */
 static bool
 is_journal(Oid relid)
@@ -103,6 +145,7 @@ is_journal(Oid relid)
 		   get_attnum(relid, "position") != InvalidAttrNumber;
 }
 
+/* A NULL statement takes the turn. */
 static CatalogEntry *
 fetch_entry(Oid target, const char *sql, bool read_only)
 {
@@ -111,7 +154,8 @@ fetch_entry(Oid target, const char *sql, bool read_only)
 	const char *name = get_rel_name(target);
 	Jsonb *options;
 
-	if (!execute(&statement, sql, read_only))
+	if (sql ? !execute(&statement, sql, read_only)
+			: !update_target(&statement, "turn = turn + 1", ENTRY_COLUMNS))
 	{
 		require_not_dropped(target, name);
 		ereport(
@@ -120,17 +164,19 @@ fetch_entry(Oid target, const char *sql, bool read_only)
 			errhint("Call scd2.define first. scd2.definitions lists the targets that have one."));
 	}
 
-	options = DatumGetJsonbP(statement.results[0]);
+	options = DatumGetJsonbP(statement.results[1]);
 	entry->target = target;
-	entry->state = state_from_json(DatumGetJsonbP(statement.results[1]));
-	entry->turn = DatumGetInt64(statement.results[3]);
+	entry->state = state_from_json(DatumGetJsonbP(statement.results[2]));
+	if (entry->state.covered->count == 0)
+		entry->state.covered = ranges_from_multirange(statement.results[5]);
+	entry->turn = DatumGetInt64(statement.results[4]);
 	if (JB_ROOT_COUNT(options) > 0)
 	{
 		entry->def = definition_from_json(options);
 		entry->def->source_is_labelled = entry->state.replay != NULL;
 	}
-	if (!statement.result_nulls[2] && is_journal(DatumGetObjectId(statement.results[2])))
-		entry->journal = DatumGetObjectId(statement.results[2]);
+	if (!statement.result_nulls[3] && is_journal(DatumGetObjectId(statement.results[3])))
+		entry->journal = DatumGetObjectId(statement.results[3]);
 	return entry;
 }
 
@@ -154,49 +200,28 @@ catalog_take_turn(Oid target, bool create)
 						   "INSERT INTO scd2.targets AS t (target) VALUES ($1) ON CONFLICT (target)"
 						   " DO UPDATE SET turn = t.turn + 1 RETURNING " ENTRY_COLUMNS,
 						   false);
-	return fetch_entry(
-		target,
-		"UPDATE scd2.targets SET turn = turn + 1 WHERE target = $1 RETURNING " ENTRY_COLUMNS,
-		false);
-}
-
-/* A range that ends just after an event is shown as ending with it. */
-static char *
-range_text(TimeRange range)
-{
-	bool includes_end = range.end != INSTANT_MAX && (range.end - 1) % 1000 == 0;
-
-	if (range.start >= range.end)
-		return "empty";
-	return psprintf(
-		"[%s,%s%c", range.start == INSTANT_MIN ? "" : instant_iso(TIMESTAMPTZOID, range.start),
-		range.end == INSTANT_MAX ? "" : instant_iso(TIMESTAMPTZOID, range.end - includes_end),
-		includes_end ? ']' : ')');
+	return fetch_entry(target, NULL, false);
 }
 
 /* Writes an entry back. The transaction must have the target's turn. */
 void
 catalog_save(const CatalogEntry *entry)
 {
-	const RangeSet *covered = entry->state.covered;
 	TimestampTz high_water = state_high_water(&entry->state);
 	Statement statement = about(entry->target);
-	StringInfo ranges = makeStringInfo();
+	State state = entry->state;
 
-	for (int i = 0; i < covered->count; i++)
-		appendStringInfo(ranges, "%s%s", i > 0 ? "," : "", range_text(covered->ranges[i]));
-
+	if (state.covered->count > MAX_RANGES_IN_STATE)
+		state.covered = ranges_empty();
 	bind_value(&statement, JSONBOID, JsonbPGetDatum(definition_to_json(entry->def)), false);
-	bind_value(&statement, JSONBOID, JsonbPGetDatum(state_to_json(&entry->state)), false);
+	bind_value(&statement, JSONBOID, JsonbPGetDatum(state_to_json(&state)), false);
 	bind_value(&statement, REGCLASSOID, ObjectIdGetDatum(entry->journal),
 			   !OidIsValid(entry->journal));
-	bind_value(&statement, TEXTOID, CStringGetTextDatum(psprintf("{%s}", ranges->data)), false);
+	bind_value(&statement, TSTZMULTIRANGEOID, multirange_value(entry->state.covered), false);
 	bind_value(&statement, TIMESTAMPTZOID, TimestampTzGetDatum(high_water),
 			   high_water == INSTANT_MIN);
-	execute(&statement,
-			"UPDATE scd2.targets SET options = $2, state = $3, journal = $4,"
-			" covered = $5::tstzmultirange, high_water = $6 WHERE target = $1",
-			false);
+	update_target(&statement,
+				  "options = $2, state = $3, journal = $4, covered = $5, high_water = $6", "ctid");
 }
 
 /* Removes a target's entry and its runs. */
@@ -252,8 +277,7 @@ catalog_record_run(const CatalogEntry *entry, const RunRecord *run)
 			false);
 
 	bind_value(&statement, INT8OID, Int64GetDatum(run->run_id), false);
-	bind_value(&statement, TEXTOID,
-			   run->ranges ? CStringGetTextDatum(range_text(ranges_hull(run->ranges))) : 0,
+	bind_value(&statement, TSTZRANGEOID, run->ranges ? range_value(ranges_hull(run->ranges)) : 0,
 			   run->ranges == NULL);
 	bind_value(&statement, TEXTOID, CStringGetTextDatum(run->status), false);
 	bind_value(&statement, INT8OID, Int64GetDatum(run->rows_read), false);
@@ -264,7 +288,7 @@ catalog_record_run(const CatalogEntry *entry, const RunRecord *run)
 	execute(
 		&statement,
 		"INSERT INTO scd2.runs AS r (target, run_id, range, status, rows_read, inserted, updated,"
-		" deleted, started_at, duration) VALUES ($1, $2, $3::tstzrange, $4, $5, $6, $7, $8, $9,"
+		" deleted, started_at, duration) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9,"
 		" clock_timestamp() - $9) RETURNING r",
 		false);
 	return statement.results[0];

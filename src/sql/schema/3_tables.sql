@@ -4,10 +4,13 @@ CREATE TABLE scd2.targets (
     state      jsonb NOT NULL DEFAULT '{}',
     journal    regclass,
     turn       bigint NOT NULL DEFAULT 0,
-    -- These repeat parts of the state, for scd2.status.
+    -- These repeat parts of the state, for scd2.status. Coverage with many holes is kept only here.
     covered    tstzmultirange NOT NULL DEFAULT '{}',
     high_water timestamptz
 );
+
+-- Every run writes it, and with thousands of holes compressing it would be most of the run's work.
+ALTER TABLE scd2.targets ALTER COLUMN covered SET STORAGE EXTERNAL;
 
 CREATE TABLE scd2.runs (
     run_id     bigserial,
