@@ -25,6 +25,9 @@ def link_package(project_dir: Path) -> None:
     """Do what dbt deps does for a local package, without the second that it takes."""
     (project_dir / "dbt_packages").mkdir()
     (project_dir / "dbt_packages/scd2").symlink_to(PACKAGE)
+    # From 1.12 on, dbt refuses a package that is installed but not listed.
+    listed = {"packages": [{"local": str(PACKAGE)}]}
+    (project_dir / "packages.yml").write_text(yaml.safe_dump(listed))
 
 
 @dataclass

@@ -129,6 +129,7 @@ def test_a_project_that_customizes_snapshots_keeps_them(project, psql, macro, bo
 def test_overrides_through_dispatch(project, psql, search_order):
     dispatch = [{"macro_namespace": "dbt", "search_order": search_order}]
     project.write_yaml("dbt_project.yml", {"name": "test", "profile": "test", "dispatch": dispatch})
+    project.write_yaml("packages.yml", {"packages": [{"local": "scd2"}, {"local": "ids"}]})
     project.write_yaml("dbt_packages/ids/dbt_project.yml", {"name": "ids"})
     project.write(
         "dbt_packages/ids/macros/ids.sql",
