@@ -1,0 +1,118 @@
+-- Matches the source's columns with the target's by name, and sorts them into the groups that the stages use.
+CREATE FUNCTION scd2_engine.map_columns(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    appends    boolean := job.options ->> 'on_schema_change' = 'append_new_columns';
+    is_current boolean := job.vars -> 'current';
+    tracks     boolean := job.vars -> 'tracks';
+    spent      jsonb := job.vars -> 'spent';
+    start      scd2_engine.field;
+    given      scd2_engine.field;
+    field      scd2_engine.field;
+    slot       scd2_engine.slot;
+    name       text;
+    is_stored  boolean;
+    is_kept    boolean;
+    is_cast    boolean;
+    kept       text[] := '{}';
+    seen       text;
+    limited    text;
+    spelling   text := '';
+    ordering   text[] := '{}';
+BEGIN
+    job := scd2_engine.read_form(job);
+    job.grain := job.options ->> 'grain';
+    start := scd2_engine.field_named(job.fields, job.roles ->> 'valid_from');
+    job.slots := '{}';
+    FOREACH name IN ARRAY job.key || ARRAY(SELECT n FROM unnest(job.source_names) n WHERE n <> ALL (job.key)) || ARRAY(
+        SELECT n FROM jsonb_array_elements_text(job.state -> 'columns') n WHERE n <> ALL (job.source_names) AND n NOT IN (SELECT value FROM jsonb_each_text(job.roles)))
+    LOOP
+        given := scd2_engine.field_named(job.source_fields, name);
+        field := scd2_engine.field_named(job.fields, name);
+        is_stored := NOT field.is_generated AND NOT spent ? name;
+        -- A column that a run would add counts in a preview too.
+        is_kept := coalesce(is_stored, appends AND given.name IS NOT NULL AND NOT spent ? name);
+        IF NOT is_kept AND job.vars -> 'lists' -> 'check_cols' ? name AND NOT spent ? name THEN
+            PERFORM scd2_engine.fail('undefined_column', format('target "%s" has no column "%s" for check_cols', job.name, name),
+                'Add the column, or call scd2.define with the names that the target has.');
+        END IF;
+        CONTINUE WHEN NOT is_kept AND name <> ALL (job.order_by);
+        IF is_stored IS NOT TRUE THEN
+            field := given;
+        END IF;
+        kept := kept || CASE WHEN is_stored THEN name END;
+        slot := scd2_engine.slot_of(CASE WHEN name = ANY (job.key) THEN 'k' ELSE 'v' END || cardinality(job.slots) + 1, field, given, is_stored IS TRUE, ARRAY(
+            SELECT g FROM (SELECT name = ANY (job.key), is_kept AND name <> ALL (job.key) AND given.name IS NOT NULL) k (is_key, is_value),
+                 LATERAL (SELECT is_value AND name = ANY (job.tracked), is_value AND name = ANY (job.overwritten), is_value AND name = ANY (job.updated),
+                                 is_value AND name = ANY (job.partial), is_value AND job.tracked = '{}' AND name IS DISTINCT FROM job.roles ->> 'source'
+                         ) l (is_tracked, is_overwritten, is_updated, is_partial, is_any),
+                 LATERAL (VALUES ('columns', true), ('keys', is_key), ('values', NOT is_key), ('written', is_stored), ('scope', name = ANY (job.scope)),
+                                 ('updatable', is_stored AND NOT field.is_identity), ('identities', is_stored AND field.is_identity),
+                                 ('departed', given.name IS NULL), ('present', NOT is_key AND given.name IS NOT NULL),
+                                 ('tracked', is_tracked), ('alike', is_tracked OR NOT tracks AND is_value AND name = ANY (job.starred)),
+                                 ('overwritten', is_overwritten), ('updated', is_updated), ('not_listed', NOT (is_key OR is_overwritten OR is_updated)),
+                                 ('partial', is_partial), ('not_partial', NOT (is_key OR is_partial)),
+                                 ('inherited', is_partial AND NOT is_updated), ('partial_updated', is_partial AND is_updated),
+                                 ('state', is_tracked OR is_partial AND NOT (is_overwritten OR is_updated)),
+                                 ('compared', is_tracked OR is_overwritten OR is_updated OR is_any),
+                                 ('observed', is_tracked OR is_overwritten OR is_updated OR is_any),
+                                 ('order_by', name = ANY (job.order_by)), ('ordered', name = ANY (job.order_by))) v (g, is_in)
+            WHERE is_in));
+        IF 'partial' = ANY (slot.groups) THEN
+            slot.unchanged := scd2_engine.unchanged_sql(slot.alias, field.base, job.options ->> 'unchanged_value');
+        END IF;
+        -- Equal values may differ in their bytes, and the choice between them must not be left to chance.
+        spelling := spelling || CASE WHEN field.base = 'numeric'::regtype AND field.base_typmod < 0 THEN format(', scale(%s)', slot.alias)
+                                     WHEN slot.equal <> '=' OR field.base = 'interval'::regtype OR EXISTS (SELECT FROM pg_collation WHERE oid = field.collation_id AND NOT collisdeterministic)
+                                     THEN format(', %s::text COLLATE "C"', slot.alias) ELSE '' END;
+        job.slots := job.slots || slot;
+    END LOOP;
+
+    is_cast := (job.updated_at).type <> start.base OR start.base_typmod >= 0 AND (job.updated_at).typmod NOT BETWEEN 0 AND start.base_typmod;
+    -- All the rows of a day are cast to its start, and a range within the day must find them.
+    IF is_cast AND start.base = 'date'::regtype AND job.grain IN ('none', 'minute', 'hour') AND job.strategy <> 'periods' THEN
+        job.grain := 'day';
+    END IF;
+    seen := CASE WHEN (job.updated_at).bare = ANY (kept) THEN (job.updated_at).sql
+                 ELSE coalesce(job.vars ->> 'updated_at_column', CASE WHEN (job.updated_at).columns <@ kept THEN (job.updated_at).sql END) END;
+    limited := format('CASE WHEN %1$s IS NOT NULL THEN greatest(%1$s::%2$s, %3$s) END', (job.first_valid_from).sql,
+                      job.vars ->> 'start_type', scd2_engine.instant_sql(job.expired, start.base));
+    job.slots := job.slots || ARRAY(
+        SELECT ROW(alias, alias, format('%s::%s', source, type), format('%s::%s', coalesce(stored, 'NULL'), type), type, alias, '=', NULL,
+                   '{columns,values,present,not_listed,not_partial}' || groups::text[])::scd2_engine.slot
+        FROM (VALUES
+            ('seen', (job.updated_at).sql, seen, (job.updated_at).type::text,
+             CASE WHEN job.strategy = 'timestamp' THEN '{observed}' WHEN is_cast THEN '{ordered}' ELSE '{}' END, is_cast OR is_current OR job.strategy = 'periods'),
+            ('loaded', (job.loaded_at).sql, CASE WHEN (job.loaded_at).bare = ANY (kept) THEN (job.loaded_at).sql END, (job.loaded_at).type::text, '{ordered}', true),
+            ('first_start', limited, format('least(%s, %s)', job.vars ->> 'valid_from', CASE WHEN (job.first_valid_from).columns <@ kept THEN limited ELSE 'NULL' END),
+             job.vars ->> 'clock', '{}', job.options ? 'first_valid_from'),
+            ('period_end', format('coalesce(%s::%s, ''infinity'')', (job.valid_until).sql, job.vars ->> 'start_type'), NULL,
+             job.vars ->> 'clock', '{}', job.options ? 'valid_until'),
+            ('id', 'NULL', job.vars ->> 'scd_id_column', 'text', '{}', is_current AND job.roles ?& '{scd_id,is_deleted}')
+        ) helpers (alias, source, stored, type, groups, is_needed) WHERE is_needed AND source IS NOT NULL);
+
+    -- What decides among the rows of one instant. A stored row is judged only by as much of it as it holds.
+    SELECT coalesce(array_agg(format(', %s%s NULLS FIRST', alias, CASE WHEN d THEN ' DESC' END) ORDER BY place), '{}'),
+           string_agg(format(', %s%s NULLS FIRST', alias, CASE WHEN d THEN ' DESC' END), '' ORDER BY place) FILTER (WHERE is_held)
+    INTO ordering, limited
+    FROM (SELECT *, bool_and(is_own) OVER (ORDER BY place) AS is_held FROM (
+        SELECT s.alias, o.d, o.i AS place, s.name = ANY (kept) IS TRUE AS is_own
+        FROM unnest(job.order_by, job.descending) WITH ORDINALITY o (n, d, i) JOIN unnest(job.slots) s ON s.name = o.n AND 'order_by' = ANY (s.groups)
+        UNION ALL SELECT 'seen', false, 0, (job.updated_at).bare = ANY (kept) IS TRUE WHERE is_cast AND job.strategy <> 'periods'
+        UNION ALL SELECT 'seen', false, 998, false WHERE job.strategy = 'periods'
+        UNION ALL SELECT 'loaded', false, 999, (job.loaded_at).bare = ANY (kept) IS TRUE WHERE job.options ? 'loaded_at') k) o;
+
+    job.vars := job.vars || jsonb_build_object(
+        'source', CASE cardinality(job.parts) WHEN 1 THEN job.parts[1] ELSE format('(SELECT * FROM %s) source', array_to_string(job.parts, ' UNION ALL SELECT * FROM ')) END,
+        'time', CASE WHEN is_cast THEN format('%s::%s', (job.updated_at).sql, job.vars ->> 'start_type') ELSE (job.updated_at).sql END,
+        'has_parts', cardinality(job.parts) > 1, 'is_cast', is_cast IS TRUE, 'deleted_when', coalesce((job.deleted_when).sql, 'false'),
+        'seen', CASE WHEN job.options ? 'updated_at' AND (is_cast OR is_current) THEN 'c.seen' END, 'inherits_id', is_current AND job.roles ? 'is_deleted',
+        'order', array_to_string(ordering, ''), 'stored_order', coalesce(', is_source OR NOT gone' || limited, ''),
+        'tie_order', (SELECT coalesce(string_agg(format(', %s NULLS FIRST', plain), '' ORDER BY 'compared' <> ALL (groups), ordinality), '')
+                      FROM unnest(job.slots) WITH ORDINALITY s WHERE alias LIKE 'v%' AND NOT groups && '{departed,order_by}'
+                        AND (s.name IS DISTINCT FROM (job.updated_at).bare OR is_cast)) || spelling,
+        'compared_names', (SELECT format('%L::text[]', '{""}' || array_agg(s.name)) FROM unnest(job.slots) s WHERE 'compared' = ANY (groups)),
+        'partial_names', (SELECT format('%L::text[]', '{""}' || array_agg(s.name)) FROM unnest(job.slots) s WHERE 'partial' = ANY (groups)),
+        'first_valid_from', job.options ? 'first_valid_from', 'holds_events', job.options ? 'first_valid_from' AND NOT is_current,
+        'event_at', seen || '::' || (job.vars ->> 'start_type'));
+    job := scd2_engine.map_roles(job);
+END $$;

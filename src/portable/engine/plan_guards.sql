@@ -1,0 +1,27 @@
+-- Which guards can refuse the run. They judge the source without key_filter: one deleted key is not all keys.
+CREATE FUNCTION scd2_engine.plan_guards(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    is_current boolean := job.vars -> 'current';
+    is_periods boolean := job.strategy = 'periods';
+    may_lose   boolean := NOT job.force AND NOT job.is_empty AND job.prune;
+    no_rows    boolean := NOT job.force AND job.rows_read = 0 AND NOT scd2_engine.exists_row(job.vars ->> 'source', scd2_engine.time_sql(job, job.ranges));
+    fraction   text := coalesce(job.options ->> 'max_delete_fraction', '1');
+    limit_at   timestamp := 'infinity';
+    reason     text := 'The source has no row for it, and may have been trimmed.';
+BEGIN
+    IF may_lose AND (is_periods OR NOT job.full_refresh) THEN
+        reason := 'The source has no row at all in the range.';
+        IF NOT no_rows THEN
+            limit_at := CASE WHEN is_periods AND NOT job.full_refresh THEN '-infinity'
+                             ELSE (SELECT max(scd2_engine.source_time(job, 'min', part)) FROM unnest(job.parts) part) END;
+            reason := format('A source has no row before %s, and may have been trimmed.', scd2_engine.instant_text(limit_at, job.time_type));
+        END IF;
+    END IF;
+    job.vars := job.vars || jsonb_build_object('counts_only', false,
+        'guards_loss', may_lose AND lower(job.ranges) < limit_at, 'lost_before', scd2_engine.instant_sql(limit_at, job.time_type), 'loss_reason', quote_literal(reason),
+        'pruning', quote_literal(CASE WHEN job.full_refresh THEN 'full_refresh' ELSE 'prune' END),
+        'guards_erasure', job.strategy = 'log' AND job.options ? 'deleted_when' AND NOT (job.prune OR job.force),
+        'guards_tail', is_periods AND NOT (job.prune OR job.force), 'source_is_empty', is_current AND no_rows, 'max_delete_fraction', quote_literal(fraction),
+        'guards_share', NOT job.force AND (fraction::float8 < 1 OR is_current AND no_rows) AND (NOT job.is_empty OR job.strategy = 'dumps'),
+        'counts_dumps', job.strategy = 'dumps');
+END $$;

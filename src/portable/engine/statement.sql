@@ -1,0 +1,78 @@
+-- The WITH clause that computes a run's changes, stage by stage; the last is scd2_changes. It writes nothing.
+-- A wide one also reads the source outside the run's ranges, as far as the result may depend on it.
+CREATE FUNCTION scd2_engine.statement(job scd2_engine.job, is_wide boolean) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    is_current boolean := job.vars -> 'current';
+    is_periods boolean := job.strategy = 'periods';
+    tracks     boolean := job.vars -> 'tracks';
+    can_delete boolean := job.vars -> 'can_delete';
+    lists      boolean := job.overwritten || job.updated <> '{}';
+    inherits   boolean := job.partial <> '{}';
+    all_keys   boolean := job.prune OR job.strategy = 'dumps' AND (job.vars -> 'deletes_missing')::boolean;
+    observes   boolean := is_current AND NOT (job.is_empty OR job.prune);
+    is_sifted  boolean := NOT all_keys AND (is_wide OR observes);
+    reads_on   boolean := is_wide AND scd2_engine.holes(job) <> '{}';
+    has_stored boolean := NOT job.is_empty OR reads_on;
+    -- Rows that arrived after the survey would lie beyond the horizon that is saved.
+    read       tsmultirange := job.ranges * scd2_engine.span('-infinity', greatest(job.newest + interval '1 us', job.horizon));
+    as_of      timestamp := greatest(scd2_engine.round_to(job, 'valid_from', scd2_engine.to_clock(job.as_of, job.time_type)), job.expired);
+    stage      record;
+    input      text;
+    sql        text[] := '{}';
+BEGIN
+    IF is_wide THEN
+        read := read + scd2_engine.span(CASE WHEN lists OR inherits AND job.prune THEN job.begin_at ELSE lower(job.ranges) END, job.horizon);
+    END IF;
+    job.vars := job.vars || jsonb_build_object(
+        'read', scd2_engine.time_sql(job, read), 'merged', scd2_engine.ranges_sql('at', job.time_type, job.ranges),
+        'source_merged', CASE WHEN is_wide THEN scd2_engine.ranges_sql('at', job.time_type, job.ranges) ELSE 'true' END,
+        'bucket', scd2_engine.bucket_sql(job), 'source_bucket', CASE WHEN is_current THEN '0' ELSE scd2_engine.bucket_sql(job) END,
+        'sequence', CASE WHEN has_stored THEN 'bucket, at' ELSE 'at' END, 'source_events', CASE WHEN is_current THEN 'scd2_timed' ELSE 'scd2_winners' END,
+        'as_of', scd2_engine.instant_sql(as_of, job.time_type), 'expired', scd2_engine.instant_sql(job.expired, job.time_type),
+        'time', coalesce(job.vars ->> 'time', scd2_engine.instant_sql(as_of, job.time_type)),
+        'tie_time', CASE WHEN job.options ? 'updated_at' THEN format('at::%s::text', job.time_type) ELSE 'NULL' END,
+        'seen_as_of', scd2_engine.instant_sql(scd2_engine.to_clock(job.as_of, (job.updated_at).type), (job.updated_at).type),
+        'by_timestamp', job.strategy = 'timestamp', 'all_keys', all_keys, 'observes', observes, 'keys_from_winners', NOT (is_wide OR observes OR inherits),
+        'observing_join', CASE WHEN (job.vars -> 'deletes_missing')::boolean THEN 'FULL' ELSE 'LEFT' END,
+        'prunes', job.prune, 'prunes_buckets', job.prune OR job.vars ? 'revokes', 'prunes_later', (is_current OR is_periods) AND NOT job.prune,
+        'hides_when_gone', can_delete OR inherits, 'hides_when_alive', tracks OR inherits,
+        'refuses_ties', job.options ->> 'on_tie' = 'error' AND NOT (job.vars -> 'counts_only')::boolean,
+        'markers', job.roles ? 'is_deleted', 'rewrites_stored', lists OR job.roles ? 'is_deleted',
+        'counts_rows', lists OR job.roles ? 'version_number' OR job.options ? 'first_valid_from',
+        'meets_stored', (job.vars -> 'guards_erasure')::boolean OR EXISTS (SELECT FROM unnest(job.slots) WHERE 'departed' = ANY (groups)),
+        'deliveries', CASE job.strategy WHEN 'dumps' THEN scd2_engine.deliveries_sql(job, read) END);
+    job := scd2_engine.plan_stored(job, CASE WHEN observes THEN as_of WHEN is_current THEN '-infinity' ELSE lower(job.ranges) END,
+        lists AND job.overwritten <> '{}' OR is_periods OR inherits AND is_wide OR job.roles ? 'version_number' OR job.options ? 'first_valid_from', is_wide);
+    -- The planner cannot estimate a join on which NULL equals NULL, and its nested loop would be quadratic.
+    PERFORM set_config('enable_nestloop', 'off', true)
+    WHERE is_sifted OR is_periods OR job.scope <> '{}' OR NOT (all_keys OR job.is_empty) AND job.vars ->> 'probes' = '';
+
+    -- A stage with an output continues the flow of events. The others stand beside it.
+    FOR stage IN SELECT * FROM (VALUES
+        (scd2_engine.stage_source(), 'source_rows', true),
+        (scd2_engine.stage_scopes(), NULL, is_current AND job.scope <> '{}'),
+        (scd2_engine.stage_keys(), NULL, NOT all_keys AND (has_stored OR is_wide OR is_current OR inherits OR job.strategy = 'dumps')),
+        (scd2_engine.stage_stored(), NULL, has_stored OR is_current OR inherits OR job.strategy = 'dumps'),
+        (scd2_engine.stage_touched(), 'touched', is_sifted),
+        (scd2_engine.stage_periods(), 'periods_cut', is_periods),
+        (scd2_engine.stage_filled(), 'filled', inherits),
+        (scd2_engine.stage_winners(), 'winners', true),
+        (scd2_engine.stage_dumps(), NULL, job.strategy = 'dumps'),
+        (scd2_engine.stage_dumped(), 'dumped', job.strategy = 'dumps'),
+        (scd2_engine.stage_timed(), 'timed', is_current),
+        (scd2_engine.stage_applied(), 'applied', reads_on),
+        (CASE WHEN has_stored THEN scd2_engine.stage_contest() ELSE scd2_engine.stage_uncontested() END, 'contest', true),
+        (scd2_engine.stage_folded(), 'folded', tracks OR can_delete OR job.roles ? 'is_deleted'),
+        (scd2_engine.stage_versions(), 'versions', true),
+        (scd2_engine.stage_revised(), 'revised', lists),
+        (scd2_engine.stage_lost(), NULL, (job.vars -> 'guards_loss')::boolean),
+        (CASE job.strategy WHEN 'dumps' THEN scd2_engine.stage_deleted_by_dumps() ELSE scd2_engine.stage_deleted() END, NULL, (job.vars -> 'guards_share')::boolean),
+        (scd2_engine.stage_too_many(), NULL, (job.vars -> 'guards_share')::boolean),
+        (CASE WHEN job.is_empty THEN scd2_engine.stage_inserts() ELSE scd2_engine.stage_changes() END, 'changes', true)
+    ) stages (template, output, is_needed) WHERE is_needed LOOP
+        sql := sql || btrim(scd2_engine.render(job, stage.template, jsonb_build_object('input', input)), E'\n');
+        input := coalesce('scd2_' || stage.output, input);
+    END LOOP;
+    -- RECURSIVE only lets a stage name a later one.
+    RETURN E'WITH RECURSIVE\n' || array_to_string(sql, E',\n') || E'\n';
+END $$;

@@ -1,0 +1,41 @@
+DO $$
+DECLARE
+    installed text;
+    found_one record;
+BEGIN
+    IF EXISTS (SELECT FROM pg_extension WHERE extname = 'scd2') THEN
+        RAISE EXCEPTION 'this database has the extension scd2' USING ERRCODE = 'duplicate_object',
+            HINT = 'The portable edition has nothing that it lacks. Upgrade it with ALTER EXTENSION scd2 UPDATE.';
+    END IF;
+    -- A schema's owner can replace what is in it.
+    FOR found_one IN SELECT nspname, pg_get_userbyid(nspowner) AS owner FROM pg_namespace
+                     WHERE nspname IN ('scd2', 'scd2_engine') AND pg_get_userbyid(nspowner) <> current_user LOOP
+        RAISE EXCEPTION 'schema "%" belongs to role "%"', found_one.nspname, found_one.owner
+            USING ERRCODE = 'insufficient_privilege', HINT = 'Run this file as that role, or drop or rename the schema.';
+    END LOOP;
+    IF to_regprocedure('scd2.version()') IS NOT NULL THEN
+        EXECUTE 'SELECT scd2.version()' INTO installed;
+        IF string_to_array(substring(installed FROM '[0-9]+(?:\.[0-9]+)+'), '.')::int[] > string_to_array('@VERSION@', '.')::int[] THEN
+            RAISE EXCEPTION 'this database has scd2 %, which is newer than @VERSION@', installed
+                USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Take the file of that release, or of a later one.';
+        END IF;
+        -- The shared parts name routines without their arguments. overloads.sql gives these their names back.
+        FOR found_one IN SELECT p.oid::regprocedure AS routine, p.proname FROM pg_proc p
+                         WHERE p.pronamespace = 'scd2'::regnamespace AND obj_description(p.oid, 'pg_proc') LIKE 'the same, for %' LOOP
+            EXECUTE format('ALTER ROUTINE %s RENAME TO %I', found_one.routine, found_one.proname || ' typed');
+        END LOOP;
+    ELSE
+        CREATE SCHEMA IF NOT EXISTS scd2;
+        CREATE DOMAIN scd2.instant AS text;
+        CREATE TYPE scd2.typed_instant AS (value text);
+    END IF;
+END $$;
+
+-- This schema holds no data, and users' objects have no reason to depend on it.
+DROP SCHEMA IF EXISTS scd2_engine CASCADE;
+CREATE SCHEMA scd2_engine;
+
+COMMENT ON SCHEMA scd2 IS 'slowly changing dimensions of type 2, portable edition';
+COMMENT ON SCHEMA scd2_engine IS 'internal: the engine of scd2''s portable edition';
+COMMENT ON DOMAIN scd2.instant IS 'a date or time as written; one without a zone is read in the definition''s';
+COMMENT ON TYPE scd2.typed_instant IS 'internal: a date, timestamp or timestamptz on its way to scd2.instant';

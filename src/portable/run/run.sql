@@ -1,0 +1,50 @@
+-- A whole run, up to its row in scd2.runs. "batch" stands for the bounds. "summary" is for a NOTICE.
+CREATE FUNCTION scd2_engine.run(target regclass, range_start text, range_end text, prune boolean, key_filter text, as_of text,
+                                full_refresh boolean, force boolean, batch tsmultirange, OUT result scd2.runs, OUT summary text) LANGUAGE plpgsql
+@include src/portable/install/settings.sql
+AS $$
+DECLARE
+    job    scd2_engine.job := scd2_engine.begin_run(target, true);
+BEGIN
+    job.ranges := batch;
+    job := scd2_engine.plan(job, range_start, range_end, prune, key_filter, as_of, full_refresh, force);
+    PERFORM scd2_engine.check_columns(job);
+    -- Rows were copied in after define.
+    IF NOT job.is_empty AND job.state ->> 'has_rows' = '0' THEN
+        job := scd2_engine.adopt(job, false, true);
+        job.horizon := scd2_engine.instant_of(job.state -> 'horizon');
+    END IF;
+    IF scd2_engine.sync_columns(job, job.state -> 'columns') THEN
+        job := scd2_engine.map_columns(job);
+    END IF;
+    job := scd2_engine.survey(job);
+
+    -- An index is cheaper to build afterwards, but that cannot be done while trigger events are pending.
+    PERFORM scd2_engine.build_index(job) WHERE job.is_empty AND EXISTS (SELECT FROM pg_trigger WHERE tgdeferrable AND tgrelid IN (SELECT scd2_engine.family_of(target)));
+    SELECT * INTO result.inserted, result.updated, result.deleted FROM scd2_engine.write(job);
+    PERFORM scd2_engine.build_index(job) WHERE job.is_empty;
+
+    job.state := job.state || jsonb_build_object(
+        'has_rows', (NOT CASE WHEN result.inserted + result.deleted > 0 THEN scd2_engine.is_empty(job) ELSE job.is_empty END)::int,
+        'columns', (job.state -> 'columns') || to_jsonb(ARRAY(SELECT n FROM unnest(job.source_names) n WHERE NOT job.state -> 'columns' ? n)));
+    job.state := jsonb_strip_nulls(job.state || jsonb_build_object(
+        'departed', (SELECT jsonb_agg(n) FROM jsonb_array_elements_text(job.state -> 'columns') n WHERE n <> ALL (job.source_names))));
+    IF job.untimed > 0 THEN
+        RAISE WARNING '% source % updated_at (%) is null', job.untimed,
+            CASE job.untimed WHEN 1 THEN 'row was left out, because its' ELSE 'rows were left out, because their' END, job.options ->> 'updated_at'
+            USING HINT = 'Give such rows a time and merge that range, or leave them out with a view or a source_query.';
+    END IF;
+    PERFORM scd2_engine.save(job);
+    INSERT INTO scd2.runs AS r (target, range, status, rows_read, inserted, updated, deleted, started_at, duration)
+    VALUES (target, CASE WHEN job.strategy IN ('log', 'dumps') THEN scd2_engine.shown_range(range_merge(scd2_engine.ranges_in_utc(job.ranges, job.time_type))) END,
+            'succeeded', job.rows_read, result.inserted, result.updated, result.deleted, job.clock AT TIME ZONE 'UTC', clock_timestamp() - job.clock AT TIME ZONE 'UTC')
+    RETURNING r.* INTO result;
+    DELETE FROM scd2.runs r
+    WHERE r.target = run.target AND (SELECT t.turn % 100 = 0 FROM scd2.targets t WHERE t.target = run.target)
+      AND r.run_id <= (SELECT o.run_id FROM scd2.runs o WHERE o.target = run.target ORDER BY o.run_id DESC OFFSET 1000 LIMIT 1);
+
+    summary := format('%s: %s read, %s inserted, %s updated, %s deleted', CASE
+        WHEN job.as_of IS NOT NULL THEN format('as of %s', job.as_of AT TIME ZONE 'UTC') WHEN job.ranges = '{}' THEN 'no new rows'
+        ELSE format('[%s, %s)', scd2_engine.instant_text(lower(job.ranges), job.time_type), scd2_engine.instant_text(upper(job.ranges), job.time_type)) END,
+        job.rows_read, result.inserted, result.updated, result.deleted);
+END $$;

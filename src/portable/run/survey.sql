@@ -1,0 +1,70 @@
+-- Counts the rows of a run, and moves marks and coverage as they will stand after it. Being STABLE, it sees all
+-- that in one snapshot. The run reads under a later one, and so may merge more than the marks say, but never less.
+CREATE FUNCTION scd2_engine.survey(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    is_replay   boolean := job.strategy IN ('log', 'dumps');
+    is_filtered boolean := job.vars -> 'is_filtered';
+    condition   text := scd2_engine.time_sql(job, job.ranges);
+    newest_past timestamp := '-infinity';
+    loaded      timestamp[] := '{}';
+    facts       record;
+BEGIN
+    IF (job.sees_nulls OR job.is_catch_up) AND is_replay THEN
+        condition := format('(%s OR %s IS NULL)', condition, (job.updated_at).sql);
+    END IF;
+    job.rows_read := 0;
+    job.untimed := 0;
+    job.newest := '-infinity';
+    job.null_patterns := '{}';
+    job.vars := job.vars || jsonb_build_object('null_pattern', (
+        SELECT string_agg(format('num_nulls(k%s) * %s', i, 1 << i - 1), ' + ') FROM generate_subscripts(job.key, 1) i));
+    FOR part IN 1 .. cardinality(job.parts) LOOP
+        loaded[part] := '-infinity';
+        FOR facts IN EXECUTE scd2_engine.render(job, $sql$
+            SELECT {null_pattern} AS pattern, count(*) AS rows, count(at) AS timed, scd2_engine.instant(min(at)) AS oldest, scd2_engine.instant(max(at)) AS newest,
+                   scd2_engine.instant(max(loaded) FILTER (WHERE is_loaded AND at IS NOT NULL)) AS loaded, -- if has_loaded
+                   scd2_engine.instant(max(at) FILTER (WHERE loaded IS NULL AND at <= {now})) AS unloaded -- if has_loaded
+                   NULL::timestamp AS loaded, NULL::timestamp AS unloaded -- if not has_loaded
+            FROM (SELECT {keys|@source AS @}, {at} AS at
+                         , {loaded_at} AS loaded, {is_loaded} AS is_loaded -- if has_loaded
+                  FROM {part} WHERE {condition} AND {source_filter}) r GROUP BY 1$sql$,
+            jsonb_build_object('part', job.parts[part], 'condition', condition, 'at', coalesce(job.vars ->> 'time', 'NULL::timestamp'),
+                               'now', scd2_engine.instant_sql(scd2_engine.to_clock(job.clock, job.time_type), job.time_type),
+                               'has_loaded', is_replay AND job.options ? 'loaded_at', 'loaded_at', (job.loaded_at).sql,
+                               'is_loaded', CASE WHEN job.options ? 'loaded_at' THEN scd2_engine.loaded_sql(job, '<=', job.clock, job.loaded_at) END))
+        LOOP
+            -- A later catch-up cannot place rows without a time, and only warns of them.
+            IF job.is_catch_up AND NOT job.sees_nulls THEN
+                job.untimed := job.untimed + facts.rows - facts.timed;
+                facts.rows := facts.timed;
+            END IF;
+            IF job.options ? 'updated_at' AND (facts.timed < facts.rows OR facts.oldest = '-infinity' OR facts.newest >= job.open_from) THEN
+                PERFORM scd2_engine.refuse_times(job, CASE WHEN job.sees_nulls THEN condition ELSE scd2_engine.time_sql(job, job.ranges) END);
+            END IF;
+            job.rows_read := job.rows_read + facts.rows;
+            job.newest := greatest(job.newest, facts.newest);
+            job.null_patterns := array_remove(job.null_patterns, facts.pattern) || facts.pattern;
+            CONTINUE WHEN NOT is_replay;
+            IF facts.newest > scd2_engine.to_clock(job.clock, job.time_type) THEN
+                facts.newest := scd2_engine.source_time(job, 'max', job.parts[part], condition || ' AND ' || scd2_engine.time_sql(
+                    job, scd2_engine.span('-infinity', scd2_engine.to_clock(job.clock, job.time_type) + interval '1 us')));
+            END IF;
+            newest_past := greatest(newest_past, facts.newest);
+            loaded[part] := greatest(loaded[part], scd2_engine.to_utc(facts.loaded, (job.loaded_at).type),
+                                     scd2_engine.to_utc(CASE WHEN job.options ? 'loaded_at' THEN facts.unloaded ELSE facts.newest END, job.time_type));
+        END LOOP;
+    END LOOP;
+
+    -- Under a key_filter, a dump may have events but no row that is read.
+    IF job.strategy = 'dumps' AND is_filtered THEN
+        job.newest := greatest(job.newest, scd2_engine.source_time(job, 'max', job.vars ->> 'source', condition || ' AND isfinite' || (job.updated_at).sql));
+    END IF;
+    IF (job.vars -> 'current')::boolean THEN
+        job.state := scd2_engine.with_instant(job.state, job.as_of, 'as_of');
+    ELSIF is_replay AND job.writes THEN
+        job.state := scd2_engine.with_instant(job.state, greatest(job.horizon, (scd2_engine.bucket(job.newest, job.time_type, job.grain)).ends), 'horizon');
+        IF NOT is_filtered THEN
+            job := scd2_engine.advance_coverage(scd2_engine.advance_marks(job, loaded), newest_past);
+        END IF;
+    END IF;
+END $$;

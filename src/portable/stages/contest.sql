@@ -1,0 +1,38 @@
+-- Stored events compete in the buckets in which the source has one, and lose a draw. The winner
+-- takes the place of the bucket's stored row.
+scd2_contestants AS (
+    SELECT *, bool_or(is_source) OVER same_bucket AS has_source, max(n) OVER same_bucket AS bucket_n,
+           lead(bucket) OVER same_bucket IS DISTINCT FROM bucket AS is_last,
+           bool_or(is_complete) OVER same_bucket OR -- if dumps
+           is_pruned AS yields, -- if not prunes_later and not prunes_buckets
+           bool_or(is_pruned) OVER same_bucket AS yields, -- if prunes_buckets
+           -- From the key's first source event on, the source is the truth. -- if prunes_later
+           bool_or(is_source) OVER (PARTITION BY {keys} ORDER BY bucket) AS yields, -- if prunes_later
+           max(period_end) FILTER (WHERE is_source) OVER (PARTITION BY {keys}) AS last_end, -- if guards_tail
+           lag(NOT is_source AND NOT gone) OVER same_bucket AND lag(at) OVER same_bucket = at AS repeats_stored, -- if meets_stored
+           lag(ROW({order_by})) OVER same_bucket = ROW({order_by})::record AS is_level, -- if guards_erasure
+           {departed:lag(@) OVER same_bucket AS stored_@, }
+           bool_or(gone AND NOT is_source) OVER same_bucket AS is_known -- if counts_dumps
+           false AS is_known -- if not counts_dumps
+    FROM (SELECT * FROM (SELECT * FROM {input} WHERE merged UNION ALL TABLE scd2_stored_events) events
+          ORDER BY {keys}, bucket, at{stored_order}, is_source) sorted
+    WINDOW same_bucket AS (PARTITION BY {keys} ORDER BY bucket RANGE CURRENT ROW)
+),
+scd2_contest AS (
+    SELECT {keys}{present:, @}{departed:, CASE WHEN is_source AND repeats_stored THEN stored_@ ELSE @ END AS @},
+           at, gone, bucket, is_source, CASE WHEN is_source THEN bucket_n ELSE n END AS n, follows, is_known
+    FROM scd2_contestants
+    WHERE CASE
+               WHEN NOT is_source AND NOT gone AND at >= last_end THEN scd2_engine.fail('object_not_in_prerequisite_state', -- if guards_tail
+                   format('the run would drop the version of key %s that begins at %s', {key_text}, at::{time_type}), -- if guards_tail
+                   'If the source is the whole truth, pass prune => true. To go ahead, pass force => true.', -- if guards_tail
+                   format('The key''s last period in the source ends at %s.', last_end::{time_type})) -- if guards_tail
+               WHEN NOT is_source THEN NOT yields AND (is_last OR NOT has_source)
+               WHEN NOT (is_last OR yields) THEN false
+               WHEN tie IS NOT NULL THEN scd2_engine.refuse_tie({key_text}, {tie_time}, tie)
+               WHEN gone AND is_alone AND repeats_stored AND is_level THEN scd2_engine.fail('object_not_in_prerequisite_state', -- if guards_erasure
+                   format('a deletion of key %s would erase its version of %s', {key_text}, at::{time_type}), -- if guards_erasure
+                   'Use strategy => ''timestamp'' or ''check'', or move updated_at when a row is deleted. To erase the version, pass prune => true.', -- if guards_erasure
+                   'It has that version''s own instant, and the source no longer has the version''s row. The source seems to be overwritten, and no log.') -- if guards_erasure
+               ELSE true END
+)

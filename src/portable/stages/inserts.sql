@@ -1,0 +1,3 @@
+scd2_changes AS (
+    SELECT {columns}, at, gone, is_source, starts, until, ordinal AS number, {old|NULL::@type AS @}, 'insert' AS kind FROM {input}
+)

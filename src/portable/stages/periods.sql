@@ -1,0 +1,19 @@
+-- Each start and end of a key's rows begins a stretch. A row stands in each one that it covers, and a deletion in the others.
+scd2_periods AS MATERIALIZED (
+    SELECT *, row_number() OVER () AS id FROM {input}
+    WHERE CASE WHEN period_end < at THEN scd2_engine.fail('data_exception',
+                   format('a period of key %s ends at %s, before it begins at %s', {key_text}, period_end::{time_type}, at::{time_type}),
+                   'Correct the row, or leave it out with a view or a source_query.')
+               ELSE period_end > greatest(at, {expired}) END
+),
+scd2_edges AS MATERIALIZED (
+    SELECT {keys}, id, edge, dense_rank() OVER (ORDER BY {keys}, edge) AS stretch
+    FROM scd2_periods, LATERAL (VALUES (greatest(at, {expired})), (period_end)) bounds (edge)
+),
+scd2_periods_cut AS (
+    SELECT {keys|coalesce(p.@, e.@) AS @}{values:, p.@}, e.edge AS at, p.gone IS NOT FALSE AS gone, e.edge AS bucket, true AS merged,
+           true AS is_source, NULL::bigint AS n, false AS follows
+    FROM (SELECT DISTINCT ON (stretch) * FROM scd2_edges WHERE edge < 'infinity' ORDER BY stretch) e
+    LEFT JOIN (SELECT *, generate_series(first, last - 1) AS stretch
+               FROM scd2_periods JOIN (SELECT id, min(stretch) AS first, max(stretch) AS last FROM scd2_edges GROUP BY id) s USING (id)) p USING (stretch)
+)

@@ -1,0 +1,2 @@
+-- A missing key is deleted only if some row has its values in these columns. No key_filter narrows them.
+scd2_scopes AS MATERIALIZED (SELECT DISTINCT {scope|@source AS @} FROM {source})

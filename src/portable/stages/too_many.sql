@@ -1,0 +1,9 @@
+scd2_too_many AS (
+    SELECT CASE WHEN {source_is_empty} THEN scd2_engine.fail('object_not_in_prerequisite_state',
+                    format('the source is empty, which would delete every key of target "%s"', {name}),
+                    'Check that it has been loaded. To go ahead, pass force => true.')
+                WHEN deleted::float8 / greatest(alive, 1) > {max_delete_fraction}::float8 THEN scd2_engine.fail('object_not_in_prerequisite_state',
+                    format('%s would delete %s of %s keys, more than max_delete_fraction (%s) allows', culprit, deleted, alive, {max_delete_fraction}),
+                    'Check that the source is complete. To go ahead, pass force => true.') END AS fails
+    FROM scd2_deleted
+)

@@ -1,0 +1,1 @@
+@include routines/version.sql
