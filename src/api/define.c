@@ -54,7 +54,7 @@ scd2_define(PG_FUNCTION_ARGS)
 {
 	RangeVar *name;
 
-	PreventCommandIfReadOnly("scd2.define");
+	require_writable("scd2.define");
 	(void) target_argument(fcinfo);
 	name = relation_name_parse("target", text_argument(fcinfo, 0));
 	PG_RETURN_OID(

@@ -42,6 +42,9 @@ scd2_instant_from_timestamptz(PG_FUNCTION_ARGS)
 Datum
 scd2_to_timestamptz(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_TIMESTAMPTZ(instant_parse(text_argument(fcinfo, 0), TIMESTAMPTZOID,
-										zone_parse(text_argument(fcinfo, 1)), "value"));
+	const char *text = text_argument(fcinfo, 0);
+
+	instant_require_unambiguous(text, "value");
+	PG_RETURN_TIMESTAMPTZ(
+		instant_parse(text, TIMESTAMPTZOID, zone_parse(text_argument(fcinfo, 1)), "value"));
 }

@@ -140,6 +140,21 @@ name_position(List *names, const char *name)
 	return -1;
 }
 
+/* A new list of the names that another list lacks. */
+List *
+names_without(List *names, List *others)
+{
+	List *rest = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (!name_in(others, lfirst(cell)))
+			rest = lappend(rest, lfirst(cell));
+	}
+	return rest;
+}
+
 static char *
 without_case(const char *name)
 {

@@ -9,14 +9,16 @@
 #include "nodes/primnodes.h"
 
 /* All lists here hold plain C strings. */
+
 extern char *text_trim(const char *text);
 extern List *list_parse(const char *option, const char *text);
 extern char *list_text(List *items);
 extern char *name_list_text(List *names);
 extern char *name_parse(const char *item);
 extern RangeVar *relation_name_parse(const char *option, const char *text);
-extern int name_match(const char *item, List *names);
 extern int name_position(List *names, const char *name);
+extern List *names_without(List *names, List *others);
+extern int name_match(const char *item, List *names);
 extern char *order_item_parse(const char *item, bool *descending);
 extern int choice_parse(const char *option, const char *value, const char *const *choices);
 

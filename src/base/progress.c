@@ -12,22 +12,27 @@
 #include "utils/backend_status.h"
 #include "utils/guc.h"
 
-static Oid current_target = InvalidOid;
-static const char *current_phase = "";
+static Progress current = {InvalidOid, "", 0};
 
-/* The caller must reach progress_end() on errors too. */
-void
+/*
+ * Begins to show a run. It returns what was shown before, since a trigger can start one run inside
+ * another, and the caller must hand that to progress_end(), on errors too.
+ */
+Progress
 progress_begin(Oid target)
 {
-	current_target = target;
+	Progress outer = current;
+
+	current.target = target;
 	progress_phase("starting");
+	return outer;
 }
 
 /* Shows a new phase, with a count of zero. The text must stay valid. */
 void
 progress_phase(const char *phase)
 {
-	current_phase = phase;
+	current.phase = phase;
 	progress_report(0);
 }
 
@@ -37,17 +42,21 @@ progress_report(int64 rows)
 {
 	char text[NAMEDATALEN];
 
-	if (!OidIsValid(current_target))
+	current.rows = rows;
+	if (!OidIsValid(current.target))
 		return;
-	snprintf(text, sizeof(text), "scd2 %u: %s, " INT64_FORMAT " rows", current_target,
-			 current_phase, rows);
+	snprintf(text, sizeof(text), "scd2 %u: %s, " INT64_FORMAT " rows", current.target,
+			 current.phase, rows);
 	pgstat_report_appname(text);
 }
 
 /* Shows again what progress_begin() replaced. */
 void
-progress_end(void)
+progress_end(Progress outer)
 {
-	current_target = InvalidOid;
-	pgstat_report_appname(application_name ? application_name : "");
+	current = outer;
+	if (OidIsValid(outer.target))
+		progress_report(outer.rows);
+	else
+		pgstat_report_appname(application_name ? application_name : "");
 }

@@ -51,6 +51,7 @@ show_generated_sql(void *sql)
 		errposition(0);
 		internalerrposition(position);
 		internalerrquery(sql);
+		errcontext("scd2 made this query from the definition, to read the source or the target");
 	}
 }
 
@@ -235,6 +236,24 @@ query_command(const char *sql)
 		elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(result));
 	SPI_finish();
 	query_see_own_writes();
+}
+
+static void
+show_purpose(void *purpose)
+{
+	errcontext("scd2 was %s", (char *) purpose);
+}
+
+/* The same, and an error says what the statement was for: "building the index". */
+void
+query_command_for(const char *purpose, const char *sql)
+{
+	ErrorContextCallback callback = {error_context_stack, show_purpose,
+									 unconstify(char *, purpose)};
+
+	error_context_stack = &callback;
+	query_command(sql);
+	error_context_stack = callback.previous;
 }
 
 /* A relation's name with its schema, quoted. */

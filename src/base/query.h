@@ -33,6 +33,7 @@ extern bool query_value(const char *sql, Datum *value);
 extern bool query_exists(const char *sql);
 extern List *query_strings(const char *sql);
 extern void query_command(const char *sql);
+extern void query_command_for(const char *purpose, const char *sql);
 extern char *relation_sql(Oid relid);
 extern char *type_sql(Oid type, int32 typmod);
 extern char *collation_sql(Oid type, Oid collation);

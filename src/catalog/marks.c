@@ -44,7 +44,7 @@ new_rows_sql(const ColumnMap *map, TimestampTz mark, const RangeSet *ranges)
 	return psprintf("%s AND %s", sql, loaded_condition(map, ">=", mark_reach(map->def, mark)));
 }
 
-/* The ranges of a catch-up. It also sets whether the job sees rows without a time. */
+/* The ranges of a catch-up. It also says in the job what becomes of rows without a time. */
 RangeSet *
 marks_new_buckets(State *state, Job *job)
 {
@@ -57,7 +57,7 @@ marks_new_buckets(State *state, Job *job)
 
 	for (int part = 0; part < source->nparts; part++)
 		any_mark |= part_mark(state, job, part)->at != INSTANT_MIN;
-	job->sees_nulls = !any_mark;
+	job->null_times = any_mark ? NULL_TIMES_COUNTED : NULL_TIMES_REFUSED;
 	if (!any_mark)
 		return all;
 
@@ -73,7 +73,8 @@ marks_new_buckets(State *state, Job *job)
 	for (int part = 0; part < source->nparts; part++)
 		source_find_buckets(map, part, new_rows_sql(map, part_mark(state, job, part)->at, all),
 							buckets);
-	job->sees_nulls = ranges_find(buckets, INSTANT_MIN) != NULL;
+	if (ranges_find(buckets, INSTANT_MIN) != NULL)
+		job->null_times = NULL_TIMES_REFUSED;
 	ranges_limit(buckets, MAX_CATCH_UP_RANGES);
 	return buckets;
 }

@@ -24,6 +24,8 @@ state_from_json(Jsonb *json)
 				   .as_of = json_get_int(json, "as_of", INSTANT_MIN),
 				   .has_rows = json_get_int(json, "has_rows", 0) != 0,
 				   .columns = json_get_texts(json, "columns"),
+				   .departed = json_get_texts(json, "departed"),
+				   .first_dumps = json_get_object(json, "first_dumps"),
 				   .replay = json_get_object(json, "replay")};
 	ListCell *cell;
 
@@ -70,6 +72,9 @@ state_to_json(const State *state)
 	put_instant(json, "as_of", state->as_of);
 	json_put_int(json, "has_rows", state->has_rows);
 	json_put_texts(json, "columns", state->columns);
+	if (state->departed != NIL)
+		json_put_texts(json, "departed", state->departed);
+	json_put_object(json, "first_dumps", state->first_dumps);
 	json_put_object(json, "replay", state->replay);
 	return json_end(json);
 }
@@ -110,6 +115,7 @@ void
 state_forget_progress(State *state)
 {
 	state->marks = NIL;
+	state->first_dumps = NULL;
 	state->covered = ranges_empty();
 	state->ahead = ranges_empty();
 	state->caught_up = INSTANT_MIN;

@@ -27,8 +27,10 @@ typedef struct State
 	Instant horizon;	   /* see ChainRules */
 	TimestampTz as_of;
 	bool has_rows;
-	List *columns; /* that the source has ever had */
-	Jsonb *replay; /* the run that an audit's evidence stands for, or NULL */
+	List *columns;		/* that the source has ever had */
+	List *departed;		/* those of them that it lacked at the last run */
+	Jsonb *first_dumps; /* see Strategy.plan; or NULL */
+	Jsonb *replay;		/* the run that an audit's evidence stands for, or NULL */
 } State;
 
 extern State state_from_json(Jsonb *json);

@@ -27,6 +27,7 @@
 #include "base/memory.h"
 #include "base/ranges.h"
 #include "chain/chain.h"
+#include "chain/problems.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 #include "utils/guc.h"
@@ -50,32 +51,6 @@ typedef struct Walk
 	Row *old_state;	  /* NULL while the key is not alive */
 	Version *new_state;
 } Walk;
-
-/* The second of two sorted rows that begin together, or NULL. */
-Row *
-chain_find_duplicate(RowArray stored)
-{
-	for (int i = 1; i < stored.count; i++)
-	{
-		if (stored.rows[i].packed->at == stored.rows[i - 1].packed->at)
-			return &stored.rows[i];
-	}
-	return NULL;
-}
-
-/* Raises an error if two of a key's sorted rows begin together. */
-void
-chain_refuse_duplicates(const ColumnMap *map, RowArray stored)
-{
-	Row *row = chain_find_duplicate(stored);
-
-	if (row != NULL)
-		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
-				errmsg("target \"%s\" has two versions of key %s that begin at %s",
-					   get_rel_name(map->target), row_key_text(map, row),
-					   instant_text(map->calendar->type, row->packed->at)),
-				errhint("scd2.verify lists such problems, and scd2.repair mends the plain ones."));
-}
 
 /* Rows that are valid for no time are no part of the chain. They are left to scd2.repair. */
 static RowArray
@@ -206,6 +181,13 @@ pass_stored_event(Walk *walk, const StoredEvent *event)
 	walk->old_state = is_deletion(event) ? NULL : event->row;
 }
 
+static inline bool
+is_revoked(const Walk *walk, const StoredEvent *event)
+{
+	return walk->rules->revoked->count > 0 && is_deletion(event) &&
+		   ranges_find(walk->rules->revoked, event->at) != NULL;
+}
+
 /* A stored event in a bucket for which the source has none. */
 static void
 walk_stored_event(Walk *walk, const StoredEvent *event)
@@ -219,8 +201,12 @@ walk_stored_event(Walk *walk, const StoredEvent *event)
 		chain->needs_more = true;
 
 	if (rules->pruned->count == 0 || !ranges_find(rules->pruned, event->at))
-		keep_stored_event(walk, event);
-	else if (chain->lost == NULL && !ranges_find(rules->dumped, event->at))
+	{
+		if (!is_revoked(walk, event))
+			keep_stored_event(walk, event);
+	}
+	else if (chain->lost == NULL && !ranges_find(rules->dumped, event->at) &&
+			 !is_revoked(walk, event))
 	{
 		chain->lost = event->row;
 		chain->lost_at = event->at;
@@ -235,7 +221,7 @@ stored_event_wins(const Walk *walk, const StoredEvent *stored, const Event *even
 	const ColumnMap *map = walk->map;
 
 	if (stored->at < event->at || event->is_complete ||
-		ranges_find(walk->rules->pruned, stored->at))
+		ranges_find(walk->rules->pruned, stored->at) || is_revoked(walk, stored))
 		return false;
 	if (stored->at > event->at)
 		return true;
@@ -260,6 +246,26 @@ guards_departed_values(const Walk *walk, Row *stored)
 						  COMPARE_DEPARTED) >= 0;
 }
 
+/*
+ * Whether a deletion looks like the stored version's own row, overwritten with a flag: it has that
+ * row's instant, the source has no other row there, and order_by does not put it later.
+ */
+static bool
+erases_version(const Walk *walk, const Event *event, Row *stored)
+{
+	const ColumnMap *map = walk->map;
+
+	if (stored == NULL || stored->packed->kind != ROW_VERSION || stored->packed->at != event->at ||
+		event->row == NULL || ranges_find(walk->rules->pruned, event->at) != NULL)
+		return false;
+	for (const Row *row = event->rows.rows; row < event->rows.rows + event->rows.count; row++)
+	{
+		if (row->packed->at == event->at && row->packed->kind == ROW_SOURCE)
+			return false;
+	}
+	return !is_later_by_order_by(map, event->row, stored);
+}
+
 static void
 apply_source_event(Walk *walk, Event *event, const StoredEvent *stored, int nstored)
 {
@@ -275,6 +281,9 @@ apply_source_event(Walk *walk, Event *event, const StoredEvent *stored, int nsto
 	}
 	if (event->rival != NULL && walk->chain->tie == NULL)
 		walk->chain->tie = event;
+
+	if (event->is_deletion && walk->chain->eraser == NULL && erases_version(walk, event, place))
+		walk->chain->eraser = event;
 
 	if (!event->is_deletion)
 	{
@@ -313,7 +322,7 @@ chain_build(const ChainRules *rules, EventArray source, RowArray stored, Chain *
 	StoredEvent *next = palloc_rows((size_t) stored.count * 2, sizeof(StoredEvent));
 	StoredEvent *end;
 
-	chain_refuse_duplicates(map, stored);
+	chain_refuse_unusable(map, stored);
 	stored = without_empty_rows(stored);
 	*chain = (Chain){.versions = palloc_rows(source.count + stored.count, sizeof(Version)),
 					 .stored = stored};

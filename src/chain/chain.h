@@ -13,8 +13,9 @@ typedef struct Event
 {
 	Instant at;
 	TimeRange bucket;
-	Row *row;	/* may be NULL for a deletion */
-	Row *rival; /* a row that ties with it and differs, if that is an error */
+	Row *row;	   /* may be NULL for a deletion */
+	RowArray rows; /* of the bucket, as far as they were kept */
+	Row *rival;	   /* a row that ties with it and differs, if that is an error */
 	bool is_deletion;
 	bool is_complete; /* from a dump, which beats whatever is stored */
 
@@ -32,9 +33,10 @@ typedef struct ChainRules
 	const ColumnMap *map;
 	const RangeSet *merged;
 	const RangeSet *pruned;
-	const RangeSet *dumped; /* the buckets of complete dumps, where pruning loses nothing */
-	const RangeSet *read;	/* where the source's events are known; includes "merged" */
-	Instant horizon;		/* no run has folded an event from here on */
+	const RangeSet *dumped;	 /* the buckets of complete dumps, where pruning loses nothing */
+	const RangeSet *revoked; /* the buckets of dumps that turned out missed: their deletions go */
+	const RangeSet *read;	 /* where the source's events are known; includes "merged" */
+	Instant horizon;		 /* no run has folded an event from here on */
 } ChainRules;
 
 /* In the order in which they are written. */
@@ -72,7 +74,8 @@ typedef struct Chain
 	bool needs_more; /* the result depends on source rows that were not read */
 	Row *lost;		 /* the row of the oldest stored event that is pruned with no successor */
 	Instant lost_at;
-	const Event *tie; /* the first winner that has a rival */
+	const Event *tie;	 /* the first winner that has a rival */
+	const Event *eraser; /* the first deletion that takes the place of a version, at its instant */
 } Chain;
 
 /*
@@ -88,8 +91,6 @@ extern void refuse_beyond_current(const ColumnMap *map, const char *key, Instant
 
 /* chain.c */
 extern void chain_build(const ChainRules *rules, EventArray source, RowArray stored, Chain *chain);
-extern Row *chain_find_duplicate(RowArray stored);
-extern void chain_refuse_duplicates(const ColumnMap *map, RowArray stored);
 
 /* diff.c */
 extern bool chain_compare(const ColumnMap *map, Chain *chain);

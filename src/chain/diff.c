@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/ranges.h"
 #include "chain/chain.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
@@ -42,23 +43,95 @@ classify(const ColumnMap *map, const Version *version)
 	if (version->from != stored->at || version->is_marker != (stored->kind == ROW_MARKER) ||
 		!same_stored_values(map, version))
 		return CHANGE_REPLACE;
-	if (version->until == stored->until)
-		return CHANGE_NONE;
-	return version->until < stored->until ? CHANGE_SHRINK : CHANGE_GROW;
+	if (version->until != stored->until)
+		return version->until < stored->until ? CHANGE_SHRINK : CHANGE_GROW;
+
+	/* Writing the same end again sets the flag. Rows lose it before others gain it. */
+	if (unlikely(stored->flags & ROW_WRONG_CURRENT))
+		return version->until == INSTANT_MAX ? CHANGE_GROW : CHANGE_SHRINK;
+	return CHANGE_NONE;
 }
 
-/* Sets each version's change, and returns whether the key needs any write. */
+static bool
+is_same_version(const ColumnMap *map, const Version *version, Row *stored)
+{
+	return stored->packed->at < version->until && version->from < stored->packed->until &&
+		   version->is_marker == (stored->packed->kind == ROW_MARKER) &&
+		   row_difference(map, version->row, stored, COMPARE_IDENTIFYING) < 0;
+}
+
+/*
+ * Pairs new versions with stored rows that would be deleted, where the two overlap and say the
+ * same. Facts may point to such a row. Both lists are in time order, and lie between the same two
+ * pairs.
+ */
+static void
+reuse_rows(const ColumnMap *map, Version *version, const Version *end, Row *row,
+		   const Row *rows_end)
+{
+	while (version < end && row < rows_end)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (is_same_version(map, version, row))
+			version++->stored = row++;
+		else if (version->until <= row->packed->until)
+			version++;
+		else
+			row++;
+	}
+}
+
+static void
+keep_rows(const ColumnMap *map, Chain *chain)
+{
+	Version *first = chain->versions;
+	Row *row = chain->stored.rows;
+
+	for (Version *version = first; version < chain->versions + chain->count; version++)
+	{
+		if (version->stored == NULL)
+			continue;
+		reuse_rows(map, first, version, row, version->stored);
+		first = version + 1;
+		row = version->stored + 1;
+	}
+	reuse_rows(map, first, chain->versions + chain->count, row,
+			   chain->stored.rows + chain->stored.count);
+}
+
+/* Whether a version differs from its stored row in a column that UPDATE cannot set. */
+static bool
+needs_new_row(const ColumnMap *map, const Version *version)
+{
+	for (int i = 0; i < map->ncolumns; i++)
+	{
+		if (map->columns[i].is_fixed && map->columns[i].kind == COLUMN_SOURCE &&
+			!row_same_bytes(map, row_unpack(map, version->row), row_unpack(map, version->stored),
+							i))
+			return true;
+	}
+	return false;
+}
+
+/* Gives each version its stored row and its change, and returns whether the key needs any write. */
 bool
 chain_compare(const ColumnMap *map, Chain *chain)
 {
 	int unchanged = 0;
 
-	for (int i = 0; i < chain->count; i++)
+	if (chain->stored.count > 0)
+		keep_rows(map, chain);
+	for (Version *version = chain->versions; version < chain->versions + chain->count; version++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		Assert(chain->versions[i].from < chain->versions[i].until);
-		chain->versions[i].change = classify(map, &chain->versions[i]);
-		unchanged += chain->versions[i].change == CHANGE_NONE;
+		Assert(version->from < version->until);
+		version->change = classify(map, version);
+		if (map->has_fixed && version->change == CHANGE_REPLACE && needs_new_row(map, version))
+		{
+			version->stored = NULL;
+			version->change = CHANGE_INSERT;
+		}
+		unchanged += version->change == CHANGE_NONE;
 	}
 	return unchanged != chain->count || unchanged != chain->stored.count;
 }

@@ -8,6 +8,7 @@
 #include "chain/problems.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 
 typedef struct Inspection
 {
@@ -22,7 +23,7 @@ report(const Inspection *inspection, const char *kind, Row *row, const char *det
 	Problem problem = {kind,
 					   row_unpack(inspection->map, row)->values,
 					   row->nulls,
-					   row->packed->until != INSTANT_MIN || row->packed->at != INSTANT_MIN,
+					   !(row->packed->flags & ROW_NO_START),
 					   row->packed->at,
 					   detail};
 
@@ -51,6 +52,20 @@ compare_neighbours(const Inspection *inspection, Row *furthest, Row *row)
 						instant_text(type, at)));
 }
 
+static void
+inspect_flags(const Inspection *inspection, Row *row)
+{
+	char *const *names = inspection->map->def->meta;
+
+	if (row->packed->flags & ROW_WRONG_CURRENT)
+		report(inspection, "wrong_value", row,
+			   psprintf("Column \"%s\" does not say that it is %s.", names[META_IS_CURRENT],
+						row->packed->until == INSTANT_MAX ? "open" : "closed"));
+	if (row->packed->flags & ROW_UNREADABLE)
+		report(inspection, "wrong_value", row,
+			   psprintf("Column \"%s\" is neither true nor false.", names[META_IS_DELETED]));
+}
+
 /* Reports each problem among all of a key's stored rows, which are in time order. */
 void
 inspect_chain(const ColumnMap *map, RowArray stored, ProblemCallback callback, void *arg)
@@ -75,6 +90,7 @@ inspect_chain(const ColumnMap *map, RowArray stored, ProblemCallback callback, v
 					   : psprintf("It ends at %s.", instant_text(type, packed->until)));
 			continue;
 		}
+		inspect_flags(&inspection, row);
 		if (furthest != NULL)
 			compare_neighbours(&inspection, furthest, row);
 		if (furthest == NULL || packed->until >= furthest->packed->until)
@@ -103,4 +119,51 @@ summarize_problem(void *arg, const Problem *problem)
 				 problem->has_time ? instant_text(summary->map->calendar->type, problem->at)
 								   : "null",
 				 problem->detail));
+}
+
+/* The first of a key's sorted rows that no run can place or read, or NULL. */
+Row *
+chain_find_unusable(RowArray stored)
+{
+	for (Row *row = stored.rows; row < stored.rows + stored.count; row++)
+	{
+		if ((row->packed->flags & (ROW_NO_START | ROW_UNREADABLE)) != 0 ||
+			(row > stored.rows && row[-1].packed->at == row->packed->at))
+			return row;
+	}
+	return NULL;
+}
+
+/* Raises an error for a row whose start or whose is_deleted is unknown. */
+void
+refuse_unreadable_row(const ColumnMap *map, Row *row)
+{
+	if (row->packed->flags & ROW_NO_START)
+		ereport(
+			ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+			errmsg("cannot place a version of key %s, whose %s is null", row_key_text(map, row),
+				   map->def->meta[META_VALID_FROM]),
+			errhint("Give it a start or delete it, and call again. scd2.verify lists such rows."));
+	if (row->packed->flags & ROW_UNREADABLE)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("cannot tell whether the row of key %s that begins at %s is a deletion",
+					   row_key_text(map, row), instant_text(map->calendar->type, row->packed->at)),
+				errdetail("Its \"%s\" is neither true nor false.", map->def->meta[META_IS_DELETED]),
+				errhint("Correct the value, or say what the column holds with flag_values."));
+}
+
+/* Raises an error if chain_find_unusable() finds a row. */
+void
+chain_refuse_unusable(const ColumnMap *map, RowArray stored)
+{
+	Row *row = chain_find_unusable(stored);
+
+	if (row == NULL)
+		return;
+	refuse_unreadable_row(map, row);
+	ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+			errmsg("target \"%s\" has two versions of key %s that begin at %s",
+				   get_rel_name(map->target), row_key_text(map, row),
+				   instant_text(map->calendar->type, row->packed->at)),
+			errhint("scd2.verify lists such problems, and scd2.repair mends the plain ones."));
 }

@@ -32,5 +32,8 @@ typedef struct ProblemSummary
 extern void inspect_chain(const ColumnMap *map, RowArray stored, ProblemCallback callback,
 						  void *arg);
 extern void summarize_problem(void *arg, const Problem *problem);
+extern Row *chain_find_unusable(RowArray stored);
+extern void refuse_unreadable_row(const ColumnMap *map, Row *row);
+extern void chain_refuse_unusable(const ColumnMap *map, RowArray stored);
 
 #endif

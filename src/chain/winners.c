@@ -71,6 +71,7 @@ winners_pick(const ColumnMap *map, Calendar *buckets, RowArray *source)
 	{
 		TimeRange bucket = bucket_of(buckets, rows[last].packed->at);
 		Event *event = &winners.events[winners.count++];
+		int begin = last;
 		int first;
 
 		CHECK_FOR_INTERRUPTS();
@@ -78,7 +79,10 @@ winners_pick(const ColumnMap *map, Calendar *buckets, RowArray *source)
 			last++;
 
 		first = last;
-		*event = (Event){.at = rows[last].packed->at, .bucket = bucket, .row = &rows[last]};
+		*event = (Event){.at = rows[last].packed->at,
+						 .bucket = bucket,
+						 .row = &rows[last],
+						 .rows = {&rows[begin], last - begin + 1}};
 		while (first > 0 && rows[first - 1].packed->at == event->at)
 			first--;
 		if (first < last)

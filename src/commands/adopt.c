@@ -120,6 +120,14 @@ adopt_rows(CatalogEntry *entry, const Source *source, bool set_marks, bool force
 						adoption.events);
 }
 
+/* For rows that were put into a target after it was defined, and before any run wrote to it. */
+void
+adopt_copied_rows(CatalogEntry *entry, const Source *source)
+{
+	adopt_rows(entry, source, false, true);
+	entry->state.has_rows = true;
+}
+
 static void
 fill_key(void *arg, RowArray stored)
 {
@@ -154,6 +162,7 @@ adopt_fill_meta(const CatalogEntry *entry, List *metas)
 	writer = writer_begin(map, NULL, false);
 	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
 		writer->builder->fills[meta] = list_member_int(metas, meta);
+	writer->builder->renews_ids = true;
 	inspect_keys(map, fill_key, writer);
 	writer_finish(writer);
 }

@@ -18,6 +18,9 @@
 
 #define MAX_BATCHES 1000000
 
+/* More batches than this in a row without a source row are made one. */
+#define MAX_EMPTY_BATCHES 12
+
 /* The shortest that a bucket of each grain can be, as PostgreSQL compares intervals. */
 static const int64 grain_minutes[] = {[GRAIN_NONE] = 1,
 									  [GRAIN_MINUTE] = 1,
@@ -83,8 +86,8 @@ range_to_fill(Run *run, const Backfill *backfill)
 	if (range.start != INSTANT_MIN && range.end != INSTANT_MAX)
 		return range;
 
-	run->job.sees_nulls =
-		backfill->request.range_start == NULL && backfill->request.range_end == NULL;
+	if (backfill->request.range_start == NULL && backfill->request.range_end == NULL)
+		run->job.null_times = NULL_TIMES_REFUSED;
 	scan_for_improper_times(&run->job, range);
 
 	rows = source_span(map, psprintf("%s AND pg_catalog.isfinite(%s)",
@@ -99,27 +102,78 @@ range_to_fill(Run *run, const Backfill *backfill)
 	return range;
 }
 
+/* The end of the batch that starts a range. */
+static Instant
+batch_end(const Run *run, const Backfill *backfill, Calendar *units, TimeRange range)
+{
+	Calendar *calendar = run->job.map->calendar;
+
+	/* What is dated in the future makes one batch, however far off it is. */
+	Instant end =
+		range.start > calendar_from_utc(calendar, run->job.clock) ? range.end : range.start;
+
+	for (int64 i = 0; i < backfill->units && end < range.end; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		end = bucket_of(units, end).end;
+	}
+	return calendar_widen(calendar, range.start, Min(end, range.end)).end;
+}
+
+/* The source's oldest and newest row in a range. */
+static TimeRange
+rows_between(const ColumnMap *map, Instant start, Instant end)
+{
+	return source_span(map, time_condition(map, ranges_of(start, end)));
+}
+
+/*
+ * If a range starts with too many empty batches, returns where they end, and otherwise its start.
+ * "known" becomes an instant up to which there is no need to ask again.
+ */
+static Instant
+skip_empty_time(const Run *run, const Backfill *backfill, Calendar *units, TimeRange range,
+				Instant *known)
+{
+	const ColumnMap *map = run->job.map;
+	Instant end = range.start;
+	TimeRange rows;
+
+	for (int i = 0; i <= MAX_EMPTY_BATCHES; i++)
+	{
+		if (end >= range.end)
+			return range.start;
+		end = batch_end(run, backfill, units, (TimeRange){end, range.end});
+	}
+	rows = rows_between(map, range.start, end);
+	if (rows.start <= rows.end)
+	{
+		*known = rows.end;
+		return range.start;
+	}
+	rows = rows_between(map, end, range.end);
+	if (rows.start > rows.end)
+		return range.end;
+	return Max(end, bucket_of(map->calendar, bucket_of(units, rows.start).start).start);
+}
+
 static void
-add_batches(const Run *run, Backfill *backfill, TimeRange range)
+add_batches(const Run *run, Backfill *backfill, TimeRange range, bool skips_empty_time)
 {
 	Calendar *calendar = run->job.map->calendar;
 	Calendar *units = calendar_create(calendar->type, backfill->unit, calendar->zone);
-	Instant clock = calendar_from_utc(calendar, run->job.clock);
+	Instant known = skips_empty_time ? INSTANT_MIN : INSTANT_MAX;
 
 	while (range.start < range.end)
 	{
 		TimeRange *batch = palloc(sizeof(TimeRange));
-		/* What is dated in the future makes one batch, however far off it is. */
-		Instant end = range.start > clock ? range.end : range.start;
+		Instant end = range.start > known ? skip_empty_time(run, backfill, units, range, &known)
+										  : range.start;
 
-		for (int64 i = 0; i < backfill->units && end < range.end; i++)
-		{
-			CHECK_FOR_INTERRUPTS();
-			end = bucket_of(units, end).end;
-		}
-		*batch = calendar_widen(calendar, range.start, Min(end, range.end));
+		if (end == range.start)
+			end = batch_end(run, backfill, units, range);
+		*batch = calendar_widen(calendar, range.start, end);
 		range.start = batch->end;
-
 		backfill->batches = lappend(backfill->batches, batch);
 		if (list_length(backfill->batches) > MAX_BATCHES)
 			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -147,9 +201,7 @@ missing_ranges(const Run *run, TimeRange range)
 		 */
 		if (hole->end == calendar_to_utc(calendar, range.end) && covered->count > 0 &&
 			hole->start == ranges_hull(covered).end &&
-			source_span(run->job.map,
-						time_condition(run->job.map, ranges_of(local.start, local.end)))
-					.end == INSTANT_MIN)
+			rows_between(run->job.map, local.start, local.end).end == INSTANT_MIN)
 			continue;
 		local = calendar_widen(calendar, Max(local.start, range.start), Min(local.end, range.end));
 		ranges_add(missing, local.start, local.end);
@@ -186,6 +238,8 @@ batches_plan(Run *run, Backfill *backfill)
 {
 	const Request *request = &backfill->request;
 	Caller caller = become_target_owner(run->target);
+	bool takes_a_bound = request->range_start == NULL || backfill->bounds.start == INSTANT_MIN ||
+						 backfill->bounds.end == INSTANT_MAX;
 	TimeRange range;
 	RangeSet *ranges;
 
@@ -193,7 +247,7 @@ batches_plan(Run *run, Backfill *backfill)
 	ranges =
 		backfill->only_missing ? missing_ranges(run, range) : ranges_of(range.start, range.end);
 	for (int i = 0; i < ranges->count; i++)
-		add_batches(run, backfill, ranges->ranges[i]);
+		add_batches(run, backfill, ranges->ranges[i], takes_a_bound);
 
 	if (request->range_start == NULL && request->range_end == NULL && request->key_filter == NULL)
 		plan_marks(run, backfill, ranges);

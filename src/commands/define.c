@@ -46,7 +46,7 @@ complete_options(Definition *def)
 {
 	Caller caller;
 
-	def->option[OPTION_SEARCH_PATH] = current_search_path();
+	save_settings(def);
 	caller = become_role(GetUserId());
 	definition_resolve(def);
 	fix_instant(def, OPTION_BEGIN_AT);
@@ -81,6 +81,11 @@ find_target(RangeVar *name)
 	if (OidIsValid(relid))
 		return relid;
 
+	if (name->schemaname != NULL && strcmp(name->schemaname, "pg_temp") != 0 &&
+		!OidIsValid(get_namespace_oid(name->schemaname, true)))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_SCHEMA),
+				errmsg("schema \"%s\" does not exist", name->schemaname),
+				errhint("Create it first. scd2.define creates only the table."));
 	schema = RangeVarGetCreationNamespace(name);
 	name->schemaname = get_namespace_name_or_temp(schema);
 	SET_LOCKTAG_ADVISORY(
@@ -110,7 +115,7 @@ refuse_own_source(const Source *source, Oid target)
 Oid
 define_target(RangeVar *name, Definition *def, bool force)
 {
-	Defining defining = {.def = def, .force = force};
+	Defining defining = {.def = def, .given = *def, .force = force};
 	Caller caller;
 	Oid relid;
 
@@ -141,6 +146,9 @@ define_target(RangeVar *name, Definition *def, bool force)
 		catalog_forget(relid);
 		defining.entry = catalog_take_turn(relid, true);
 	}
+	defining.is_changed = defining.before == NULL || definition_is_changed(defining.before, def);
+	if (defining.is_changed)
+		vet_options(&defining);
 	refuse_own_source(defining.source, relid);
 	backend_check_tables(defining.def, defining.source, relid);
 	require_reader(relid);

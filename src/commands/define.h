@@ -12,11 +12,18 @@
 typedef struct Defining
 {
 	Definition *def;
+	Definition given;		  /* the options as the caller wrote them */
 	const Definition *before; /* NULL for a new definition */
 	CatalogEntry *entry;
 	Source *source;
 	bool force;
 	bool was_created;
+
+	/*
+	 * Whether the definition is new, or says something else than before. dbt defines on every run,
+	 * so only then may checks apply that an earlier release did not make.
+	 */
+	bool is_changed;
 	bool needs_zone; /* time_zone was left out, in a session that is not in UTC */
 } Defining;
 
@@ -28,8 +35,12 @@ extern void forget_target(Oid relid);
 extern void fit_target(Defining *defining);
 
 /* redefine.c */
+extern bool definition_is_changed(const Definition *before, const Definition *def);
 extern bool changes_meaning(const Definition *before, const Definition *def, Option option);
 extern bool vet_changes(const Defining *defining, bool is_empty);
 extern void forget_outdated_progress(const Defining *defining, bool new_meaning);
+
+/* vet_options.c */
+extern void vet_options(const Defining *defining);
 
 #endif

@@ -47,23 +47,14 @@ copy_target(const Run *run, Oid source)
 	const char *target = relation_sql(map->target);
 	TimeRange range = ranges_hull(job->ranges);
 	const char *takes_part = "false";
-	List *keys = NIL;
-	List *aliases = NIL;
+	List *keys = column_map_keys_sql(map);
+	char *aliases = column_map_key_aliases(map);
 
 	if (job->mode != MODE_MERGE || deletes_missing_keys(map->def))
 		takes_part = psprintf("%s AND %s OPERATOR(pg_catalog.<) %s",
 							  stored_form_since_sql(&map->form, range.start, "source"),
 							  stored_form_column_sql(&map->form, META_VALID_FROM, NULL),
 							  instant_sql(map->calendar->type, range.end));
-	for (int i = 0; i < map->nkeys; i++)
-	{
-		const Column *column = &map->columns[i];
-
-		aliases = lappend(aliases, psprintf("k%d", i));
-		keys =
-			lappend(keys, psprintf("%s::%s%s", column->stored_sql, type_sql(column->type.type, -1),
-								   collation_sql(column->type.type, column->type.collation)));
-	}
 
 	return copy_rows(
 		run, "",
@@ -73,9 +64,9 @@ copy_target(const Run *run, Oid source)
 			" (SELECT tableoid, ctid, %s, %s FROM %s source WHERE %s"
 			" UNION ALL SELECT NULL, NULL, true, %s FROM %s source WHERE %s) sides (part, place, takes_part, %s))"
 			" keys (part, place, takes_part) WHERE takes_part)",
-			target, list_text(aliases), takes_part, list_text(keys), target,
+			target, aliases, takes_part, list_text(keys), target,
 			job->key_filter ? job->key_filter : "true", list_text(keys), relation_sql(source),
-			source_condition(job, job->ranges), list_text(aliases)));
+			source_condition(job, job->ranges), aliases));
 }
 
 /* What a merge with no arguments needs, on a copy of the rows, to replay a job. */
@@ -90,6 +81,7 @@ replay_to_json(Job job)
 	json_put_int(json, "full_refresh", job.mode == MODE_FULL_REFRESH);
 	json_put_int(json, "as_of", job.as_of);
 	job.extent = &extent;
+	json_put_int(json, "null_times", job.null_times);
 	job_gather_facts(&job);
 	facts_to_json(&job, json);
 	return json_end(json);
@@ -116,7 +108,9 @@ evidence_keep(const Run *run)
 	entry->def->option[OPTION_SOURCE_QUERY] = NULL;
 	entry->def->option[OPTION_KEEP_UNDO] = "0";
 	entry->state.horizon = original->state.horizon;
+	entry->state.has_rows = !run->job.target_is_empty;
 	entry->state.columns = original->state.columns;
+	entry->state.departed = original->state.departed;
 	entry->state.replay = replay;
 	catalog_save(entry);
 	return evidence;

@@ -12,7 +12,6 @@
 #include "read/target_scan.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "write/journal.h"
 #include "write/target_table.h"
 
 /* What a run would find wrong later is better refused now. */
@@ -35,6 +34,8 @@ vet_columns(const Defining *defining)
 				"time_zone is required, because column \"%s\" has no zone and the session is not in UTC",
 				entry->def->meta[META_VALID_FROM]),
 			errhint("Give the zone of its values. dbt writes them in the session's."));
+	if (defining->is_changed)
+		stored_form_vet(&map->form, entry->target);
 	row_builder_destroy(row_builder_create(map));
 }
 
@@ -50,6 +51,23 @@ still_has_columns(Oid target, const Definition *def)
 	foreach(cell, option_columns(def, OPTION_KEY))
 		found &= get_attnum(target, lfirst(cell)) != InvalidAttrNumber;
 	return found;
+}
+
+static void
+leave_old_key(const Defining *defining, bool is_empty)
+{
+	Oid target = defining->entry->target;
+
+	if (still_has_columns(target, defining->before))
+		target_drop_index(column_map_for_target(defining->before, target, NIL));
+	if (!is_empty)
+		ereport(
+			WARNING,
+			errmsg("the rows of target \"%s\" were chained by its old key", get_rel_name(target)),
+			errdetail(
+				"They stay as they are, and an open one stays open until a run meets it under the new key."),
+			errhint(
+				"Chain them anew with full_refresh => true, or correct them by hand and call scd2.verify."));
 }
 
 /*
@@ -71,8 +89,8 @@ fit_target(Defining *defining)
 	{
 		forget_outdated_progress(defining, new_meaning);
 		journal_trim(entry->journal, entry->def->keep_undo);
-		if (option_differs(before, def, OPTION_KEY) && still_has_columns(entry->target, before))
-			target_drop_index(column_map_for_target(before, entry->target, NIL));
+		if (option_differs(before, def, OPTION_KEY))
+			leave_old_key(defining, is_empty);
 	}
 	else if (!is_empty)
 	{
@@ -101,10 +119,15 @@ fit_target(Defining *defining)
 
 	if (!is_empty && before != NULL && changes_meaning(before, def, OPTION_VALID_TO_CURRENT))
 		adopt_valid_to_current(entry, before);
+	if (before != NULL && defining->force && def->meta[META_SCD_ID] != NULL &&
+		option_differs(before, def, OPTION_SCD_ID_KEY))
+		added_meta = list_append_unique_int(added_meta, META_SCD_ID);
 	if (!is_empty)
 		adopt_fill_meta(entry, added_meta);
 	if (before == NULL ? !defining->was_created : new_meaning && !is_empty)
 		adopt_rows(entry, defining->source, before == NULL, defining->force);
+	else if (!is_empty && !entry->state.has_rows)
+		adopt_copied_rows(entry, defining->source);
 	entry->state.has_rows |= !is_empty;
 
 	/* A first run that fails can leave rows behind, if they are committed apart from it. */

@@ -8,13 +8,13 @@
 #include "base/progress.h"
 #include "base/ranges.h"
 #include "catalog/marks.h"
+#include "commands/adopt.h"
 #include "commands/run.h"
 #include "miscadmin.h"
 #include "read/chain_index.h"
 #include "utils/datum.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
-#include "write/journal.h"
 #include "write/target_table.h"
 
 static bool
@@ -30,15 +30,13 @@ advance_state(Run *run)
 {
 	const Job *job = &run->job;
 	State *state = &run->target.entry->state;
-	ListCell *cell;
+	List *columns = job->map->source->names;
 
 	state->has_rows =
 		wrote_rows(run) ? !run->target.backend->is_empty(job->map) : !job->target_is_empty;
-	foreach(cell, run->job.map->source->names)
-	{
-		if (!name_in(state->columns, lfirst(cell)))
-			state->columns = lappend(state->columns, lfirst(cell));
-	}
+	state->columns = list_concat(state->columns, names_without(columns, state->columns));
+	state->departed = names_without(state->columns, columns);
+	state->first_dumps = run->first_dumps;
 
 	if (job->map->def->strategy->has_as_of)
 		state->as_of = job->as_of;
@@ -55,13 +53,40 @@ advance_state(Run *run)
 }
 
 static void
+warn_of_rows_without_time(const Run *run)
+{
+	long long count = run->outcome.rows_without_time;
+	const char *option = run->job.map->def->option[OPTION_UPDATED_AT];
+
+	if (count > 0)
+		ereport(
+			WARNING,
+			errmsg_plural("%lld source row was left out, because its updated_at (%s) is null",
+						  "%lld source rows were left out, because their updated_at (%s) is null",
+						  count, count, option),
+			errhint(
+				"Give such rows a time and merge that range, or leave them out with a view or a source_query."));
+}
+
+static void
 write_history(Run *run)
 {
 	CatalogEntry *entry = run->target.entry;
 	Job *job = &run->job;
-	Jsonb *state_before = state_to_json(&entry->state);
 	Journal journal = {target_open_journal(entry), run->record.run_id};
+	Jsonb *state_before;
 
+	if (!job->target_is_empty && !job->force)
+		refuse_renamed_columns(job->map, &entry->state);
+	warn_of_missing_columns(job->map);
+	if (!job->target_is_empty && !entry->state.has_rows)
+	{
+		adopt_copied_rows(entry, job->map->source);
+		if (entry->def->strategy->has_ranges)
+			job->horizon = entry->state.horizon;
+	}
+
+	state_before = state_to_json(&entry->state);
 	if (run->was_emptied)
 		journal_clear(entry->journal);
 	if (target_sync_columns(entry->target, entry->def, run->job.map->source, entry->state.columns,
@@ -84,6 +109,7 @@ write_history(Run *run)
 	}
 	if (wrote_rows(run))
 		journal_close_run(entry->journal, run->record.run_id, state_before, entry->def->keep_undo);
+	warn_of_rows_without_time(run);
 	progress_phase("finishing");
 	advance_state(run);
 }
@@ -93,18 +119,19 @@ void
 run_write(Run *run)
 {
 	Caller caller;
+	Progress outer;
 
 	if (run->record.run_id == 0)
 		run->record.run_id = catalog_next_run_id();
 	caller = become_target_owner(run->target);
-	progress_begin(run->target.entry->target);
+	outer = progress_begin(run->target.entry->target);
 	PG_TRY();
 	{
 		write_history(run);
 	}
 	PG_FINALLY();
 	{
-		progress_end();
+		progress_end(outer);
 	}
 	PG_END_TRY();
 	restore_caller(caller);

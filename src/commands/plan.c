@@ -8,6 +8,7 @@
 #include "base/ranges.h"
 #include "catalog/marks.h"
 #include "commands/run.h"
+#include "strategy/strategy.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
@@ -66,7 +67,10 @@ plan_current_state(Run *run, const Request *request)
 	job->horizon = INSTANT_MIN;
 	job->as_of = json_get_int(entry->state.replay, "as_of", job->clock);
 	if (request->as_of != NULL)
+	{
+		instant_require_unambiguous(request->as_of, "as_of");
 		job->as_of = instant_parse(request->as_of, TIMESTAMPTZOID, entry->def->zone, "as_of");
+	}
 
 	if (TIMESTAMP_NOT_FINITE(job->as_of))
 		refuse_argument("as_of is infinite",
@@ -108,7 +112,7 @@ plan_replayable(Run *run, const Request *request)
 	else if (request->full_refresh)
 	{
 		job->ranges = ranges_of(run->job.begin, INSTANT_MAX);
-		job->sees_nulls = true;
+		job->null_times = NULL_TIMES_REFUSED;
 	}
 	else if (entry->state.replay != NULL)
 	{
@@ -116,7 +120,8 @@ plan_replayable(Run *run, const Request *request)
 		if (json_get_int(entry->state.replay, "prune", 0) != 0)
 			job->mode = json_get_int(entry->state.replay, "full_refresh", 0) ? MODE_FULL_REFRESH
 																			 : MODE_PRUNE;
-		job->sees_nulls = true;
+		job->null_times =
+			(NullTimes) json_get_int(entry->state.replay, "null_times", NULL_TIMES_REFUSED);
 	}
 	else
 	{
@@ -130,6 +135,7 @@ void
 run_plan(Run *run, const Request *request)
 {
 	Caller caller = become_target_owner(run->target);
+	const Strategy *strategy = strategy_of(run->job.map->def);
 	Job *job = &run->job;
 
 	job->mode = request->full_refresh ? MODE_FULL_REFRESH
@@ -143,6 +149,8 @@ run_plan(Run *run, const Request *request)
 		plan_current_state(run, request);
 	else
 		plan_replayable(run, request);
+	if (strategy->plan != NULL)
+		run->first_dumps = strategy->plan(job, run->target.entry->state.first_dumps);
 	run->outcome = outcome_empty(job);
 	restore_caller(caller);
 }

@@ -10,7 +10,19 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "write/journal.h"
+
+/* Whether two definitions differ in more than how runs are scheduled, kept and read. */
+bool
+definition_is_changed(const Definition *before, const Definition *def)
+{
+	for (Option option = 0; option < OPTION_SEARCH_PATH; option++)
+	{
+		if (option != OPTION_LOOKBACK && option != OPTION_KEEP_UNDO &&
+			option != OPTION_ON_SCHEMA_CHANGE && option_differs(before, def, option))
+			return true;
+	}
+	return false;
+}
 
 /* Whether a change of an option makes stored rows mean something else. */
 bool
@@ -57,6 +69,19 @@ describe_change(const Definition *before, const Definition *def, Option option)
 					def->option[option] ? quote_literal_cstr(def->option[option]) : "none");
 }
 
+static bool
+is_worth_a_notice(const Definition *before, const Definition *def, Option option)
+{
+	/* Other SQL seldom depends on the path, which differs between sessions for no reason. */
+	if (option == OPTION_SEARCH_PATH && def->option[OPTION_SOURCE_QUERY] == NULL)
+		return false;
+
+	/* A setting that an earlier release did not save has not changed. */
+	if (option > OPTION_SEARCH_PATH && before->option[option] == NULL)
+		return false;
+	return option_differs(before, def, option);
+}
+
 /* Returns whether stored rows will mean something else. */
 bool
 vet_changes(const Defining *defining, bool is_empty)
@@ -83,9 +108,7 @@ vet_changes(const Defining *defining, bool is_empty)
 
 	for (Option option = 0; option < NOPTIONS; option++)
 	{
-		/* Other SQL seldom depends on the path, which differs between sessions for no reason. */
-		if (option_differs(defining->before, defining->def, option) &&
-			(option != OPTION_SEARCH_PATH || defining->def->option[OPTION_SOURCE_QUERY] != NULL))
+		if (is_worth_a_notice(defining->before, defining->def, option))
 			ereport(NOTICE, errmsg("%s: %s", target,
 								   describe_change(defining->before, defining->def, option)));
 	}

@@ -90,12 +90,7 @@ repair_key(void *arg, RowArray stored)
 		const PackedRow *packed = row->packed;
 
 		CHECK_FOR_INTERRUPTS();
-		if (packed->at == INSTANT_MIN && packed->until == INSTANT_MIN)
-			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					errmsg("cannot place a version of key %s, whose %s is null",
-						   row_key_text(map, row), map->def->meta[META_VALID_FROM]),
-					errhint("Give it a start or delete it, and call scd2.repair again."));
-
+		refuse_unreadable_row(map, row);
 		if (packed_is_empty(packed))
 			drop_row(writer, row);
 		else if (kept != NULL && kept->packed->at == packed->at)
@@ -107,11 +102,12 @@ repair_key(void *arg, RowArray stored)
 		{
 			next = kept ? kept->packed->at : INSTANT_MAX;
 			kept = row;
-			if (packed->until <= next)
+			if (packed->until <= next && !(packed->flags & ROW_WRONG_CURRENT))
 				continue;
 			build_from_stored(writer->builder, NULL);
-			build_end(writer->builder, next);
-			writer_put(writer, CHANGE_SHRINK, row);
+			build_end(writer->builder, Min(packed->until, next));
+			writer_put(writer,
+					   Min(packed->until, next) == INSTANT_MAX ? CHANGE_GROW : CHANGE_SHRINK, row);
 		}
 	}
 }

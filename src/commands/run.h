@@ -28,7 +28,8 @@ typedef struct Run
 	Job job;
 
 	bool is_catch_up;
-	bool was_emptied; /* from outside, since the last run */
+	bool was_emptied;	/* from outside, since the last run */
+	Jsonb *first_dumps; /* for the state, if the run succeeds */
 	Outcome outcome;
 	RunRecord record;
 } Run;
@@ -46,6 +47,10 @@ extern void run_plan(Run *run, const Request *request);
 extern void run_write(Run *run);
 extern Datum run_record(Run *run, const char *status);
 extern Datum run_merge(Oid relid, const Request *request, char **summary);
+
+/* departures.c */
+extern void refuse_renamed_columns(const ColumnMap *map, const State *state);
+extern void warn_of_missing_columns(const ColumnMap *map);
 
 /* preview.c */
 extern void preview_versions(Oid relid, Request request, ReturnSetInfo *result);

@@ -8,7 +8,6 @@
 #include "miscadmin.h"
 #include "read/target_lock.h"
 #include "utils/guc.h"
-#include "write/journal.h"
 
 /* Locks the target of a catalog entry, to read it or to write it. */
 Target
@@ -20,14 +19,6 @@ target_of_entry(CatalogEntry *entry, bool for_writing)
 				for_writing);
 	target.owner = relation_owner(entry->target);
 	return target;
-}
-
-/* Refuses a change to a history that this session may not make. */
-void
-require_may_change(Oid relid)
-{
-	PreventCommandIfReadOnly("a change to a history");
-	require_owner(relid);
 }
 
 /* Takes the target's turn, or just reads its definition, and locks it. */

@@ -18,7 +18,6 @@ typedef struct Target
 } Target;
 
 extern Target target_of_entry(CatalogEntry *entry, bool for_writing);
-extern void require_may_change(Oid relid);
 extern Target target_open(Oid relid, bool for_writing);
 extern Caller become_target_owner(Target target);
 extern Oid target_open_journal(CatalogEntry *entry);

@@ -326,31 +326,68 @@ instant_sql(Oid type, Instant at)
 					type == TIMESTAMPTZOID ? "timestamptz" : "timestamp");
 }
 
-/* The input functions' own errors do not name the argument, and blame DateStyle. */
-static Timestamp
-read_timestamp(PGFunction input, const char *text, const char *name)
+/* Returns 0, or the SQLSTATE with which the input function refused the text. */
+static int
+try_timestamp(PGFunction input, const char *text, Timestamp *result)
 {
 	MemoryContext context = CurrentMemoryContext;
-	volatile Datum result = 0;
+	volatile int code = 0;
 
 	PG_TRY();
 	{
-		result = DirectFunctionCall3(input, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid),
-									 Int32GetDatum(-1));
+		*result = DatumGetTimestamp(DirectFunctionCall3(
+			input, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
 	}
 	PG_CATCH();
 	{
-		int code = geterrcode();
-
+		code = geterrcode();
 		if (ERRCODE_TO_CATEGORY(code) != ERRCODE_DATA_EXCEPTION)
 			PG_RE_THROW();
 		MemoryContextSwitchTo(context);
 		FlushErrorState();
-		ereport(ERROR, errcode(code), errmsg("%s \"%s\" is not a valid date or time", name, text),
-				errhint("Write it with the year first: '2025-03-01' or '2025-03-01 12:00+01'."));
 	}
 	PG_END_TRY();
-	return DatumGetTimestamp(result);
+	return code;
+}
+
+static const char *const year_first_hint =
+	"Write it with the year first: '2025-03-01' or '2025-03-01 12:00+01'.";
+
+/* The input functions' own errors do not name the argument, and blame DateStyle. */
+static Timestamp
+read_timestamp(PGFunction input, const char *text, const char *name)
+{
+	Timestamp result = 0;
+	int code = try_timestamp(input, text, &result);
+
+	if (code != 0)
+		ereport(ERROR, errcode(code), errmsg("%s \"%s\" is not a valid date or time", name, text),
+				errhint("%s", year_first_hint));
+	return result;
+}
+
+/* Refuses a value of scd2.instant, such as '03/01/25', whose meaning depends on DateStyle. */
+void
+instant_require_unambiguous(const char *text, const char *name)
+{
+	static const char *const other_orders[] = {"ISO, MDY", "ISO, DMY"};
+	int nest = NewGUCNestLevel();
+	Timestamp expected;
+
+	setting_override("DateStyle", "ISO, YMD");
+	expected = read_timestamp(timestamp_in, text, name);
+	for (size_t i = 0; i < lengthof(other_orders); i++)
+	{
+		Timestamp found = 0;
+
+		setting_override("DateStyle", other_orders[i]);
+		if (try_timestamp(timestamp_in, text, &found) != 0 || found != expected)
+			ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+					errmsg("%s \"%s\" is ambiguous", name, text),
+					errdetail("It depends on the order in which year, month and day are read."),
+					errhint("%s", year_first_hint));
+	}
+	AtEOXact_GUC(true, nest);
 }
 
 typedef struct Reading
@@ -404,6 +441,7 @@ calendar_parse_bound(const Calendar *calendar, const char *text, const char *nam
 	Timestamp midnight;
 	TimestampTz begun;
 
+	instant_require_unambiguous(text, name);
 	if (!counts_days || TIMESTAMP_NOT_FINITE(at))
 		return at;
 	midnight = local_days(GRAIN_DAY, at - 1).end;

@@ -44,22 +44,21 @@ extern const char *const grain_names[];
 extern Grain grain_parse(const char *name);
 extern pg_tz *zone_parse(const char *name);
 extern bool zone_is_utc(pg_tz *zone);
+extern Instant instant_add(Instant at, int64 microseconds);
 extern Timestamp zone_earliest_local(pg_tz *zone, TimestampTz at);
-
 extern Calendar *calendar_create(Oid type, Grain grain, pg_tz *zone);
 extern TimeRange calendar_find_bucket(Calendar *calendar, Instant at);
 extern TimeRange calendar_widen(Calendar *calendar, Instant start, Instant end);
-extern Instant calendar_parse_bound(const Calendar *calendar, const char *text, const char *name);
 extern TimestampTz calendar_to_utc(const Calendar *calendar, Instant at);
 extern Instant calendar_from_utc(const Calendar *calendar, TimestampTz at);
-
 extern Instant instant_convert(Instant at, Oid from, Oid to, pg_tz *zone);
-extern Instant instant_add(Instant at, int64 microseconds);
 extern Datum instant_to_datum(Oid type, Instant at);
 extern char *instant_text(Oid type, Instant at);
 extern char *instant_iso(Oid type, Instant at);
 extern char *instant_sql(Oid type, Instant at);
+extern void instant_require_unambiguous(const char *text, const char *name);
 extern Instant instant_parse(const char *text, Oid type, pg_tz *zone, const char *name);
+extern Instant calendar_parse_bound(const Calendar *calendar, const char *text, const char *name);
 
 static inline bool
 is_time_type(Oid type)

@@ -95,6 +95,8 @@ add_stored_column(ColumnMap *map, Form_pg_attribute attribute, ColumnKind kind)
 	Column *column = add_column(map, NameStr(attribute->attname), kind, type);
 
 	column->attnum = attribute->attnum;
+	column->is_fixed = attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS;
+	map->has_fixed |= column->is_fixed;
 	column->stored_sql = pstrdup(quote_identifier(column->name));
 	return column;
 }
@@ -133,6 +135,8 @@ add_source_column(ColumnMap *map, const char *name)
 		column->type.typmod = type.typmod;
 	column->source_sql = pstrdup(quote_identifier(name));
 	column->tracked = column->kind == COLUMN_SOURCE && name_in(source->tracked, name);
+	column->identifies = column->kind == COLUMN_SOURCE &&
+						 name_in(source->tracks ? source->tracked : source->star, name);
 	column->breaks_tie = source->tracked != NIL
 							 ? column->tracked
 							 : column->kind == COLUMN_SOURCE &&
@@ -298,7 +302,7 @@ add_source_columns(ColumnMap *map)
 
 		if (name_in(source->key, name) || add_source_column(map, name)->kind == COLUMN_SOURCE)
 			continue;
-		if (name_in(source->tracked, name) && name_in(source->tracked_by_name, name))
+		if (name_in(source->tracked, name) && name_in(source->named[OPTION_CHECK_COLS], name))
 			refuse_missing_column(map->target, name, "check_cols");
 		map->columns[--map->ncolumns] = (Column){0};
 	}

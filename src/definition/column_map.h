@@ -33,6 +33,9 @@ typedef struct Column
 	char *source_sql;  /* NULL reads as NULL, in both */
 	char *stored_sql;
 	bool tracked;
+	bool
+		identifies; /* tracked, or with none tracked one of "*": a version keeps its row by these */
+	bool is_fixed;	/* an identity column, which UPDATE cannot set */
 	bool breaks_tie; /* tied rows may not differ in it */
 	FmgrInfo *equal; /* NULL if the type has no equality */
 } Column;
@@ -58,6 +61,7 @@ typedef struct ColumnMap
 	bool key_is_bytes; /* equal keys have equal bytes */
 	bool tracks;
 	bool has_departed;
+	bool has_fixed;
 
 	int norder;
 	OrderKey *order;	/* decides among rows of one instant */
@@ -85,5 +89,8 @@ extern Relation column_map_open_relation(const ColumnMap *map);
 extern List *column_map_key_names(const ColumnMap *map);
 extern List *column_map_other_columns(const ColumnMap *map);
 extern char *column_map_key_from(const ColumnMap *map);
+extern char *column_map_key_sql(const ColumnMap *map, int position);
+extern List *column_map_keys_sql(const ColumnMap *map);
+extern char *column_map_key_aliases(const ColumnMap *map);
 
 #endif

@@ -9,6 +9,7 @@
 #include "definition/column_map.h"
 #include "port/pg_bitutils.h"
 #include "utils/guc.h"
+#include "utils/ruleutils.h"
 
 /* The names of the key's columns. */
 List *
@@ -56,4 +57,39 @@ column_map_key_from(const ColumnMap *map)
 										column->stored_sql));
 	}
 	return psprintf("(SELECT %s) source", list_text(items));
+}
+
+/* A column of the key, from a row of the source or the target, as the target stores it. */
+char *
+column_map_key_sql(const ColumnMap *map, int position)
+{
+	const Column *column = &map->columns[position];
+	Oid collation = column->type.collation;
+
+	Assert(position < map->nkeys);
+	return psprintf(
+		"(source.%s::%s%s)", column->stored_sql, type_sql(column->type.type, column->type.typmod),
+		OidIsValid(collation) ? psprintf(" COLLATE %s", generate_collation_name(collation)) : "");
+}
+
+/* The same for all of the key. */
+List *
+column_map_keys_sql(const ColumnMap *map)
+{
+	List *items = NIL;
+
+	for (int i = 0; i < map->nkeys; i++)
+		items = lappend(items, column_map_key_sql(map, i));
+	return items;
+}
+
+/* Names for the key's columns in a subquery, which no other column there can have: k0, k1. */
+char *
+column_map_key_aliases(const ColumnMap *map)
+{
+	List *aliases = NIL;
+
+	for (int i = 0; i < map->nkeys; i++)
+		aliases = lappend(aliases, psprintf("k%d", i));
+	return list_text(aliases);
 }

@@ -23,7 +23,8 @@ const char *const option_names[] = {"source",		"source_query",
 									"loaded_at",	"valid_to_current",
 									"layout",		"column_names",
 									"scd_id_key",	"on_schema_change",
-									"keep_undo",	"search_path"};
+									"keep_undo",	"search_path",
+									"date_order",	"interval_style"};
 
 const char *const meta_names[] = {"valid_from", "valid_to",	  "is_deleted", "is_current",
 								  "scd_id",		"updated_at", "source",		NULL};

@@ -35,7 +35,11 @@ typedef enum Option
 	OPTION_SCD_ID_KEY,
 	OPTION_ON_SCHEMA_CHANGE,
 	OPTION_KEEP_UNDO,
+
+	/* The settings that scd2.define saves. */
 	OPTION_SEARCH_PATH,
+	OPTION_DATE_ORDER,
+	OPTION_INTERVAL_STYLE,
 	NOPTIONS
 } Option;
 

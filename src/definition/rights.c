@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "base/compat.h"
 #include "base/names.h"
 #include "base/query.h"
@@ -46,6 +47,18 @@ require_not_dropped(Oid target, const char *name)
 	(void) relation_owner(target);
 }
 
+/* Refuses "what", which would write, in a read-only transaction. */
+void
+require_writable(const char *what)
+{
+	if (XactReadOnly)
+		ereport(
+			ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+			errmsg("cannot execute %s in a read-only transaction", what),
+			errhint(
+				"Call it on the primary, in a transaction that may write. scd2.diff works here."));
+}
+
 /* Refuses a role that cannot SET ROLE to a target's owner. */
 void
 require_owner(Oid target)
@@ -76,7 +89,7 @@ require_reader(Oid target)
 }
 
 /* The search path with $user resolved, and pg_temp last, where it can hide nothing. */
-char *
+static char *
 current_search_path(void)
 {
 	List *names = NIL;
@@ -92,9 +105,22 @@ current_search_path(void)
 	return name_list_text(lappend(names, "pg_temp"));
 }
 
+/* Saves the settings by which the session reads SQL, so that runs read it as its author did. */
+void
+save_settings(Definition *def)
+{
+	static const char *const date_orders[] = {
+		[DATEORDER_YMD] = "YMD", [DATEORDER_DMY] = "DMY", [DATEORDER_MDY] = "MDY"};
+
+	def->option[OPTION_SEARCH_PATH] = current_search_path();
+	def->option[OPTION_DATE_ORDER] = pstrdup(date_orders[DateOrder]);
+	def->option[OPTION_INTERVAL_STYLE] = pstrdup(GetConfigOption("IntervalStyle", false, false));
+}
+
 /* Fixes the settings that change how SQL is read or values are written. */
 static Caller
-fix_settings(const char *search_path, const char *zone)
+fix_settings(const char *search_path, const char *zone, const char *date_order,
+			 const char *interval_style)
 {
 	Caller caller;
 
@@ -103,8 +129,11 @@ fix_settings(const char *search_path, const char *zone)
 	if (search_path != NULL)
 		setting_override("search_path", search_path);
 	setting_override("TimeZone", zone);
-	setting_override("DateStyle", "ISO, YMD");
-	setting_override("IntervalStyle", "postgres");
+
+	/* Definitions of 0.1.0 saved neither. */
+	setting_override("DateStyle", psprintf("ISO, %s", date_order ? date_order : "YMD"));
+	setting_override("IntervalStyle", interval_style ? interval_style : "postgres");
+
 	setting_override("extra_float_digits", "1");
 	setting_override("bytea_output", "hex");
 	setting_override("standard_conforming_strings", "on");
@@ -121,7 +150,9 @@ fix_settings(const char *search_path, const char *zone)
 Caller
 become_owner(const Definition *def, Oid owner)
 {
-	Caller caller = fix_settings(def->option[OPTION_SEARCH_PATH], def->option[OPTION_TIME_ZONE]);
+	Caller caller =
+		fix_settings(def->option[OPTION_SEARCH_PATH], def->option[OPTION_TIME_ZONE],
+					 def->option[OPTION_DATE_ORDER], def->option[OPTION_INTERVAL_STYLE]);
 
 	if (owner != caller.user && member_can_set_role(caller.user, owner))
 	{
@@ -138,7 +169,7 @@ become_owner(const Definition *def, Oid owner)
 Caller
 become_role(Oid role)
 {
-	Caller caller = fix_settings("pg_catalog, pg_temp", "UTC");
+	Caller caller = fix_settings("pg_catalog, pg_temp", "UTC", NULL, NULL);
 
 	SetUserIdAndSecContext(role, caller.security | SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);
@@ -152,4 +183,12 @@ restore_caller(Caller caller)
 	/* Settings that another role's code made must not outlive it. */
 	AtEOXact_GUC(GetUserId() == caller.user, caller.nest);
 	SetUserIdAndSecContext(caller.user, caller.security);
+}
+
+/* Refuses a change to a history that this session may not make. */
+void
+require_may_change(Oid relid)
+{
+	require_writable("a change to a history");
+	require_owner(relid);
 }

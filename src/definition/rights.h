@@ -17,12 +17,13 @@ typedef struct Caller
 
 extern Oid relation_owner(Oid relid);
 extern void require_not_dropped(Oid target, const char *name);
+extern void require_writable(const char *what);
 extern void require_owner(Oid target);
 extern void require_reader(Oid target);
-extern char *current_search_path(void);
-
+extern void save_settings(Definition *def);
 extern Caller become_owner(const Definition *def, Oid owner);
 extern Caller become_role(Oid role);
 extern void restore_caller(Caller caller);
+extern void require_may_change(Oid relid);
 
 #endif

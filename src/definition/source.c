@@ -90,6 +90,23 @@ lock_relations(Source *source, Query *query)
 	source->relations = list_concat_unique_oid(source->relations, relids);
 }
 
+static void
+suggest_cast(void *arg)
+{
+	errhint("Cast the column in the source to a type that a table can hold, or leave it out.");
+}
+
+static void
+require_storable(const TargetEntry *entry)
+{
+	ErrorContextCallback callback = {error_context_stack, suggest_cast, NULL};
+
+	error_context_stack = &callback;
+	CheckAttributeType(entry->resname, exprType((Node *) entry->expr),
+					   exprCollation((Node *) entry->expr), NIL, 0);
+	error_context_stack = callback.previous;
+}
+
 static PartColumns
 open_part(Source *source, const Definition *def, SourcePart *part)
 {
@@ -122,8 +139,7 @@ open_part(Source *source, const Definition *def, SourcePart *part)
 			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
 					errmsg("source_query has two columns named \"%s\"", entry->resname),
 					errhint("Rename one with AS."));
-		CheckAttributeType(entry->resname, exprType((Node *) entry->expr),
-						   exprCollation((Node *) entry->expr), NIL, 0);
+		require_storable(entry);
 		columns.names = lappend(columns.names, pstrdup(entry->resname));
 		columns.values = lappend(columns.values, copyObject(entry->expr));
 	}

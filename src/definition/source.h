@@ -31,17 +31,22 @@ typedef struct Source
 	List *names;	 /* of its columns, that of META_SOURCE included */
 	ColumnType *types;
 
-	List *key;			   /* names */
-	List *order_by;		   /* OrderColumns */
-	bool tracks;		   /* whether equal values fold, even if no column is left to track */
-	List *tracked;		   /* names */
-	List *tracked_by_name; /* those of them that check_cols spells out */
+	List *key;		/* names */
+	List *order_by; /* OrderColumns */
+	bool tracks;	/* whether equal values fold, even if no column is left to track */
+	List *tracked;	/* names */
+	List *star;		/* the names that "*" stands for */
 	Expression *updated_at;
 	Expression *loaded_at;
 	Expression *deleted_when;
 
 	/* The options that name columns, in their usual spelling; NULL for the others. */
 	char *spelling[NOPTIONS];
+
+	/* For each option that is a list of columns. */
+	List *named[NOPTIONS];	 /* the columns that it spells out */
+	List *missing[NOPTIONS]; /* and those that have left the source */
+	bool has_star[NOPTIONS];
 } Source;
 
 /* source.c */

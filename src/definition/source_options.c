@@ -33,10 +33,12 @@ find_column(const Source *source, Option option, const char *item)
 	return list_nth(source->names, position);
 }
 
-/* With "lenient", a column that has left the source is passed over. */
+/* The columns that a list names. With "lenient", one that has left the source is only noted. */
 static List *
 find_columns(Source *source, const Definition *def, Option option, bool lenient)
 {
+	bool takes_star = option == OPTION_CHECK_COLS;
+	bool has_star = false;
 	List *names = NIL;
 	ListCell *cell;
 
@@ -46,8 +48,16 @@ find_columns(Source *source, const Definition *def, Option option, bool lenient)
 	{
 		char *name;
 
-		if (lenient && name_match(lfirst(cell), source->names) < 0)
+		if (takes_star && strcmp(lfirst(cell), "*") == 0)
+		{
+			has_star = true;
 			continue;
+		}
+		if (lenient && name_match(lfirst(cell), source->names) < 0)
+		{
+			source->missing[option] = lappend(source->missing[option], name_parse(lfirst(cell)));
+			continue;
+		}
 		name = find_column(source, option, lfirst(cell));
 		if (name_in(names, name))
 			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
@@ -55,9 +65,14 @@ find_columns(Source *source, const Definition *def, Option option, bool lenient)
 					errhint("List each column once."));
 		names = lappend(names, name);
 	}
+	source->has_star[option] = has_star;
 	if (!lenient)
-		source->spelling[option] = name_list_text(names);
-	return names;
+		source->spelling[option] = psprintf("%s%s",
+											!has_star ? ""
+											: names	  ? "*, "
+													  : "*",
+											name_list_text(names));
+	return source->named[option] = names;
 }
 
 static void
@@ -104,51 +119,37 @@ resolve_expression(Source *source, const Definition *def, Option option)
 	return expression;
 }
 
-/* The columns that check_cols => '*' leaves out. */
+/* The columns that "*" stands for: all but those that identify, time or order a row. */
 static List *
-bookkeeping_columns(const Source *source, const Definition *def)
+star_columns(const Source *source, const Definition *def)
 {
 	const Expression *expressions[] = {source->updated_at, source->loaded_at, source->deleted_when};
-	List *names = list_copy(source->key);
+	List *left_out = list_concat_copy(source->key, source->named[OPTION_IGNORE_COLS]);
 	ListCell *cell;
 
 	for (size_t i = 0; i < lengthof(expressions); i++)
 	{
 		if (expressions[i] != NULL)
-			names = list_concat(names, expressions[i]->columns);
+			left_out = list_concat(left_out, expressions[i]->columns);
 	}
 	foreach(cell, source->order_by)
-		names = lappend(names, ((OrderColumn *) lfirst(cell))->name);
+		left_out = lappend(left_out, ((OrderColumn *) lfirst(cell))->name);
 	if (def->meta[META_SOURCE] != NULL)
-		names = lappend(names, def->meta[META_SOURCE]);
-	return names;
+		left_out = lappend(left_out, def->meta[META_SOURCE]);
+	return names_without(source->names, left_out);
 }
 
 static void
 resolve_tracked(Source *source, const Definition *def)
 {
-	List *left_out = find_columns(source, def, OPTION_IGNORE_COLS, def->is_stored);
-	List *candidates = source->names;
-	ListCell *cell;
+	List *ignored = find_columns(source, def, OPTION_IGNORE_COLS, def->is_stored);
+	List *named = find_columns(source, def, OPTION_CHECK_COLS, def->is_stored);
 
+	source->star = star_columns(source, def);
 	source->tracks = def->option[OPTION_CHECK_COLS] != NULL;
-	if (!source->tracks)
-		return;
-	if (strcmp(linitial(list_parse("check_cols", def->option[OPTION_CHECK_COLS])), "*") == 0 &&
-		strchr(def->option[OPTION_CHECK_COLS], ',') == NULL)
-	{
-		source->spelling[OPTION_CHECK_COLS] = "*";
-		left_out = list_concat(left_out, bookkeeping_columns(source, def));
-	}
-	else
-		candidates = source->tracked_by_name =
-			find_columns(source, def, OPTION_CHECK_COLS, def->is_stored);
-
-	foreach(cell, candidates)
-	{
-		if (!name_in(left_out, lfirst(cell)))
-			source->tracked = lappend(source->tracked, lfirst(cell));
-	}
+	source->tracked = names_without(named, ignored);
+	if (source->has_star[OPTION_CHECK_COLS])
+		source->tracked = list_concat(source->tracked, names_without(source->star, named));
 }
 
 /* Fills in what the options say about a source whose columns are known. */

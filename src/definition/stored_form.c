@@ -129,16 +129,46 @@ stored_form_flag_value(const StoredForm *form, MetaColumn meta, bool flag)
 	return stored_form_text_value(form, meta, flag ? "True" : "False");
 }
 
+/* Takes off the blanks with which char(n) pads a word. */
+static char *
+trim_in_place(char *word)
+{
+	word[bpchartruelen(word, (int) strlen(word))] = '\0';
+	return word + strspn(word, " ");
+}
+
 /* What a value of is_current or is_deleted that is not NULL says. */
-bool
+FlagValue
 stored_form_read_flag(const StoredForm *form, MetaColumn meta, Datum value)
 {
 	char *word;
+	bool flag;
+	bool is_known;
 
 	if (form->meta[meta].type == BOOLOID)
-		return DatumGetBool(value);
+		return DatumGetBool(value) ? FLAG_TRUE : FLAG_FALSE;
 	word = TextDatumGetCString(value);
-	value = DirectFunctionCall1(boolin, CStringGetDatum(word));
+	is_known = parse_bool(trim_in_place(word), &flag);
 	pfree(word);
-	return DatumGetBool(value);
+	return !is_known ? FLAG_UNKNOWN : flag ? FLAG_TRUE : FLAG_FALSE;
+}
+
+/* The digits after the second that a bookkeeping time keeps. */
+static int
+precision_of(const StoredForm *form, MetaColumn meta)
+{
+	return form->meta[meta].typmod < 0 ? MAX_TIMESTAMP_PRECISION : form->meta[meta].typmod;
+}
+
+/* Refuses columns that cannot hold all that a run would write to them. */
+void
+stored_form_vet(const StoredForm *form, Oid target)
+{
+	if (precision_of(form, META_VALID_TO) < precision_of(form, META_VALID_FROM))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" of target \"%s\" is coarser than \"%s\"",
+					   form->def->meta[META_VALID_TO], get_rel_name(target),
+					   form->def->meta[META_VALID_FROM]),
+				errdetail("Ends would be rounded, and versions would overlap."),
+				errhint("Give valid_to the precision of valid_from with ALTER TABLE."));
 }

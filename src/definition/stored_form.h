@@ -18,6 +18,13 @@ typedef struct MetaAttribute
 	int32 typmod;
 } MetaAttribute;
 
+typedef enum FlagValue
+{
+	FLAG_FALSE,
+	FLAG_TRUE,
+	FLAG_UNKNOWN
+} FlagValue;
+
 typedef struct StoredForm
 {
 	const Definition *def;
@@ -33,7 +40,8 @@ extern Instant stored_form_round(const StoredForm *form, MetaColumn meta, Instan
 extern Datum stored_form_end_value(const StoredForm *form, Instant until, bool *is_null);
 extern Datum stored_form_text_value(const StoredForm *form, MetaColumn meta, const char *text);
 extern Datum stored_form_flag_value(const StoredForm *form, MetaColumn meta, bool flag);
-extern bool stored_form_read_flag(const StoredForm *form, MetaColumn meta, Datum value);
+extern FlagValue stored_form_read_flag(const StoredForm *form, MetaColumn meta, Datum value);
+extern void stored_form_vet(const StoredForm *form, Oid target);
 
 /* stored_form_sql.c */
 extern char *stored_form_column_sql(const StoredForm *form, MetaColumn meta, const char *alias);

@@ -90,3 +90,22 @@ type_holds(ColumnType outer, ColumnType inner)
 			return false;
 	}
 }
+
+static bool
+is_text_type(Oid type)
+{
+	return type == TEXTOID || type == VARCHAROID;
+}
+
+/* Whether storing a value of the inner type as the outer one, if it fits, keeps it and its order.
+ */
+bool
+type_compares_alike(ColumnType outer, ColumnType inner)
+{
+	Oid a = getBaseType(outer.type);
+	Oid b = getBaseType(inner.type);
+
+	return outer.collation == inner.collation &&
+		   ((integer_digits(a) > 0 && integer_digits(b) > 0) ||
+			(is_text_type(a) && is_text_type(b)) || (a == b && type_holds(outer, inner)));
+}

@@ -13,5 +13,6 @@ typedef struct ColumnType
 } ColumnType;
 
 extern bool type_holds(ColumnType outer, ColumnType inner);
+extern bool type_compares_alike(ColumnType outer, ColumnType inner);
 
 #endif

@@ -179,6 +179,7 @@ engine_run(const Job *job, const ChainSink *sink, Outcome *outcome)
 							   .merged = job->ranges,
 							   .pruned = prunes ? job->ranges : ranges_empty(),
 							   .dumped = ranges_empty(),
+							   .revoked = job->revoked ? job->revoked : ranges_empty(),
 							   .read = job->ranges,
 							   .horizon = job->horizon};
 	pass->stored = (StoredLookup){job, target_rows_open(map),

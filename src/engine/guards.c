@@ -151,7 +151,7 @@ guards_check(const Job *job, const Outcome *outcome, JobCounter count)
 	{
 		unfiltered.key_filter = NULL;
 		unfiltered.purpose = PURPOSE_COUNT;
-		unfiltered.sees_nulls = false;
+		unfiltered.null_times = NULL_TIMES_UNSEEN;
 		count(&unfiltered, &whole);
 		outcome = &whole;
 	}

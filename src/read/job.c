@@ -44,6 +44,7 @@ facts_from_json(Job *job, Jsonb *json)
 	int count;
 	int64 *numbers = json_get_ints(json, "extent", &count);
 
+	job->revoked = json_get_ranges(json, "revoked");
 	if (count == 2)
 	{
 		SourceExtent *extent = palloc(sizeof(SourceExtent));
@@ -72,6 +73,8 @@ facts_to_json(const Job *job, StringInfo json)
 
 	if (job->extent != NULL)
 		json_put_ints(json, "extent", (int64[]){job->extent->has_rows, job->extent->starts}, 2);
+	if (job->revoked != NULL && job->revoked->count > 0)
+		json_put_ranges(json, "revoked", job->revoked);
 	if (job->dumps == NULL)
 		return;
 	numbers = palloc((job->dumps->count + 1) * sizeof(int64) * 2);

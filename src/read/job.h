@@ -35,11 +35,20 @@ typedef enum Purpose
 	PURPOSE_PROBLEMS	 /* what is wrong with the stored chains; reads no source */
 } Purpose;
 
+/* What becomes of source rows whose updated_at is NULL, and which no range can see. */
+typedef enum NullTimes
+{
+	NULL_TIMES_UNSEEN,
+	NULL_TIMES_COUNTED,
+	NULL_TIMES_REFUSED
+} NullTimes;
+
 typedef struct Job
 {
 	const ColumnMap *map;
 	Purpose purpose;
 	MergeMode mode;
+	NullTimes null_times;
 	const RangeSet *ranges; /* on bucket edges; all time for a strategy that has none */
 	const char *key_filter; /* vetted SQL, or NULL */
 	Instant begin;			/* the bucket edge at begin_at, or INSTANT_MIN */
@@ -47,8 +56,12 @@ typedef struct Job
 	TimestampTz as_of;
 	TimestampTz clock;
 	bool force;
-	bool sees_nulls; /* also reads rows with no updated_at, so as to refuse them */
+
 	bool target_is_empty;
+
+	/* For dumps from several sources; otherwise NULL. */
+	const Instant *first_dumps; /* when each source first delivered */
+	const RangeSet *revoked;	/* see ChainRules */
 
 	/* Given if the map's source is only a part of the real one. Otherwise NULL. */
 	const DumpArray *dumps;
@@ -66,6 +79,7 @@ typedef struct DumpCount
 typedef struct Outcome
 {
 	int64 rows_read;
+	int64 rows_without_time;
 	const RangeSet *read;
 	Instant newest;		 /* event in the job's ranges */
 	Instant newest_past; /* the same, not later than the clock */

@@ -132,10 +132,14 @@ source_find_buckets(const ColumnMap *map, int part, const char *where, RangeSet 
 			   read_day, &reader);
 }
 
-/* Joins the dumps of the source's parts. One is incomplete if a part with earlier rows lacks it. */
+/*
+ * Joins the dumps of the source's parts. One is incomplete if a part that delivered earlier lacks
+ * it.
+ */
 DumpArray
-dumps_combine(const ColumnMap *map, const DumpArray *parts)
+dumps_combine(const Job *job, const DumpArray *parts)
 {
+	const ColumnMap *map = job->map;
 	int nparts = map->source->nparts;
 	DumpArray all = {0};
 
@@ -149,7 +153,7 @@ dumps_combine(const ColumnMap *map, const DumpArray *parts)
 
 	for (int part = 0; part < nparts; part++)
 	{
-		Instant oldest = source_oldest(map, part, "true");
+		Instant oldest = job->first_dumps[part];
 
 		for (int i = 0; i < all.count; i++)
 		{
@@ -178,15 +182,16 @@ read_dump_instant(void *arg, TupleTableSlot *slot)
 
 /* The dumps in some ranges. */
 DumpArray
-source_find_dumps(const ColumnMap *map, const RangeSet *ranges)
+source_find_dumps(const Job *job, const RangeSet *ranges)
 {
+	const ColumnMap *map = job->map;
 	DumpArray *parts = palloc0(map->source->nparts * sizeof(DumpArray));
 
 	for (int i = 0; i < map->source->nparts; i++)
 		query_each(psprintf("SELECT %s FROM %s WHERE %s GROUP BY 1 ORDER BY 1", map->time_sql,
 							map->source->parts[i].from, time_condition(map, ranges)),
 				   read_dump_instant, &(DumpReader){map->calendar, &parts[i]});
-	return dumps_combine(map, parts);
+	return dumps_combine(job, parts);
 }
 
 /* What the guards need to know about the source, for a job on some ranges. */

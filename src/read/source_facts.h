@@ -18,8 +18,8 @@ extern TimeRange source_span(const ColumnMap *map, const char *where);
 extern TimestampTz source_newest_load(const ColumnMap *map, int part, TimestampTz clock);
 extern void source_find_buckets(const ColumnMap *map, int part, const char *where,
 								RangeSet *buckets);
-extern DumpArray dumps_combine(const ColumnMap *map, const DumpArray *parts);
-extern DumpArray source_find_dumps(const ColumnMap *map, const RangeSet *ranges);
+extern DumpArray dumps_combine(const Job *job, const DumpArray *parts);
+extern DumpArray source_find_dumps(const Job *job, const RangeSet *ranges);
 extern SourceExtent source_find_extent(const ColumnMap *map, const RangeSet *ranges);
 
 #endif

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "base/names.h"
 #include "base/ranges.h"
 #include "read/source_filter.h"
 #include "utils/guc.h"
@@ -45,6 +46,25 @@ time_condition(const ColumnMap *map, const RangeSet *ranges)
 	return sql->data;
 }
 
+/*
+ * A key_filter for source rows. It must pick the same keys there as in the target, whose type or
+ * collation may order them differently. Only then is it kept from the source's indexes.
+ */
+static const char *
+source_key_filter(const ColumnMap *map, const char *filter)
+{
+	const Source *source = map->source;
+	bool is_alike = true;
+
+	for (const Column *column = map->columns; column < map->columns + map->nkeys; column++)
+		is_alike &= type_compares_alike(column->type,
+										source->types[name_position(source->names, column->name)]);
+	if (is_alike)
+		return filter;
+	return psprintf("(SELECT %s FROM (SELECT %s) source (%s))", filter,
+					list_text(column_map_keys_sql(map)), name_list_text(column_map_key_names(map)));
+}
+
 /* The condition for the source rows that a job reads in some ranges. */
 char *
 source_condition(const Job *job, const RangeSet *ranges)
@@ -52,9 +72,11 @@ source_condition(const Job *job, const RangeSet *ranges)
 	const Expression *updated_at = job->map->source->updated_at;
 	char *sql = time_condition(job->map, ranges);
 
-	if (job->sees_nulls && updated_at != NULL)
+	if (job->null_times != NULL_TIMES_UNSEEN && updated_at != NULL)
 		sql = psprintf("(%s OR %s IS NULL)", sql, updated_at->sql);
-	return job->key_filter ? psprintf("%s AND %s", sql, job->key_filter) : sql;
+	if (job->key_filter == NULL)
+		return sql;
+	return psprintf("%s AND %s", sql, source_key_filter(job->map, job->key_filter));
 }
 
 /* Compares a time of the source with an instant in UTC, in a way that an index can serve. */

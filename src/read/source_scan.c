@@ -24,6 +24,7 @@ typedef struct SourceReader
 	const ColumnMap *map;
 	Grouper *grouper;
 	Outcome *outcome;
+	bool counts_nulls;
 	int time_column; /* these are -1 where there is none */
 	int deleted_column;
 	Instant clock;
@@ -66,7 +67,12 @@ read_source_row(void *arg, TupleTableSlot *slot)
 	if (reader->time_column >= 0)
 	{
 		if (unlikely(nulls[reader->time_column]))
-			refuse_time(map, slot, true, 0);
+		{
+			if (!reader->counts_nulls)
+				refuse_time(map, slot, true, 0);
+			reader->outcome->rows_without_time++;
+			return;
+		}
 		at = instant_from_datum(map->calendar->type, values[reader->time_column]);
 		if (unlikely(at == INSTANT_MIN || at >= map->form.open_from))
 			refuse_time(map, slot, false, at);
@@ -155,7 +161,11 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 	const Source *source = map->source;
 	pg_tz *zone = map->def->zone;
 	Outcome *outcome = scan->outcome;
-	SourceReader reader = {map, grouper, outcome, .deleted_column = -1,
+	SourceReader reader = {map,
+						   grouper,
+						   outcome,
+						   scan->job->null_times == NULL_TIMES_COUNTED,
+						   .deleted_column = -1,
 						   .loaded_type = TIMESTAMPTZOID};
 	ErrorContextCallback callback = {error_context_stack, suspect_columns, narrower_columns(map)};
 	char *where = source_condition(scan->job, scan->ranges);

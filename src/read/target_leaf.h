@@ -18,11 +18,14 @@ typedef struct Leaf
 	AttrNumber *attnums; /* its own, for each of the target's */
 
 	ChainIndex index;
-	IndexScanDesc scan;
+	IndexScanDesc by_key; /* has no bound, and so finds a NULL valid_from too */
+	IndexScanDesc bounded;
+	IndexScanDesc scan; /* the one of the two that is in use */
 	ScanKey keys;		/* equality for each column of the key, then a bound */
 	ScanKeyData before; /* the two bounds to choose from */
 	ScanKeyData from;
 	bool is_descending;
+	bool nulls_come_early; /* a NULL valid_from lies before the key's oldest version */
 } Leaf;
 
 struct TargetRows

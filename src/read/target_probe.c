@@ -38,7 +38,7 @@ prepare_leaf(TargetRows *stored, Leaf *leaf)
 	int nkeys = stored->map->nkeys;
 	Relation index;
 
-	if (leaf->scan != NULL)
+	if (leaf->bounded != NULL)
 		return true;
 	if (!chain_index_open(stored->map, leaf->table, &leaf->index))
 		return false;
@@ -50,7 +50,10 @@ prepare_leaf(TargetRows *stored, Leaf *leaf)
 	init_scan_key(&leaf->before, index, nkeys, BTLessStrategyNumber);
 	init_scan_key(&leaf->from, index, nkeys, BTGreaterEqualStrategyNumber);
 	leaf->is_descending = (index->rd_indoption[nkeys] & INDOPTION_DESC) != 0;
-	leaf->scan = compat_index_beginscan(leaf->table, index, GetActiveSnapshot(), nkeys + 1);
+	leaf->nulls_come_early =
+		((index->rd_indoption[nkeys] & INDOPTION_NULLS_FIRST) != 0) != leaf->is_descending;
+	leaf->by_key = compat_index_beginscan(leaf->table, index, GetActiveSnapshot(), nkeys);
+	leaf->bounded = compat_index_beginscan(leaf->table, index, GetActiveSnapshot(), nkeys + 1);
 	return true;
 }
 
@@ -98,7 +101,13 @@ descend(const TargetRows *stored, Leaf *leaf, const ScanKeyData *bound, Instant 
 	*last = *bound;
 	last->sk_argument =
 		instant_to_datum(type, type == DATEOID ? instant_add(at, USECS_PER_DAY - 1) : at);
-	index_rescan(leaf->scan, leaf->keys, stored->map->nkeys + 1, NULL, 0);
+	index_rescan(leaf->scan = leaf->bounded, leaf->keys, stored->map->nkeys + 1, NULL, 0);
+}
+
+static void
+descend_to_key(const TargetRows *stored, Leaf *leaf)
+{
+	index_rescan(leaf->scan = leaf->by_key, leaf->keys, stored->map->nkeys, NULL, 0);
 }
 
 /* Appends the scan's next row to the array, and returns it. */
@@ -137,7 +146,16 @@ probe_leaf(TargetRows *stored, Leaf *leaf, TimeRange window, RowArray *rows)
 	int first = rows->count;
 	const PackedRow *packed;
 
-	descend(stored, leaf, &leaf->before, INSTANT_MAX);
+	if (leaf->nulls_come_early)
+	{
+		descend_to_key(stored, leaf);
+		if ((packed = probe_next(stored, leaf, true, rows)) == NULL ||
+			(packed->flags & ROW_NO_START))
+			return;
+		rows->count = first;
+	}
+
+	descend_to_key(stored, leaf);
 	while ((packed = probe_next(stored, leaf, false, rows)) != NULL && packed->at >= window.end)
 	{
 		if (rows->count - first <= MAX_LATER_VERSIONS)

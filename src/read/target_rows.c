@@ -47,8 +47,11 @@ target_rows_close(TargetRows *stored)
 	{
 		Leaf *leaf = lfirst(cell);
 
-		if (leaf->scan != NULL)
-			index_endscan(leaf->scan);
+		if (leaf->bounded != NULL)
+		{
+			index_endscan(leaf->by_key);
+			index_endscan(leaf->bounded);
+		}
 		if (leaf->index.relation != NULL)
 			index_close(leaf->index.relation, NoLock);
 		ExecDropSingleTupleTableSlot(leaf->slot);
@@ -190,11 +193,12 @@ void
 leaf_values(TargetRows *stored, const Leaf *leaf, PackedRow *header)
 {
 	const ColumnMap *map = stored->map;
-	bool is_null;
-	Datum is_deleted = leaf_value(leaf, map->form.meta[META_IS_DELETED].attnum, &is_null);
+	Datum flags[2];
+	bool nulls[2];
 
-	if (!is_null && stored_form_read_flag(&map->form, META_IS_DELETED, is_deleted))
-		header->kind = ROW_MARKER;
+	flags[0] = leaf_value(leaf, map->form.meta[META_IS_DELETED].attnum, &nulls[0]);
+	flags[1] = leaf_value(leaf, map->form.meta[META_IS_CURRENT].attnum, &nulls[1]);
+	stored_header_read_flags(map, flags, nulls, header);
 	for (int i = 0; i < map->ncolumns; i++)
 		stored->values[i] = leaf_value(leaf, map->columns[i].attnum, &stored->nulls[i]);
 }
@@ -215,7 +219,7 @@ scan_plain_target(const ColumnMap *map, TimeRange window, Grouper *grouper)
 
 		CHECK_FOR_INTERRUPTS();
 		progress_count(++count);
-		if (header.until < window.start)
+		if (header.until < window.start && !(header.flags & ROW_NO_START))
 			continue;
 		if (header.at >= window.end && window.end != INSTANT_MAX)
 		{

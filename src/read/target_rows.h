@@ -33,7 +33,30 @@ stored_header(const ColumnMap *map, const Datum *times, const bool *nulls)
 {
 	TimeRange period = stored_form_read_period(&map->form, times, nulls);
 
-	return (PackedRow){.at = period.start, .until = period.end, .kind = ROW_VERSION};
+	return (PackedRow){.at = period.start,
+					   .until = period.end,
+					   .kind = ROW_VERSION,
+					   .flags = nulls[0] ? ROW_NO_START : 0};
+}
+
+/* Completes such a header from is_deleted and is_current, which are NULL if they are not in use. */
+static inline void
+stored_header_read_flags(const ColumnMap *map, const Datum *flags, const bool *nulls,
+						 PackedRow *header)
+{
+	const StoredForm *form = &map->form;
+	FlagValue deleted =
+		nulls[0] ? FLAG_FALSE : stored_form_read_flag(form, META_IS_DELETED, flags[0]);
+
+	if (deleted == FLAG_TRUE)
+		header->kind = ROW_MARKER;
+	else if (deleted == FLAG_UNKNOWN)
+		header->flags |= ROW_UNREADABLE;
+
+	if (form->meta[META_IS_CURRENT].attnum != InvalidAttrNumber &&
+		(nulls[1] || stored_form_read_flag(form, META_IS_CURRENT, flags[1]) !=
+						 (header->until == INSTANT_MAX ? FLAG_TRUE : FLAG_FALSE)))
+		header->flags |= ROW_WRONG_CURRENT;
 }
 
 #endif

@@ -27,7 +27,8 @@ read_target_row(void *arg, TupleTableSlot *slot)
 {
 	TargetReader *reader = arg;
 	const Datum *more = slot->tts_values + reader->map->ncolumns;
-	PackedRow header = stored_header(reader->map, more, slot->tts_isnull + reader->map->ncolumns);
+	const bool *more_nulls = slot->tts_isnull + reader->map->ncolumns;
+	PackedRow header = stored_header(reader->map, more, more_nulls);
 
 	progress_count(++reader->count);
 	if (header.at >= reader->end && reader->end != INSTANT_MAX)
@@ -35,10 +36,9 @@ read_target_row(void *arg, TupleTableSlot *slot)
 		reader->saw_later = true;
 		return;
 	}
-	header.table = DatumGetObjectId(more[2]);
-	header.tid = *(ItemPointer) DatumGetPointer(more[3]);
-	if (DatumGetBool(more[4]))
-		header.kind = ROW_MARKER;
+	stored_header_read_flags(reader->map, more + 2, more_nulls + 2, &header);
+	header.table = DatumGetObjectId(more[4]);
+	header.tid = *(ItemPointer) DatumGetPointer(more[5]);
 	grouper_add(reader->grouper, slot->tts_values, slot->tts_isnull, &header);
 }
 
@@ -57,17 +57,28 @@ is_plain_scan(const ColumnMap *map, const PlannedStmt *statement)
 		   IsA(IsA(plan, Gather) ? plan->lefttree : plan, SeqScan);
 }
 
+/* What read_target_row() expects after the map's columns. */
+static List *
+header_columns(const StoredForm *form)
+{
+	static const MetaColumn metas[] = {META_VALID_FROM, META_VALID_TO, META_IS_DELETED,
+									   META_IS_CURRENT};
+	List *items = NIL;
+
+	for (size_t i = 0; i < lengthof(metas); i++)
+		items =
+			lappend(items, form->def->meta[metas[i]] ? stored_form_column_sql(form, metas[i], NULL)
+													 : "NULL");
+	return lappend(lappend(items, "tableoid"), "ctid");
+}
+
 /* Adds the stored rows that overlap or abut a window. Returns whether any begin after it. */
 bool
 scan_target(const ColumnMap *map, TimeRange window, const char *key_filter, Grouper *grouper)
 {
 	TargetReader reader = {map, grouper, window.end};
-	List *more = list_make5(stored_form_column_sql(&map->form, META_VALID_FROM, NULL),
-							stored_form_column_sql(&map->form, META_VALID_TO, NULL), "tableoid",
-							"ctid", stored_form_marker_sql(&map->form, NULL));
-
 	Selection rows = plan_selection(
-		map, true, more, psprintf("%s source", relation_sql(map->target)),
+		map, true, header_columns(&map->form), psprintf("%s source", relation_sql(map->target)),
 		psprintf("%s AND %s", stored_form_since_sql(&map->form, window.start, "source"),
 				 key_filter ? key_filter : "true"));
 

@@ -26,6 +26,22 @@ row_same_bytes(const ColumnMap *map, Row *a, Row *b, int column)
 						  map->columns[column].length);
 }
 
+static inline bool
+is_compared(const Column *column, Compared compared)
+{
+	switch (compared)
+	{
+		case COMPARE_TRACKED:
+			return column->tracked;
+		case COMPARE_IDENTIFYING:
+			return column->identifies;
+		case COMPARE_TIE_BREAKERS:
+			return column->breaks_tie;
+		default:
+			return column->kind == COLUMN_DEPARTED;
+	}
+}
+
 /* The first column of a kind in which two rows of one key are not equal, or -1. */
 int
 row_difference(const ColumnMap *map, Row *a, Row *b, Compared compared)
@@ -38,11 +54,7 @@ row_difference(const ColumnMap *map, Row *a, Row *b, Compared compared)
 	for (int i = map->nkeys; i < map->ncolumns; i++)
 	{
 		const Column *column = &map->columns[i];
-		bool wanted = compared == COMPARE_TRACKED		 ? column->tracked
-					  : compared == COMPARE_TIE_BREAKERS ? column->breaks_tie
-														 : column->kind == COLUMN_DEPARTED;
-
-		if (!wanted)
+		if (!is_compared(column, compared))
 			continue;
 		if (column->equal == NULL || a->nulls[i] || b->nulls[i]
 				? !row_same_bytes(map, a, b, i)
@@ -95,30 +107,55 @@ row_compare_bytes(const ColumnMap *map, Row *a, Row *b)
 	return order;
 }
 
+static inline int
+compare_by_key(OrderKey *key, const Datum *a, const bool *a_nulls, const Datum *b,
+			   const bool *b_nulls)
+{
+	int column = key->column;
+
+	if (a_nulls[column] || b_nulls[column])
+		return b_nulls[column] - a_nulls[column];
+	if (key->descending)
+		return ApplySortComparator(b[column], false, a[column], false, &key->sort);
+	return ApplySortComparator(a[column], false, b[column], false, &key->sort);
+}
+
 /* Orders two rows of one instant: the greater wins, and NULL always loses. */
 int
 compare_order(const ColumnMap *map, const Datum *a, const bool *a_nulls, const Datum *b,
 			  const bool *b_nulls, bool stored_only)
 {
-	for (int i = 0; i < map->norder; i++)
-	{
-		OrderKey *key = &map->order[i];
-		int column = key->column;
-		int order;
+	int order = 0;
 
+	for (OrderKey *key = map->order; key < map->order + map->norder && order == 0; key++)
+	{
 		/* What a stored row does not have cannot put it ahead. */
-		if (stored_only && map->columns[column].attnum == InvalidAttrNumber)
+		if (stored_only && map->columns[key->column].attnum == InvalidAttrNumber)
 			break;
-		if (a_nulls[column] || b_nulls[column])
-			order = b_nulls[column] - a_nulls[column];
-		else if (key->descending)
-			order = ApplySortComparator(b[column], false, a[column], false, &key->sort);
-		else
-			order = ApplySortComparator(a[column], false, b[column], false, &key->sort);
-		if (order != 0)
-			return order;
+		order = compare_by_key(key, a, a_nulls, b, b_nulls);
 	}
-	return 0;
+	return order;
+}
+
+/*
+ * Whether a source row comes after a stored one of its instant, loaded_at aside, which an overwrite
+ * moves too. An order_by column that is not stored is taken on trust.
+ */
+bool
+is_later_by_order_by(const ColumnMap *map, Row *row, Row *stored)
+{
+	int count = map->norder - (map->loaded_column >= 0);
+	int order = 0;
+
+	row_unpack(map, row);
+	row_unpack(map, stored);
+	for (OrderKey *key = map->order; key < map->order + count && order == 0; key++)
+	{
+		if (map->columns[key->column].attnum != InvalidAttrNumber ||
+			key->column != map->updated_column)
+			order = compare_by_key(key, row->values, row->nulls, stored->values, stored->nulls);
+	}
+	return order > 0;
 }
 
 /* A key for a message: (account, asset)=(G42, null) */

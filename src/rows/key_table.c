@@ -227,7 +227,7 @@ pair_unchanged(KeyEntry *entry, const PackedRow *stored)
 	PackedRow *row = entry->rows;
 
 	if (row == NULL || row->kind != ROW_SOURCE || row->next != NULL ||
-		stored->kind != ROW_VERSION || stored->until != INSTANT_MAX ||
+		stored->kind != ROW_VERSION || stored->until != INSTANT_MAX || stored->flags != 0 ||
 		!same_packed_data(row, stored))
 		return false;
 	row->kind = ROW_UNCHANGED;
@@ -277,6 +277,15 @@ add_source_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
 	}
 
 	order = row->at > leader->at ? 1 : compare_rivals(table, row, leader);
+	/* A deletion that replaces a row of its instant must be told from that row overwritten. */
+	if (unlikely(row->kind != leader->kind) && row->at == leader->at)
+	{
+		PackedRow *copy = add_row(table, entry, row);
+
+		if (order > 0)
+			*place = copy;
+		return;
+	}
 	if (order < 0 || (order == 0 && leader->kind == row->kind && same_packed_data(leader, row)))
 		return;
 	if (order > 0 && leader->room >= row->size)

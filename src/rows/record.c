@@ -28,7 +28,8 @@ typedef struct StoredHead
 	Instant until;
 	Oid table;
 	ItemPointerData tid;
-	uint16 padding[3];
+	uint16 flags;
+	uint16 padding[2];
 } StoredHead;
 
 static inline void *
@@ -57,7 +58,7 @@ append_head(StringInfo buffer, const PackedRow *row, bool repeats_data)
 		(RowHead){row->at, row->size, row->kind, repeats_data};
 	if (packed_is_stored(row))
 		*(StoredHead *) extend(buffer, sizeof(StoredHead)) =
-			(StoredHead){row->until, row->table, row->tid};
+			(StoredHead){row->until, row->table, row->tid, row->flags};
 }
 
 static inline Record *
@@ -142,6 +143,7 @@ record_next_row(RowReader *reader, PackedRow *row)
 		row->until = stored->until;
 		row->table = stored->table;
 		row->tid = stored->tid;
+		row->flags = stored->flags;
 		reader->next += sizeof(StoredHead);
 	}
 	if (!head->repeats_data)

@@ -22,6 +22,11 @@ typedef enum RowKind
 	ROW_DEFERRED_KEY /* no row: says that this pass is about the key */
 } RowKind;
 
+/* What is wrong with a stored row. */
+#define ROW_WRONG_CURRENT 0x01 /* is_current does not agree with valid_to */
+#define ROW_UNREADABLE 0x02	   /* is_deleted is neither true nor false */
+#define ROW_NO_START 0x04	   /* valid_from is NULL */
+
 /* A row without its key. */
 typedef struct PackedRow
 {
@@ -40,7 +45,8 @@ typedef struct PackedRow
 	};
 	uint32 size;
 	ItemPointerData tid;
-	uint16 kind;
+	uint8 kind;
+	uint8 flags; /* of a stored one */
 } PackedRow;
 
 #define KEY_WORD ((uint32) sizeof(uint64))
@@ -72,6 +78,7 @@ typedef struct RowArray
 typedef enum Compared
 {
 	COMPARE_TRACKED,
+	COMPARE_IDENTIFYING,
 	COMPARE_TIE_BREAKERS,
 	COMPARE_DEPARTED
 } Compared;
@@ -93,6 +100,7 @@ extern int row_difference(const ColumnMap *map, Row *a, Row *b, Compared compare
 extern int row_compare_bytes(const ColumnMap *map, Row *a, Row *b);
 extern int compare_order(const ColumnMap *map, const Datum *a, const bool *a_nulls, const Datum *b,
 						 const bool *b_nulls, bool stored_only);
+extern bool is_later_by_order_by(const ColumnMap *map, Row *row, Row *stored);
 extern char *key_text(const ColumnMap *map, const Datum *values, const bool *nulls);
 extern char *row_key_text(const ColumnMap *map, Row *row);
 
@@ -100,6 +108,7 @@ extern char *row_key_text(const ColumnMap *map, Row *row);
 extern void rows_append(RowArray *array, const PackedKey *key, const PackedRow *packed);
 extern void rows_sort(RowArray *array);
 extern RowArray rows_trim(RowArray rows, TimeRange window);
+extern bool rows_have_wrong_flag(RowArray rows);
 
 static inline bool
 packed_is_stored(const PackedRow *packed)
@@ -122,6 +131,7 @@ split_unchanged(const PackedRow *pair, PackedRow *source, PackedRow *stored)
 	source->kind = ROW_SOURCE;
 	source->bucket = INSTANT_MIN;
 	stored->kind = ROW_VERSION;
+	stored->flags = 0;
 	stored->at = pair->bucket;
 	stored->until = INSTANT_MAX;
 }

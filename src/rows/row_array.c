@@ -78,6 +78,10 @@ rows_trim(RowArray rows, TimeRange window)
 	int first = 0;
 	int end = rows.count;
 
+	/* Such a row sorts first, and might belong anywhere. */
+	if (rows.count > 0 && (rows.rows[0].packed->flags & ROW_NO_START))
+		return rows;
+
 	for (int i = 1; i < rows.count && rows.rows[i].packed->at < window.start; i++)
 	{
 		if (!packed_is_empty(rows.rows[i].packed) &&
@@ -92,4 +96,15 @@ rows_trim(RowArray rows, TimeRange window)
 	return first == 0 && end == rows.count
 			   ? rows
 			   : (RowArray){rows.rows + first, end - first, end - first};
+}
+
+/* Whether is_current is wrong in one of some stored rows. */
+bool
+rows_have_wrong_flag(RowArray rows)
+{
+	bool found = false;
+
+	for (int i = 0; i < rows.count; i++)
+		found |= (rows.rows[i].packed->flags & ROW_WRONG_CURRENT) != 0;
+	return found;
 }

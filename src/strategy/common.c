@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/ranges.h"
+#include "chain/problems.h"
 #include "strategy/strategy.h"
 #include "utils/guc.h"
 
@@ -74,7 +75,7 @@ replay_key(Pass *pass, KeyGroup *group, EventMaker make_events, EventArray *even
 	RowArray stored = stored_lookup_quick(&pass->stored, group, window);
 	bool is_exact = !pass->stored.scan_was_short;
 
-	if (pass->job->purpose == PURPOSE_DIFFERENCES && chain_find_duplicate(stored) != NULL)
+	if (pass->job->purpose == PURPOSE_DIFFERENCES && chain_find_unusable(stored) != NULL)
 		return false;
 
 	for (;; is_exact = true)

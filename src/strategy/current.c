@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "base/ranges.h"
+#include "chain/problems.h"
 #include "port/pg_bitutils.h"
 #include "strategy/strategy.h"
 #include "utils/fmgrprotos.h"
@@ -153,10 +154,12 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 	RowArray history = {0}; /* what the event must follow; a full refresh prunes it all */
 	ChainRules rules;
 	RangeSet *pruned;
+	bool changes;
 
 	refuse_tie(pass, winner);
-	chain_refuse_duplicates(pass->map, stored);
-	if (job->mode != MODE_FULL_REFRESH && !has_event(job, winner, stored))
+	chain_refuse_unusable(pass->map, stored);
+	changes = job->mode == MODE_FULL_REFRESH || has_event(job, winner, stored);
+	if (!changes && (winner == NULL || !rows_have_wrong_flag(stored)))
 		return false;
 
 	rules = pass->rules;
@@ -168,7 +171,9 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 							   : stored_lookup_quick(&pass->stored, group, window);
 		rules.pruned = pruned;
 	}
-	chain_build(&rules, make_events(job, as_of, winner, history, pruned), stored, chain);
+	chain_build(&rules,
+				changes ? make_events(job, as_of, winner, history, pruned) : (EventArray){0},
+				stored, chain);
 	chain_compare(pass->map, chain);
 	count_deletion(pass, chain);
 	return true;

@@ -105,9 +105,9 @@ read_source(Pass *pass, SourceScan *scan, Grouper *grouper)
 	if (job->dumps != NULL)
 		*dumps = dumps_within(job->dumps, pass->rules.read);
 	else if (scan->dumps != NULL)
-		*dumps = dumps_combine(pass->map, scan->dumps);
+		*dumps = dumps_combine(job, scan->dumps);
 	else
-		*dumps = source_find_dumps(pass->map, pass->rules.read);
+		*dumps = source_find_dumps(job, pass->rules.read);
 	begin_counts(*dumps, pass->outcome);
 
 	for (const Dump *dump = dumps->dumps; dump < dumps->dumps + dumps->count; dump++)
@@ -144,7 +144,7 @@ gather_facts(Job *job)
 	if (job->dumps != NULL)
 		return;
 	job->dumps = dumps = palloc(sizeof(DumpArray));
-	*dumps = source_find_dumps(job->map, ranges_of(range.start, Max(range.end, job->horizon)));
+	*dumps = source_find_dumps(job, ranges_of(range.start, Max(range.end, job->horizon)));
 }
 
 const Strategy dumps_strategy = {.traits = {.name = "dumps",
@@ -154,6 +154,7 @@ const Strategy dumps_strategy = {.traits = {.name = "dumps",
 											.defaults = {[OPTION_GRAIN] = "day",
 														 [OPTION_CHECK_COLS] = "*",
 														 [OPTION_MAX_DELETE_FRACTION] = "0.5"}},
+								 .plan = plan_first_dumps,
 								 .read_source = read_source,
 								 .build_chain = build_chain,
 								 .gather_facts = gather_facts};

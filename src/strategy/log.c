@@ -7,6 +7,19 @@
 #include "strategy/strategy.h"
 #include "utils/guc.h"
 
+static void
+refuse_erasure(const ColumnMap *map, const Event *deletion)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("a deletion of key %s would erase its version of %s",
+			   row_key_text(map, deletion->row), instant_text(map->calendar->type, deletion->at)),
+		errdetail(
+			"It has that version's own instant, and the source no longer has the version's row. The source seems to be overwritten, and no log."),
+		errhint(
+			"Use strategy => 'timestamp' or 'check', or move updated_at when a row is deleted. To erase the version, pass prune => true."));
+}
+
 static bool
 build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 {
@@ -14,8 +27,11 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 
 	if (!replay_key(pass, group, NULL, &events, chain))
 		return false;
-	if (!chain->needs_more)
-		count_deletion(pass, chain);
+	if (chain->needs_more)
+		return true;
+	if (chain->eraser != NULL && pass->job->purpose == PURPOSE_WRITE && !pass->job->force)
+		refuse_erasure(pass->map, chain->eraser);
+	count_deletion(pass, chain);
 	return true;
 }
 

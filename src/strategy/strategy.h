@@ -30,6 +30,12 @@ typedef struct Strategy
 {
 	StrategyTraits traits;
 
+	/*
+	 * Completes a planned job from what earlier runs remembered, which may be NULL, and returns
+	 * what to remember after this one. May be NULL.
+	 */
+	Jsonb *(*plan)(Job *job, Jsonb *remembered);
+
 	/* Before the first pass: adjusts its buckets and what it needs of the target. May be NULL. */
 	void (*begin)(Pass *pass);
 
@@ -67,6 +73,9 @@ extern void count_deletion(Pass *pass, const Chain *chain);
 extern void note_loss(Pass *pass, const Chain *chain);
 extern bool replay_key(Pass *pass, KeyGroup *group, EventMaker make_events, EventArray *events,
 					   Chain *chain);
+
+/* first_dumps.c */
+extern Jsonb *plan_first_dumps(Job *job, Jsonb *remembered);
 
 static inline const Strategy *
 strategy_of(const Definition *def)

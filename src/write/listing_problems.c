@@ -79,6 +79,9 @@ show_change(void *arg, ChangeKind kind, const Version *version, Row *stored)
 	Problem problem = {"different", row->values, row->nulls, true,
 					   stored ? stored->packed->at : version->from};
 
+	/* A wrong flag has been listed without the source. */
+	if ((kind == CHANGE_SHRINK || kind == CHANGE_GROW) && version->until == stored->packed->until)
+		return;
 	if (kind == CHANGE_INSERT)
 	{
 		problem.kind = "missing";

@@ -149,12 +149,20 @@ set_columns(RowBuilder *builder, const Version *version)
 	}
 }
 
+/* Facts may hold an id, whichever tool wrote it, so it stays unless the event moves. */
+static bool
+needs_id(const RowBuilder *builder, const Version *version)
+{
+	return builder->fills[META_SCD_ID] && (version->stored == NULL || builder->renews_ids ||
+										   version->from != version->stored->packed->at);
+}
+
 /* The row as it is after the version's change. A new one has NULL in the target's own columns. */
 void
 build_version(RowBuilder *builder, const Version *version)
 {
 	bool is_rewritten = version->change == CHANGE_INSERT || version->change == CHANGE_REPLACE;
-	char *id = is_rewritten && builder->fills[META_SCD_ID] ? version_id(builder, version) : NULL;
+	char *id = needs_id(builder, version) ? version_id(builder, version) : NULL;
 
 	build_from_stored(builder, version->stored);
 	if (version->change != CHANGE_NONE)

@@ -17,6 +17,8 @@ typedef struct RowBuilder
 	bool fills[NMETA_COLUMNS]; /* the bookkeeping columns that it sets; all in use, unless the
 								  caller says otherwise */
 
+	bool renews_ids; /* also of rows whose event stays */
+
 	/* The last row built, in the target's order of columns. */
 	Datum *values;
 	bool *nulls;

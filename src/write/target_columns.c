@@ -173,7 +173,8 @@ target_sync_times(Oid target, const Definition *def, const Definition *before, c
 		return;
 	changes = time_changes(target, def, source, old_column);
 	if (changes != NIL)
-		query_command(psprintf("ALTER TABLE %s %s", relation_sql(target), list_text(changes)));
+		query_command_for("giving the bookkeeping times the type of updated_at",
+						  psprintf("ALTER TABLE %s %s", relation_sql(target), list_text(changes)));
 }
 
 /*
@@ -227,6 +228,6 @@ target_sync_columns(Oid target, const Definition *def, const Source *source, Lis
 	char *command = target_alter_sql(target, def, source, known_columns, alter);
 
 	if (command != NULL)
-		query_command(command);
+		query_command_for("following a change of the source's columns in the target", command);
 	return command != NULL;
 }

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/hash.h"
 #include "access/table.h"
 #include "base/names.h"
 #include "base/query.h"
@@ -16,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
+#include "utils/typcache.h"
 #include "write/target_table.h"
 
 /* Deferrable constraints count, since triggers check them. */
@@ -36,6 +38,19 @@ target_defers_triggers(Oid target)
 	return found;
 }
 
+/* Whether a column of a partition key has the equality and collation that an index would use. */
+static bool
+partitions_by_own_equality(PartitionKey key, int position)
+{
+	Oid type = key->partopcintype[position];
+	int16 strategy =
+		key->strategy == PARTITION_STRATEGY_HASH ? HTEqualStrategyNumber : BTEqualStrategyNumber;
+
+	return key->partcollation[position] == key->parttypcoll[position] &&
+		   get_opfamily_member(key->partopfamily[position], type, type, strategy) ==
+			   lookup_type_cache(key->parttypid[position], TYPECACHE_EQ_OPR)->eq_opr;
+}
+
 /* A unique index must hold every column by which any level is partitioned. */
 static bool
 can_be_unique(const ColumnMap *map, List *columns)
@@ -50,7 +65,8 @@ can_be_unique(const ColumnMap *map, List *columns)
 
 		for (int i = 0; key != NULL && i < key->partnatts; i++)
 			possible &= key->partattrs[i] != InvalidAttrNumber &&
-						name_in(columns, get_attname(lfirst_oid(cell), key->partattrs[i], false));
+						name_in(columns, get_attname(lfirst_oid(cell), key->partattrs[i], false)) &&
+						partitions_by_own_equality(key, i);
 		table_close(table, NoLock);
 	}
 	return possible;
@@ -65,9 +81,10 @@ target_create_index(const ColumnMap *map)
 	bool is_snapshot = map->def->dbt_layout && map->def->strategy->has_as_of;
 	bool unique = !is_snapshot && can_be_unique(map, columns);
 
-	query_command(psprintf("CREATE %sINDEX ON %s (%s)%s", unique ? "UNIQUE " : "",
-						   relation_sql(map->target), name_list_text(columns),
-						   unique ? " NULLS NOT DISTINCT" : ""));
+	query_command_for("building the index on the key and valid_from",
+					  psprintf("CREATE %sINDEX ON %s (%s)%s", unique ? "UNIQUE " : "",
+							   relation_sql(map->target), name_list_text(columns),
+							   unique ? " NULLS NOT DISTINCT" : ""));
 }
 
 /* Drops the index that target_create_index() made, whose uniqueness would hinder a new key. */
@@ -85,6 +102,17 @@ target_drop_index(const ColumnMap *map)
 		index_close(index.relation, NoLock);
 	}
 	table_close(table, NoLock);
-	if (OidIsValid(relid) && !OidIsValid(get_index_constraint(relid)))
-		query_command(psprintf("DROP INDEX %s", relation_sql(relid)));
+	if (!OidIsValid(relid) || OidIsValid(get_index_constraint(relid)))
+		return;
+	if (get_index_isreplident(relid))
+		ereport(
+			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg(
+				"cannot change the key of target \"%s\", because the index on its old key is its replica identity",
+				get_rel_name(map->target)),
+			errdetail("Index %s would have to go, and subscribers could no longer follow updates.",
+					  relation_sql(relid)),
+			errhint("Choose another identity first, with ALTER TABLE ... REPLICA IDENTITY."));
+	query_command_for("dropping the index on the old key",
+					  psprintf("DROP INDEX %s", relation_sql(relid)));
 }

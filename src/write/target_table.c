@@ -66,9 +66,10 @@ target_create(const RangeVar *name, const Definition *def, const Source *source)
 			columns = lappend(columns, meta_column_sql(def, source, meta));
 	}
 
-	query_command(psprintf("CREATE TABLE %s (%s) WITH (fillfactor = %d)",
-						   quote_qualified_identifier(name->schemaname, name->relname),
-						   list_text(columns), TARGET_FILLFACTOR));
+	query_command_for("creating the target with the source's columns",
+					  psprintf("CREATE TABLE %s (%s) WITH (fillfactor = %d)",
+							   quote_qualified_identifier(name->schemaname, name->relname),
+							   list_text(columns), TARGET_FILLFACTOR));
 	return RangeVarGetRelid(name, NoLock, false);
 }
 
@@ -92,8 +93,10 @@ target_sync_meta(Oid target, const Definition *def, const Definition *before, co
 		if (name == NULL || has_column(target, name))
 			continue;
 		if (before != NULL && has_column(target, before->meta[meta]))
-			query_command(psprintf("ALTER TABLE %s RENAME %s TO %s", relation_sql(target),
-								   quote_identifier(before->meta[meta]), quote_identifier(name)));
+			query_command_for("renaming a bookkeeping column",
+							  psprintf("ALTER TABLE %s RENAME %s TO %s", relation_sql(target),
+									   quote_identifier(before->meta[meta]),
+									   quote_identifier(name)));
 		else if (!is_empty && (meta == META_VALID_FROM || meta == META_VALID_TO))
 			ereport(
 				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
@@ -103,10 +106,11 @@ target_sync_meta(Oid target, const Definition *def, const Definition *before, co
 					meta_names[meta]));
 		else
 		{
-			query_command(psprintf("ALTER TABLE %s ADD %s", relation_sql(target),
-								   meta == META_SOURCE
-									   ? psprintf("%s pg_catalog.text", quote_identifier(name))
-									   : meta_column_sql(def, source, meta)));
+			query_command_for("adding a bookkeeping column",
+							  psprintf("ALTER TABLE %s ADD %s", relation_sql(target),
+									   meta == META_SOURCE
+										   ? psprintf("%s pg_catalog.text", quote_identifier(name))
+										   : meta_column_sql(def, source, meta)));
 			added = lappend_int(added, meta);
 		}
 	}
@@ -138,9 +142,10 @@ target_create_companion(Oid target, const char *name, const char *shape)
 	List *grantees;
 	Oid relid;
 
-	query_command(psprintf("CREATE TABLE %s %s",
-						   quote_qualified_identifier(get_namespace_name_or_temp(schema), name),
-						   shape));
+	query_command_for("creating a table of its own beside the target",
+					  psprintf("CREATE TABLE %s %s",
+							   quote_qualified_identifier(get_namespace_name_or_temp(schema), name),
+							   shape));
 	relid = get_relname_relid(name, schema);
 
 	grantees = query_strings(psprintf(
@@ -150,7 +155,8 @@ target_create_companion(Oid target, const char *name, const char *shape)
 		" WHERE c.oid OPERATOR(pg_catalog.=) '%u' AND a.grantee OPERATOR(pg_catalog.<>) c.relowner",
 		relid));
 	if (grantees != NIL)
-		query_command(
+		query_command_for(
+			"making a table of its own private",
 			psprintf("REVOKE ALL ON %s FROM %s", relation_sql(relid), list_text(grantees)));
 	return relid;
 }

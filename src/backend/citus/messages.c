@@ -47,7 +47,7 @@ job_to_json(const Job *job)
 	json_put_int(json, "begin", job->begin);
 	json_put_int(json, "mode", job->mode);
 	json_put_int(json, "force", job->force);
-	json_put_int(json, "sees_nulls", job->sees_nulls);
+	json_put_int(json, "null_times", job->null_times);
 	job_gather_facts(&with_facts);
 	facts_to_json(&with_facts, json);
 	return json_end(json);
@@ -73,7 +73,7 @@ job_from_json(Jsonb *json, const Definition *def, const Source *source, Oid targ
 			   .ranges = ranges,
 			   .begin = json_get_int(json, "begin", INSTANT_MIN),
 			   .force = json_get_int(json, "force", 0) != 0,
-			   .sees_nulls = json_get_int(json, "sees_nulls", 0) != 0,
+			   .null_times = (NullTimes) json_get_int(json, "null_times", NULL_TIMES_UNSEEN),
 			   .as_of = json_get_int(json, "as_of", INSTANT_MAX),
 			   .clock = json_get_int(json, "clock", INSTANT_MAX),
 			   .horizon = json_get_int(json, "horizon", INSTANT_MIN)};
@@ -121,6 +121,7 @@ outcome_to_json(const Job *job, const Outcome *outcome, WriteCounts counts, Stri
 	json_put_int(json, "updated", counts.updated);
 	json_put_int(json, "deleted", counts.deleted);
 	json_put_int(json, "rows_read", outcome->rows_read);
+	json_put_int(json, "rows_without_time", outcome->rows_without_time);
 	json_put_int(json, "newest", outcome->newest);
 	json_put_int(json, "newest_past", outcome->newest_past);
 	json_put_ints(json, "loaded", outcome->loaded, job->map->source->nparts);
@@ -174,6 +175,7 @@ outcome_add(const Job *job, Jsonb *json, Outcome *sum, WriteCounts *counts)
 	counts->updated += json_get_int(json, "updated", 0);
 	counts->deleted += json_get_int(json, "deleted", 0);
 	sum->rows_read += json_get_int(json, "rows_read", 0);
+	sum->rows_without_time += json_get_int(json, "rows_without_time", 0);
 	sum->deleted_keys += json_get_int(json, "deleted_keys", 0);
 	sum->alive_at_end += json_get_int(json, "alive_at_end", 0);
 	sum->newest = Max(sum->newest, json_get_int(json, "newest", INSTANT_MIN));

@@ -208,8 +208,7 @@ lock_shard(Oid relid, bool for_writing)
 	/* Runs take turns on the coordinator, but a shard can outlast the run that started it. */
 	if (for_writing)
 	{
-		PreventCommandIfReadOnly("a change to a history");
-		require_owner(relid);
+		require_may_change(relid);
 		SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, relid, 0, SHARD_LOCK_CLASS);
 		(void) LockAcquire(&tag, ExclusiveLock, false, false);
 	}
