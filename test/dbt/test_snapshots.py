@@ -146,6 +146,17 @@ def test_overrides_through_dispatch(project, psql, search_order):
     assert (value(psql, "SELECT dbt_scd_id FROM mart.s") == "mine1") == in_force
 
 
+def test_a_renamed_column_is_refused(project, psql):
+    project.override_snapshots()
+    project.snapshot("clocked", **CHECK)
+    project.snapshot("dated", **CHECK, updated_at="at")
+    psql.execute("INSERT INTO state VALUES (1, 'a', '2025-01-01')")
+    project.run("snapshot")
+    psql.execute("ALTER TABLE state RENAME v TO w")
+    errors = project.run("snapshot", ok=False).errors()
+    assert "rename_column" in errors["clocked"] and "rename_column" in errors["dated"]
+
+
 def test_a_column_grows_under_views(project, psql):
     psql.execute("ALTER TABLE state ALTER v TYPE varchar(1), ADD amount numeric(3, 1), ADD n int")
     psql.execute("INSERT INTO state VALUES (1, 'a', NULL, 1.5, 1)")

@@ -12,7 +12,7 @@
 
 {# What the server says, or none if it cannot tell. #}
 {% macro _stored_form(relation) %}
-  {% if not scd2._has_routine('stored_form') %}
+  {% if not scd2._is_updated() %}
     {{ return(none) }}
   {% endif %}
   {{ return(scd2._query_json(
@@ -32,7 +32,7 @@
     {% do columns.update({role: 'scd2_version.' ~ scd2._quote(name)}) %}
   {% endfor %}
   {% set form = {
-       'key': scd2._key_columns(options) if options.key else [],
+       'key': scd2._column_names(options.key or ''),
        'time_type': scd2._column_type(relation, scd2._bookkeeping_columns(options).valid_from),
        'time_zone': options.time_zone or (scd2._session_zone() if options.layout == 'dbt' else 'UTC'),
        'valid_from': columns.valid_from,

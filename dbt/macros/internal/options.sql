@@ -154,18 +154,31 @@
   {# dbt's "all" includes the updated_at column, which "*" leaves out. #}
   {% if options.check_cols == '*' and options.updated_at
         and not (options.ignore_cols or options.overwrite_cols or options.update_cols) %}
-    {% set tracked = [] %}
-    {% for name in get_columns_in_query(sql) if name not in scd2._key_columns(options) %}
-      {% do tracked.append(scd2._quote(name)) %}
-    {% endfor %}
-    {% do options.update(check_cols=scd2._list(tracked) or '*') %}
+    {% do options.update(check_cols=scd2._all_columns(options, definition)) %}
   {% endif %}
 {% endmacro %}
 
 
-{% macro _key_columns(options) %}
+{#
+  The SELECT's columns, as check_cols. A leading "*" lets scd2 see that a tracked column has been
+  renamed. scd2 0.1.0 takes none, and a list that it stored stays as it is while it holds.
+#}
+{% macro _all_columns(options, definition) %}
+  {% set names = get_columns_in_query(sql) | reject('in', scd2._column_names(options.key)) | list %}
+  {% set stored = (definition or {}).get('check_cols') or '*' %}
+  {% set still_holds = not stored.startswith('*') and scd2._column_names(stored) == names %}
+  {% set items = [] if still_holds or not scd2._is_updated() else ['*'] %}
+  {% for name in names %}
+    {% do items.append(scd2._quote(name)) %}
+  {% endfor %}
+  {{ return(scd2._list(items) or '*') }}
+{% endmacro %}
+
+
+{# The names in a list of columns. #}
+{% macro _column_names(text) %}
   {% set names = [] %}
-  {% for identifier in modules.re.findall(scd2._identifier_pattern(), options.key) %}
+  {% for identifier in modules.re.findall(scd2._identifier_pattern(), text) %}
     {% do names.append(scd2._unquote(identifier)) %}
   {% endfor %}
   {{ return(names) }}

@@ -135,10 +135,15 @@
 {% endmacro %}
 
 
-{# For what came with scd2 0.2.0. The package may be updated before the server is. #}
+{# Whether the database is past scd2 0.1.0. The package may be updated before the server is. #}
+{% macro _is_updated() %}
+  {{ return(scd2._has_routine('stored_form')) }}
+{% endmacro %}
+
+
 {% macro _require_update(feature) %}
   {% do scd2._require_scd2() %}
-  {% if not scd2._has_routine('stored_form') %}
+  {% if not scd2._is_updated() %}
     {% do exceptions.raise_compiler_error(
          feature ~ ' needs scd2 0.2.0, and database "' ~ target.dbname ~ '" has 0.1.0. Install the '
          ~ 'new release on the server. Then, as a superuser, run in that database: '
