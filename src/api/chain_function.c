@@ -80,6 +80,7 @@ scd2_chain(PG_FUNCTION_ARGS)
 	ChainOutput output = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
 	Job job = {.purpose = PURPOSE_VERSIONS,
 			   .begin = INSTANT_MIN,
+			   .settled = INSTANT_MIN,
 			   .horizon = INSTANT_MIN,
 			   .clock = GetCurrentTimestamp(),
 			   .target_is_empty = true};

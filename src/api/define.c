@@ -13,7 +13,7 @@
 PG_FUNCTION_INFO_V1(scd2_define);
 PG_FUNCTION_INFO_V1(scd2_forget);
 
-#define FORCE_ARGUMENT (1 + OPTION_SEARCH_PATH)
+#define FORCE_ARGUMENT (1 + OPTION_OVERWRITE_COLS)
 
 static Oid
 option_type(Option option)
@@ -23,6 +23,7 @@ option_type(Option option)
 		case OPTION_MAX_DELETE_FRACTION:
 			return FLOAT8OID;
 		case OPTION_LOOKBACK:
+		case OPTION_VALID_TO_OFFSET:
 			return INTERVALOID;
 		case OPTION_COLUMN_NAMES:
 			return JSONBOID;
@@ -42,8 +43,11 @@ option_arguments(FunctionCallInfo fcinfo)
 
 	for (Option option = 0; option < OPTION_SEARCH_PATH; option++)
 	{
-		if (!PG_ARGISNULL(1 + option))
-			def->option[option] = value_text(option_type(option), PG_GETARG_DATUM(1 + option));
+		int position = 1 + option + (1 + option >= FORCE_ARGUMENT);
+
+		/* The function of an earlier release has fewer arguments. */
+		if (position < PG_NARGS() && !PG_ARGISNULL(position))
+			def->option[option] = value_text(option_type(option), PG_GETARG_DATUM(position));
 	}
 	restore_caller(caller);
 	return def;

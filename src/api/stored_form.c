@@ -67,7 +67,7 @@ describe(const CatalogEntry *entry, const char *alias, TupleDesc desc)
 					  CStringGetTextDatum(entry->def->option[OPTION_TIME_ZONE]),
 					  CStringGetTextDatum(stored_form_column_sql(form, META_VALID_FROM, alias)),
 					  CStringGetTextDatum(stored_form_end_sql(form, alias)),
-					  CStringGetTextDatum(stored_form_column_sql(form, META_VALID_FROM, alias)),
+					  CStringGetTextDatum(stored_form_event_sql(form, entry->target, alias)),
 					  CStringGetTextDatum(stored_form_open_sql(form, alias)),
 					  CStringGetTextDatum(stored_form_marker_sql(form, alias)),
 					  ends_after_template(form, alias)};

@@ -26,6 +26,7 @@ typedef struct State
 	TimestampTz caught_up; /* where the coverage of the next catch-up begins */
 	Instant horizon;	   /* see ChainRules */
 	TimestampTz as_of;
+	TimestampTz expired_before; /* earlier time is settled; or INSTANT_MIN */
 	bool has_rows;
 	List *columns;		/* that the source has ever had */
 	List *departed;		/* those of them that it lacked at the last run */

@@ -107,23 +107,33 @@ states_differ(const Walk *walk)
 {
 	if (walk->old_state == NULL || walk->new_state == NULL)
 		return (walk->old_state == NULL) != (walk->new_state == NULL);
-	return walk->map->tracks && !would_fold(walk, walk->old_state);
+	if (walk->map->tracks)
+		return !would_fold(walk, walk->old_state);
+	return walk->map->inherits &&
+		   row_difference(walk->map, walk->old_state, walk->new_state->row, COMPARE_INHERITED) >= 0;
 }
 
-/* Whether the old state can have folded away events that the new one would keep. */
+/*
+ * Whether the old state can have folded away events that the new one would keep, or have passed on
+ * values that the new one would not.
+ */
 static bool
 may_hide_events(const Walk *walk)
 {
 	bool folds = walk->old_state ? walk->map->tracks : can_delete(walk->map->def);
 
-	return folds && states_differ(walk);
+	return (folds || walk->map->inherits) && states_differ(walk);
 }
 
-/* Whether a stored version now repeats the one before it, which only a source event may fold. */
+/*
+ * Whether a stored version now repeats the one before it, or may have inherited from the wrong
+ * one. Only its source event can settle that.
+ */
 static bool
 may_fold_now(const Walk *walk, const StoredEvent *event)
 {
-	return !is_deletion(event) && would_fold(walk, event->row) && states_differ(walk);
+	return !is_deletion(event) && (walk->map->inherits || would_fold(walk, event->row)) &&
+		   states_differ(walk);
 }
 
 /* Moves on over time in which nothing is stored, and notes if the source matters there. */
@@ -153,7 +163,7 @@ begin_version(Walk *walk, Instant at, Row *row, Row *kept, Row *stored, bool is_
 
 	Assert(walk->chain->count == 0 || version[-1].from < at);
 	end_version(walk, at);
-	*version = (Version){at, INSTANT_MAX, row, kept, stored, is_marker, CHANGE_NONE};
+	*version = (Version){at, INSTANT_MAX, row, kept, stored, is_marker, CHANGE_NONE, at};
 	walk->chain->count++;
 	walk->new_state = is_marker ? NULL : version;
 }
@@ -263,7 +273,28 @@ erases_version(const Walk *walk, const Event *event, Row *stored)
 		if (row->packed->at == event->at && row->packed->kind == ROW_SOURCE)
 			return false;
 	}
-	return !is_later_by_order_by(map, event->row, stored);
+
+	/* Where valid_from is coarser than updated_at, the target may hold the finer time as well. */
+	if (map->time_is_cast && map->columns[map->updated_column].attnum != InvalidAttrNumber &&
+		!same_value(map, event->row, stored, map->updated_column))
+		return false;
+	return compare_by_order_by(map, event->row, stored) <= 0;
+}
+
+/* The row of an event, with its partial columns filled. "last" is the bucket's last stored event.
+ */
+static Row *
+filled_row(const Walk *walk, Event *event, const StoredEvent *last)
+{
+	const ChainRules *rules = walk->rules;
+
+	/* A version at the limit of expiry is all that is left of those it inherited from. */
+	if (last != NULL && (last->at > event->at ||
+						 (last->at > rules->settled && ranges_find(rules->pruned, last->at))))
+		last = NULL;
+	event->follows_deletion = last != NULL && is_deletion(last);
+	return partial_fill(walk->map, event, walk->new_state ? walk->new_state->row : NULL,
+						last && !is_deletion(last) ? last->row : NULL, walk->old_state);
 }
 
 static void
@@ -289,9 +320,12 @@ apply_source_event(Walk *walk, Event *event, const StoredEvent *stored, int nsto
 	{
 		bool same_event =
 			place != NULL && place->packed->at == event->at && place->packed->kind == ROW_VERSION;
+		Row *row = walk->map->has_partial
+					   ? filled_row(walk, event, nstored > 0 ? &stored[nstored - 1] : NULL)
+					   : event->row;
 
-		if (!would_fold(walk, event->row) || guards_departed_values(walk, place))
-			begin_version(walk, event->at, event->row, same_event ? place : NULL, place, false);
+		if (!would_fold(walk, row) || guards_departed_values(walk, place))
+			begin_version(walk, event->at, row, same_event ? place : NULL, place, false);
 	}
 	else if (before != NULL)
 	{
@@ -300,6 +334,12 @@ apply_source_event(Walk *walk, Event *event, const StoredEvent *stored, int nsto
 			begin_version(walk, event->at, before->row, before->kept, place, true);
 		else
 			end_version(walk, event->at);
+	}
+	else if (place != NULL && place->packed->kind == ROW_MARKER &&
+			 place->packed->at <= walk->rules->settled && walk->old_state == NULL)
+	{
+		/* The version that this marker ended has expired. */
+		begin_version(walk, place->packed->at, place, place, place, true);
 	}
 }
 
@@ -318,7 +358,8 @@ void
 chain_build(const ChainRules *rules, EventArray source, RowArray stored, Chain *chain)
 {
 	const ColumnMap *map = rules->map;
-	Walk walk = {rules, map, map->tracks || can_delete(map->def), chain, INSTANT_MIN};
+	Walk walk = {rules, map, map->tracks || map->inherits || can_delete(map->def), chain,
+				 INSTANT_MIN};
 	StoredEvent *next = palloc_rows((size_t) stored.count * 2, sizeof(StoredEvent));
 	StoredEvent *end;
 
@@ -335,16 +376,20 @@ chain_build(const ChainRules *rules, EventArray source, RowArray stored, Chain *
 		CHECK_FOR_INTERRUPTS();
 		Assert(event->bucket.start <= event->at && event->at < event->bucket.end);
 		Assert(event == source.events || event[-1].bucket.end <= event->bucket.start);
-		event->deletes_anew = false;
+		event->deletes_anew = event->follows_deletion = false;
+		event->fate = event->only_carries ? EVENT_APPLIED : EVENT_PASSED;
 		while (next < end && next->at < event->bucket.start)
 			walk_stored_event(&walk, next++);
 		while (next + nstored < end && next[nstored].at < event->bucket.end)
 			nstored++;
-		if (!event_applies(&walk, event, next, nstored))
+		if (event->only_carries || !event_applies(&walk, event, next, nstored))
 			continue;
 
 		skip_to(&walk, event->bucket.start);
-		if (nstored > 0 && stored_event_wins(&walk, &next[nstored - 1], event))
+		event->fate = nstored > 0 && stored_event_wins(&walk, &next[nstored - 1], event)
+						  ? EVENT_BEATEN
+						  : EVENT_APPLIED;
+		if (event->fate == EVENT_BEATEN)
 			keep_stored_event(&walk, &next[nstored - 1]);
 		else
 			apply_source_event(&walk, event, next, nstored);

@@ -8,6 +8,13 @@
 #include "base/memory.h"
 #include "rows/row.h"
 
+typedef enum EventFate
+{
+	EVENT_PASSED,  /* outside the merged ranges, and of no effect on the chain */
+	EVENT_APPLIED, /* it may have folded */
+	EVENT_BEATEN   /* by a stored event of its bucket */
+} EventFate;
+
 /* What the source says about a key in one bucket. */
 typedef struct Event
 {
@@ -15,11 +22,18 @@ typedef struct Event
 	TimeRange bucket;
 	Row *row;	   /* may be NULL for a deletion */
 	RowArray rows; /* of the bucket, as far as they were kept */
-	Row *rival;	   /* a row that ties with it and differs, if that is an error */
+	Row *tied;	   /* two rows that tie and differ, if that is an error; otherwise NULL */
+	Row *rival;
 	bool is_deletion;
 	bool is_complete; /* from a dump, which beats whatever is stored */
 
-	bool deletes_anew; /* set by chain_build(): ends a version, and is not stored yet */
+	bool is_filled;	   /* no value of its row is left to inherit */
+	bool only_carries; /* it is known to fold, and only brings update_cols and overwrite_cols */
+
+	/* Set by chain_build(). */
+	EventFate fate;
+	bool deletes_anew;	   /* ends a version, and is not stored yet */
+	bool follows_deletion; /* a stored one in its own bucket, so it inherits nothing */
 } Event;
 
 typedef struct EventArray
@@ -37,7 +51,15 @@ typedef struct ChainRules
 	const RangeSet *revoked; /* the buckets of dumps that turned out missed: their deletions go */
 	const RangeSet *read;	 /* where the source's events are known; includes "merged" */
 	Instant horizon;		 /* no run has folded an event from here on */
+	Instant settled;		 /* the time before it has expired */
 } ChainRules;
+
+/* The stored rows that a chain is built on, in time order. */
+typedef struct StoredRows
+{
+	RowArray rows;
+	bool is_whole; /* otherwise they are the events' neighbours */
+} StoredRows;
 
 /* In the order in which they are written. */
 typedef enum ChangeKind
@@ -54,13 +76,16 @@ typedef enum ChangeKind
 
 typedef struct Version
 {
-	Instant from;
+	Instant from; /* the instant of its event */
 	Instant until;
 	Row *row;	 /* its values; a marker has those of the version before it */
 	Row *kept;	 /* the stored row that has its departed columns, or NULL */
 	Row *stored; /* the stored row whose place it takes, or NULL */
 	bool is_marker;
 	ChangeKind change; /* set by chain_compare() */
+	Instant start;	   /* valid_from: before "from" if first_valid_from has moved it */
+	int64 number;
+	bool moves_up; /* its number grows; set by chain_compare() */
 } Version;
 
 typedef struct Chain
@@ -68,11 +93,14 @@ typedef struct Chain
 	Version *versions;
 	int count;
 	RowArray stored;
+	bool is_whole; /* those are all the stored rows of the key */
 	bool has_source_rows;
 	MemoryContext scratch; /* for one call of a ChangeCallback */
 
-	bool needs_more; /* the result depends on source rows that were not read */
-	Row *lost;		 /* the row of the oldest stored event that is pruned with no successor */
+	bool needs_more;  /* the result depends on source rows that were not read */
+	TimeRange needed; /* where, if that is known; otherwise it is somewhere after the ranges */
+	bool needs_whole; /* it depends on, or changes, stored rows that were not given */
+	Row *lost;		  /* the row of the oldest stored event that is pruned with no successor */
 	Instant lost_at;
 	const Event *tie;	 /* the first winner that has a rival */
 	const Event *eraser; /* the first deletion that takes the place of a version, at its instant */
@@ -85,16 +113,38 @@ typedef struct Chain
 typedef void (*ChangeCallback)(void *arg, ChangeKind kind, const Version *version, Row *stored);
 
 /* winners.c */
+extern void rows_rank(const ColumnMap *map, Row *rows, int count);
+extern bool rows_tie(const ColumnMap *map, Row *a, Row *b, Compared compared);
 extern EventArray winners_pick(const ColumnMap *map, Calendar *buckets, RowArray *source);
 extern void winners_refuse_tie(const ColumnMap *map, const Event *event);
 extern void refuse_beyond_current(const ColumnMap *map, const char *key, Instant at);
+
+/* partial.c */
+extern bool event_supplies(const ColumnMap *map, const Event *event, int column, Row **row);
+extern bool same_value(const ColumnMap *map, Row *a, Row *b, int column);
+extern Row *with_value(const ColumnMap *map, Row *row, Row **own, Row *other, int column);
+extern Row *partial_fill(const ColumnMap *map, const Event *event, Row *before, Row *stored,
+						 Row *stored_before);
 
 /* chain.c */
 extern void chain_build(const ChainRules *rules, EventArray source, RowArray stored, Chain *chain);
 
 /* diff.c */
+extern int64 stored_number(const ColumnMap *map, Row *row, int64 otherwise);
+extern bool is_renumbered(const ColumnMap *map, const Version *version);
+extern void chain_keep_rows(const ColumnMap *map, Chain *chain);
 extern bool chain_compare(const ColumnMap *map, Chain *chain);
 extern void chain_versions(const Chain *chain, ChangeCallback callback, void *arg);
 extern void chain_changes(const Chain *chain, ChangeCallback callback, void *arg);
+
+/* first_start.c */
+extern RowArray first_start_restore(const ColumnMap *map, RowArray stored);
+extern void first_start_move(const ChainRules *rules, Chain *chain);
+
+/* compute.c */
+extern void chain_number(const ColumnMap *map, Chain *chain);
+extern bool chain_compute(const ChainRules *rules, EventArray events, StoredRows stored,
+						  Chain *chain);
+extern void chain_require_room(const ColumnMap *map, const Chain *chain);
 
 #endif

@@ -11,6 +11,24 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+/* A stored row's version_number, or "otherwise" if that is NULL. */
+int64
+stored_number(const ColumnMap *map, Row *row, int64 otherwise)
+{
+	if (row_unpack(map, row)->nulls[map->number_column])
+		return otherwise;
+	return stored_form_read_integer(&map->form, META_VERSION_NUMBER,
+									row->values[map->number_column]);
+}
+
+/* Whether a version that has a stored row needs another number than that holds. */
+bool
+is_renumbered(const ColumnMap *map, const Version *version)
+{
+	return map->number_column >= 0 &&
+		   stored_number(map, version->stored, version->number - 1) != version->number;
+}
+
 static bool
 same_stored_values(const ColumnMap *map, const Version *version)
 {
@@ -26,7 +44,8 @@ same_stored_values(const ColumnMap *map, const Version *version)
 		ColumnKind kind = map->columns[i].kind;
 		Row *row = kind == COLUMN_DEPARTED && version->kept ? version->kept : version->row;
 
-		if (kind != COLUMN_HELPER && !row_same_bytes(map, row_unpack(map, row), stored, i))
+		if ((kind == COLUMN_SOURCE || kind == COLUMN_DEPARTED) &&
+			!row_same_bytes(map, row_unpack(map, row), stored, i))
 			return false;
 	}
 	return true;
@@ -40,7 +59,8 @@ classify(const ColumnMap *map, const Version *version)
 	if (version->stored == NULL)
 		return CHANGE_INSERT;
 	stored = version->stored->packed;
-	if (version->from != stored->at || version->is_marker != (stored->kind == ROW_MARKER) ||
+	if (version->from != stored->at || version->start != packed_start(stored) ||
+		is_renumbered(map, version) || version->is_marker != (stored->kind == ROW_MARKER) ||
 		!same_stored_values(map, version))
 		return CHANGE_REPLACE;
 	if (version->until != stored->until)
@@ -81,8 +101,9 @@ reuse_rows(const ColumnMap *map, Version *version, const Version *end, Row *row,
 	}
 }
 
-static void
-keep_rows(const ColumnMap *map, Chain *chain)
+/* Gives versions that have no stored row one that would otherwise be deleted, where they can. */
+void
+chain_keep_rows(const ColumnMap *map, Chain *chain)
 {
 	Version *first = chain->versions;
 	Row *row = chain->stored.rows;
@@ -113,19 +134,19 @@ needs_new_row(const ColumnMap *map, const Version *version)
 	return false;
 }
 
-/* Gives each version its stored row and its change, and returns whether the key needs any write. */
+/* Sets each version's change, and returns whether the key needs any write. */
 bool
 chain_compare(const ColumnMap *map, Chain *chain)
 {
 	int unchanged = 0;
 
-	if (chain->stored.count > 0)
-		keep_rows(map, chain);
 	for (Version *version = chain->versions; version < chain->versions + chain->count; version++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		Assert(version->from < version->until);
 		version->change = classify(map, version);
+		version->moves_up = version->change == CHANGE_REPLACE && map->number_column >= 0 &&
+							version->number > stored_number(map, version->stored, version->number);
 		if (map->has_fixed && version->change == CHANGE_REPLACE && needs_new_row(map, version))
 		{
 			version->stored = NULL;
@@ -150,7 +171,7 @@ visit(const Chain *chain, ChangeCallback callback, void *arg, ChangeKind kind,
 	/* It may have unpacked these. */
 	if (stored != NULL)
 		stored->values = NULL;
-	if (version != NULL)
+	if (version != NULL && !version->row->is_derived)
 		version->row->values = NULL;
 	if (version != NULL && version->kept != NULL)
 		version->kept->values = NULL;
@@ -168,16 +189,17 @@ chain_versions(const Chain *chain, ChangeCallback callback, void *arg)
 	}
 }
 
-static inline bool
-starts_later(const Version *version)
+static inline int
+replace_round(const Version *version)
 {
-	return version->from > version->stored->packed->at;
-}
+	Instant start = packed_start(version->stored->packed);
+	Instant until = version->stored->packed->until;
 
-static inline bool
-ends_earlier(const Version *version)
-{
-	return version->until < version->stored->packed->until;
+	if (version->start > start)
+		return version->until < until ? 0 : 1;
+
+	/* Numbers that grow do so from the newest back too, in case they are unique. */
+	return version->moves_up && version->start == start && version->until <= until ? 1 : 2;
 }
 
 /*
@@ -196,9 +218,7 @@ replace_in_order(const Chain *chain, ChangeCallback callback, void *arg)
 
 			CHECK_FOR_INTERRUPTS();
 			if (version->change == CHANGE_REPLACE && version->stored != NULL &&
-				round == (!starts_later(version)  ? 2
-						  : ends_earlier(version) ? 0
-												  : 1))
+				round == replace_round(version))
 				visit(chain, callback, arg, CHANGE_REPLACE, version, version->stored);
 		}
 	}

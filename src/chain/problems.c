@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/ranges.h"
+#include "chain/chain.h"
 #include "chain/problems.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
@@ -73,6 +74,7 @@ inspect_chain(const ColumnMap *map, RowArray stored, ProblemCallback callback, v
 	Inspection inspection = {map, callback, arg};
 	Oid type = map->calendar->type;
 	Row *furthest = NULL;
+	int64 number = 0;
 
 	for (Row *row = stored.rows; row < stored.rows + stored.count; row++)
 	{
@@ -91,6 +93,14 @@ inspect_chain(const ColumnMap *map, RowArray stored, ProblemCallback callback, v
 			continue;
 		}
 		inspect_flags(&inspection, row);
+		if (map->number_column >= 0)
+		{
+			number = furthest ? number + 1 : stored_number(map, row, 1);
+			if (stored_number(map, row, number - 1) != number)
+				report(&inspection, "wrong_value", row,
+					   psprintf("Column \"%s\" should be %lld.",
+								map->def->meta[META_VERSION_NUMBER], (long long) number));
+		}
 		if (furthest != NULL)
 			compare_neighbours(&inspection, furthest, row);
 		if (furthest == NULL || packed->until >= furthest->packed->until)

@@ -21,15 +21,65 @@ compare_rows(const ColumnMap *map, Row *a, Row *b)
 	return compare_order(map, a->values, a->nulls, b->values, b->nulls, false);
 }
 
-static bool
-rows_conflict(const ColumnMap *map, Row *a, Row *b)
+/* A total order of rows of one instant, which does not depend on the order in which they came. */
+static int
+rank_rows(const void *a, const void *b, void *map)
 {
-	if (a->packed->kind != b->packed->kind)
-		return true;
-	return a->packed->kind == ROW_SOURCE && row_difference(map, a, b, COMPARE_TIE_BREAKERS) >= 0;
+	Row *x = (Row *) a;
+	Row *y = (Row *) b;
+	int order = compare_rows(map, x, y);
+
+	if (order == 0)
+		order = (x->packed->kind == ROW_SOURCE) - (y->packed->kind == ROW_SOURCE);
+	return order != 0 ? order : row_compare_bytes(map, x, y);
 }
 
-/* Among rows of one instant. The choice must not depend on the order in which they came. */
+/* Puts rows of one instant in order. */
+void
+rows_rank(const ColumnMap *map, Row *rows, int count)
+{
+	/* The sort moves rows about, so what it unpacked might be lost. */
+	for (int i = 0; i < count && count > 1; i++)
+		row_unpack(map, &rows[i]);
+	qsort_interruptible(rows, count, sizeof(Row), rank_rows, unconstify(ColumnMap *, map));
+}
+
+/* Whether two rows of one instant are in no order, and differ in what "compared" picks. */
+bool
+rows_tie(const ColumnMap *map, Row *a, Row *b, Compared compared)
+{
+	if (compare_rows(map, a, b) != 0)
+		return false;
+	if (a->packed->kind != b->packed->kind)
+		return true;
+	return a->packed->kind == ROW_SOURCE && row_difference(map, a, b, compared) >= 0;
+}
+
+/* With partial columns, all of a bucket's rows count, and so does the order among any of them. */
+static void
+order_losers(const ColumnMap *map, Event *event)
+{
+	Row *end = event->rows.rows + event->rows.count;
+
+	for (Row *first = event->rows.rows, *next; first < end; first = next)
+	{
+		for (next = first + 1; next < end && next->packed->at == first->packed->at; next++)
+			;
+		if (next - first == 1)
+			continue;
+		rows_rank(map, first, (int) (next - first));
+		for (Row *row = first + 1; row < next && !map->def->pick_on_tie; row++)
+		{
+			if (rows_tie(map, row - 1, row, COMPARE_PARTIAL))
+			{
+				event->tied = row;
+				event->rival = row - 1;
+			}
+		}
+	}
+}
+
+/* Picks the winner among rows of one instant. */
 static void
 settle(const ColumnMap *map, Row *rows, int count, Event *event)
 {
@@ -37,14 +87,8 @@ settle(const ColumnMap *map, Row *rows, int count, Event *event)
 
 	for (Row *row = rows + 1; row < rows + count; row++)
 	{
-		int order = compare_rows(map, row, best);
-
 		CHECK_FOR_INTERRUPTS();
-		if (order == 0)
-			order = (row->packed->kind == ROW_SOURCE) - (best->packed->kind == ROW_SOURCE);
-		if (order == 0)
-			order = row_compare_bytes(map, row, best);
-		if (order > 0)
+		if (rank_rows(row, best, unconstify(ColumnMap *, map)) > 0)
 			best = row;
 	}
 	event->row = best;
@@ -52,8 +96,9 @@ settle(const ColumnMap *map, Row *rows, int count, Event *event)
 	for (Row *row = rows; row < rows + count && !map->def->pick_on_tie; row++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (compare_rows(map, row, best) == 0 && rows_conflict(map, row, best))
+		if (rows_tie(map, row, best, COMPARE_TIE_BREAKERS))
 		{
+			event->tied = best;
 			event->rival = row;
 			break;
 		}
@@ -83,6 +128,8 @@ winners_pick(const ColumnMap *map, Calendar *buckets, RowArray *source)
 						 .bucket = bucket,
 						 .row = &rows[last],
 						 .rows = {&rows[begin], last - begin + 1}};
+		if (map->has_partial)
+			order_losers(map, event);
 		while (first > 0 && rows[first - 1].packed->at == event->at)
 			first--;
 		if (first < last)
@@ -96,7 +143,7 @@ winners_pick(const ColumnMap *map, Calendar *buckets, RowArray *source)
 void
 winners_refuse_tie(const ColumnMap *map, const Event *event)
 {
-	Row *row = event->row;
+	Row *row = event->tied;
 	const char *when = "";
 
 	if (map->time_sql != NULL)

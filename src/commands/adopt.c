@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "backend/backend.h"
-#include "base/query.h"
 #include "base/ranges.h"
 #include "commands/adopt.h"
 #include "engine/inspect.h"
@@ -62,6 +61,7 @@ adopt_key(void *arg, RowArray stored)
 	Instant previous = INSTANT_MIN;
 
 	inspect_chain(adoption->map, stored, summarize_problem, &adoption->problems);
+	stored = first_start_restore(adoption->map, stored);
 	for (int i = 0; i < stored.count; i++)
 	{
 		Row *row = &stored.rows[i];
@@ -133,11 +133,18 @@ fill_key(void *arg, RowArray stored)
 {
 	Writer *writer = arg;
 
+	stored = first_start_restore(writer->map, stored);
 	for (Row *row = stored.rows; row < stored.rows + stored.count; row++)
 	{
-		Version version = {
-			row->packed->at, row->packed->until, row, row, row, row->packed->kind == ROW_MARKER,
-			CHANGE_REPLACE};
+		Version version = {.from = row->packed->at,
+						   .until = row->packed->until,
+						   .row = row,
+						   .kept = row,
+						   .stored = row,
+						   .is_marker = row->packed->kind == ROW_MARKER,
+						   .change = CHANGE_REPLACE,
+						   .start = packed_start(row->packed),
+						   .number = row - stored.rows + 1};
 
 		CHECK_FOR_INTERRUPTS();
 		build_version(writer->builder, &version);
@@ -161,26 +168,8 @@ adopt_fill_meta(const CatalogEntry *entry, List *metas)
 		->require_local(entry->target, "adding a bookkeeping column to stored rows");
 	writer = writer_begin(map, NULL, false);
 	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
-		writer->builder->fills[meta] = list_member_int(metas, meta);
-	writer->builder->renews_ids = true;
+		writer->builder->fills[meta] &= list_member_int(metas, meta) || meta == META_WRITTEN_AT;
+	writer->builder->renews = true;
 	inspect_keys(map, fill_key, writer);
 	writer_finish(writer);
-}
-
-/* Keeps open versions open when valid_to_current changes. */
-void
-adopt_valid_to_current(const CatalogEntry *entry, const Definition *before)
-{
-	const Definition *def = entry->def;
-	ColumnMap *map = column_map_for_target(def, entry->target, NIL);
-	Oid type = map->calendar->type;
-	const char *valid_to = stored_form_column_sql(&map->form, META_VALID_TO, NULL);
-	Instant old = instant_parse(before->option[OPTION_VALID_TO_CURRENT], type, before->zone,
-								"valid_to_current");
-
-	query_command(psprintf(
-		"UPDATE %s SET %s = %s WHERE %s OPERATOR(pg_catalog.>=) %s", relation_sql(entry->target),
-		valid_to,
-		def->option[OPTION_VALID_TO_CURRENT] ? instant_sql(type, map->form.open_from) : "NULL",
-		valid_to, instant_sql(type, stored_form_round(&map->form, META_VALID_TO, old))));
 }

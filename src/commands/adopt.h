@@ -10,6 +10,5 @@
 extern void adopt_rows(CatalogEntry *entry, const Source *source, bool set_marks, bool force);
 extern void adopt_copied_rows(CatalogEntry *entry, const Source *source);
 extern void adopt_fill_meta(const CatalogEntry *entry, List *metas);
-extern void adopt_valid_to_current(const CatalogEntry *entry, const Definition *before);
 
 #endif

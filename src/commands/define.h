@@ -34,6 +34,11 @@ extern void forget_target(Oid relid);
 /* fit_target.c */
 extern void fit_target(Defining *defining);
 
+/* fit_form.c */
+extern void form_vet_rows(const ColumnMap *map);
+extern void form_vet_columns(const ColumnMap *map);
+extern void form_rewrite_rows(const CatalogEntry *entry, const Definition *before);
+
 /* redefine.c */
 extern bool definition_is_changed(const Definition *before, const Definition *def);
 extern bool changes_meaning(const Definition *before, const Definition *def, Option option);

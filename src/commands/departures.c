@@ -41,7 +41,7 @@ values_sql(const ColumnMap *map, const char *old_name, const char *new_name, con
 static bool
 holds_the_same(const ColumnMap *map, const char *old_name, const char *new_name)
 {
-	const char *aliases = column_map_key_aliases(map);
+	const char *aliases = column_aliases(map->nkeys);
 	Datum share;
 
 	return query_value(
@@ -80,7 +80,12 @@ newly_departed(const ColumnMap *map, List *had)
 		if (column->kind == COLUMN_DEPARTED && name_in(had, column->name))
 			names = lappend(names, column->name);
 	}
-	return names && map->tracks ? columns_that_count(map->def, names) : NIL;
+	if (names == NIL || !map->tracks)
+		return NIL;
+
+	/* Under a new name, one of overwrite_cols or update_cols would be tracked. */
+	return list_concat(columns_that_count(map->def, names),
+					   names_without(names, names_without(names, carried_columns(map->def))));
 }
 
 /* Refuses a run if a tracked column seems renamed. The target must not have the new columns yet. */
@@ -89,7 +94,7 @@ refuse_renamed_columns(const ColumnMap *map, const State *state)
 {
 	List *had = names_without(state->columns, state->departed);
 	List *left = newly_departed(map, had);
-	List *came = names_without(map->source->names, had);
+	List *came = names_without(map->source->stored_names, had);
 	ListCell *old;
 	ListCell *new;
 
@@ -104,6 +109,7 @@ refuse_renamed_columns(const ColumnMap *map, const State *state)
 							 (char *) lfirst(new)));
 		}
 	}
+	left = columns_that_count(map->def, left);
 	if (left != NIL && names_without(map->source->tracked, came) == NIL)
 		refuse_departure(map, linitial(left), list_length(came) == 1 ? linitial(came) : NULL,
 						 "No tracked column remains.");

@@ -48,7 +48,7 @@ copy_target(const Run *run, Oid source)
 	TimeRange range = ranges_hull(job->ranges);
 	const char *takes_part = "false";
 	List *keys = column_map_keys_sql(map);
-	char *aliases = column_map_key_aliases(map);
+	char *aliases = column_aliases(map->nkeys);
 
 	if (job->mode != MODE_MERGE || deletes_missing_keys(map->def))
 		takes_part = psprintf("%s AND %s OPERATOR(pg_catalog.<) %s",
@@ -89,7 +89,7 @@ replay_to_json(Job job)
 
 /* The active snapshot must be the run's, and its writes must have been rolled back. */
 Evidence
-evidence_keep(const Run *run)
+evidence_keep(Run *run)
 {
 	const CatalogEntry *original = run->target.entry;
 	Caller caller = become_target_owner(run->target);
@@ -97,6 +97,9 @@ evidence_keep(const Run *run)
 	Evidence evidence;
 	CatalogEntry *entry;
 
+	/* Which keys are in scope depends on the rows of the others. */
+	if (original->def->option[OPTION_DELETE_SCOPE] != NULL)
+		run->job.key_filter = NULL;
 	evidence.source = copy_source(run);
 	evidence.target = copy_target(run, evidence.source);
 	restore_caller(caller);
@@ -108,6 +111,7 @@ evidence_keep(const Run *run)
 	entry->def->option[OPTION_SOURCE_QUERY] = NULL;
 	entry->def->option[OPTION_KEEP_UNDO] = "0";
 	entry->state.horizon = original->state.horizon;
+	entry->state.expired_before = original->state.expired_before;
 	entry->state.has_rows = !run->job.target_is_empty;
 	entry->state.columns = original->state.columns;
 	entry->state.departed = original->state.departed;

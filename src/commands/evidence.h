@@ -13,6 +13,6 @@ typedef struct Evidence
 	Oid target;
 } Evidence;
 
-extern Evidence evidence_keep(const Run *run);
+extern Evidence evidence_keep(Run *run);
 
 #endif

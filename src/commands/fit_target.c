@@ -35,7 +35,7 @@ vet_columns(const Defining *defining)
 				entry->def->meta[META_VALID_FROM]),
 			errhint("Give the zone of its values. dbt writes them in the session's."));
 	if (defining->is_changed)
-		stored_form_vet(&map->form, entry->target);
+		form_vet_columns(map);
 	row_builder_destroy(row_builder_create(map));
 }
 
@@ -115,10 +115,12 @@ fit_target(Defining *defining)
 		target_sync_columns(entry->target, def, defining->source, NIL, true);
 	vet_columns(defining);
 	if (before == NULL)
-		entry->state.columns = defining->source->names;
+		entry->state.columns = defining->source->stored_names;
 
-	if (!is_empty && before != NULL && changes_meaning(before, def, OPTION_VALID_TO_CURRENT))
-		adopt_valid_to_current(entry, before);
+	if (!is_empty && before != NULL)
+		form_rewrite_rows(entry, before);
+	else if (!is_empty && !defining->force)
+		form_vet_rows(column_map_for_target(def, entry->target, NIL));
 	if (before != NULL && defining->force && def->meta[META_SCD_ID] != NULL &&
 		option_differs(before, def, OPTION_SCD_ID_KEY))
 		added_meta = list_append_unique_int(added_meta, META_SCD_ID);

@@ -30,7 +30,7 @@ advance_state(Run *run)
 {
 	const Job *job = &run->job;
 	State *state = &run->target.entry->state;
-	List *columns = job->map->source->names;
+	List *columns = job->map->source->stored_names;
 
 	state->has_rows =
 		wrote_rows(run) ? !run->target.backend->is_empty(job->map) : !job->target_is_empty;

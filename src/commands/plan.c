@@ -26,7 +26,9 @@ refuse_replay(const Definition *def, const char *what)
 	if (!def->strategy->has_ranges)
 		refuse_argument(
 			psprintf("%s does not apply to strategy \"%s\"", what, def->option[OPTION_STRATEGY]),
-			"Its source holds only the present, so the past cannot be replayed. Call scd2.merge with no range.");
+			def->strategy->has_as_of
+				? "Its source holds only the present, so the past cannot be replayed. Call scd2.merge with no range."
+				: "A run reads the whole source, or what key_filter picks. Call scd2.merge with no range.");
 }
 
 /* Reads the bounds of a range, either of which may be NULL, and widens it to bucket edges. */
@@ -87,16 +89,45 @@ plan_current_state(Run *run, const Request *request)
 }
 
 static void
+refuse_as_of(const Definition *def, const Request *request)
+{
+	if (request->as_of != NULL)
+		refuse_argument(
+			psprintf("as_of does not apply to strategy \"%s\"", def->option[OPTION_STRATEGY]),
+			def->strategy->has_ranges
+				? "Its events have their own times. Use range_end to stop at an instant."
+				: "Its rows have their own times.");
+}
+
+/* A run on an audit's evidence prunes if the audited one did. */
+static void
+replay_mode(Job *job, Jsonb *replay)
+{
+	if (json_get_int(replay, "prune", 0) != 0)
+		job->mode = json_get_int(replay, "full_refresh", 0) ? MODE_FULL_REFRESH : MODE_PRUNE;
+}
+
+static void
+plan_whole_source(Run *run, const Request *request)
+{
+	const CatalogEntry *entry = run->target.entry;
+
+	if (request->range_start != NULL || request->range_end != NULL)
+		refuse_replay(entry->def, "a range");
+	refuse_as_of(entry->def, request);
+	run->job.ranges = ranges_of(INSTANT_MIN, INSTANT_MAX);
+	run->job.horizon = INSTANT_MIN;
+	replay_mode(&run->job, entry->state.replay);
+}
+
+static void
 plan_replayable(Run *run, const Request *request)
 {
 	const CatalogEntry *entry = run->target.entry;
 	bool has_bounds = request->range_start != NULL || request->range_end != NULL;
 	Job *job = &run->job;
 
-	if (request->as_of != NULL)
-		refuse_argument(psprintf("as_of does not apply to strategy \"%s\"",
-								 entry->def->option[OPTION_STRATEGY]),
-						"Its events have their own times. Use range_end to stop at an instant.");
+	refuse_as_of(entry->def, request);
 	if (request->full_refresh && has_bounds)
 		refuse_argument("full_refresh takes no range", "To refresh a range, pass prune => true.");
 
@@ -117,9 +148,7 @@ plan_replayable(Run *run, const Request *request)
 	else if (entry->state.replay != NULL)
 	{
 		job->ranges = json_get_ranges(entry->state.replay, "ranges");
-		if (json_get_int(entry->state.replay, "prune", 0) != 0)
-			job->mode = json_get_int(entry->state.replay, "full_refresh", 0) ? MODE_FULL_REFRESH
-																			 : MODE_PRUNE;
+		replay_mode(job, entry->state.replay);
 		job->null_times =
 			(NullTimes) json_get_int(entry->state.replay, "null_times", NULL_TIMES_REFUSED);
 	}
@@ -128,6 +157,7 @@ plan_replayable(Run *run, const Request *request)
 		run->is_catch_up = true;
 		job->ranges = marks_new_buckets(&run->target.entry->state, job);
 	}
+	job->ranges = ranges_intersect(job->ranges, ranges_of(job->settled, INSTANT_MAX));
 }
 
 /* Checks a call's arguments, and completes the job of a run that has begun. */
@@ -147,8 +177,10 @@ run_plan(Run *run, const Request *request)
 
 	if (job->map->def->strategy->has_as_of)
 		plan_current_state(run, request);
-	else
+	else if (job->map->def->strategy->has_ranges)
 		plan_replayable(run, request);
+	else
+		plan_whole_source(run, request);
 	if (strategy->plan != NULL)
 		run->first_dumps = strategy->plan(job, run->target.entry->state.first_dumps);
 	run->outcome = outcome_empty(job);

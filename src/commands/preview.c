@@ -57,7 +57,7 @@ verify_target(Oid relid, bool against_source, ReturnSetInfo *result)
 	Job job = {.purpose = PURPOSE_PROBLEMS};
 	Caller caller;
 
-	if (against_source)
+	if (against_source && target.entry->def->strategy->has_as_of)
 		refuse_replay(target.entry->def, "against_source");
 	caller = become_target_owner(target);
 	job.map = column_map_for_target(target.entry->def, relid, NIL);

@@ -40,7 +40,16 @@ changes_meaning(const Definition *before, const Definition *def, Option option)
 		case OPTION_TIME_ZONE:
 		case OPTION_DELETED_WHEN:
 		case OPTION_LAYOUT:
+		case OPTION_OVERWRITE_COLS:
+		case OPTION_UPDATE_COLS:
+		case OPTION_PARTIAL_COLS:
+		case OPTION_UNCHANGED_VALUE:
+		case OPTION_FIRST_VALID_FROM:
+		case OPTION_FLAG_VALUES:
+		case OPTION_VALID_UNTIL:
 			return true;
+		case OPTION_VALID_TO_OFFSET:
+			return before->valid_to_offset != def->valid_to_offset;
 		case OPTION_VALID_TO_CURRENT:
 			return before->option[option] != NULL;
 		case OPTION_HARD_DELETES:

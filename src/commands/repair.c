@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/memory.h"
 #include "base/query.h"
 #include "base/ranges.h"
 #include "commands/repair.h"
@@ -15,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "write/target_table.h"
 
@@ -52,7 +54,7 @@ require_exact_duplicates(const ColumnMap *map, Row *a, Row *b, Instant next)
 	row_unpack(map, b);
 	for (int i = map->ncolumns - 1; i >= map->nkeys; i--)
 	{
-		if (!row_same_bytes(map, a, b, i))
+		if (map->columns[i].kind != COLUMN_META && !row_same_bytes(map, a, b, i))
 			column = map->columns[i].name;
 	}
 	if (column == NULL && a->packed->kind != b->packed->kind)
@@ -68,21 +70,14 @@ require_exact_duplicates(const ColumnMap *map, Row *a, Row *b, Instant next)
 				errhint("Delete the wrong one, and call scd2.repair again."));
 }
 
-static void
-drop_row(Writer *writer, const Row *row)
+/* The versions that a key's rows stand for. It goes from the newest back, to know each next start.
+ */
+static Chain
+mended_chain(const ColumnMap *map, RowArray stored)
 {
-	build_from_stored(writer->builder, NULL);
-	writer_put(writer, CHANGE_DELETE, row);
-}
-
-/* Goes from the newest row back, so that the next start is known. */
-static void
-repair_key(void *arg, RowArray stored)
-{
-	Writer *writer = arg;
-	const ColumnMap *map = writer->map;
+	Version *end = (Version *) palloc_rows(stored.count, sizeof(Version)) + stored.count;
+	Version *first = end;
 	Instant next = INSTANT_MAX;
-	Row *kept = NULL;
 
 	for (int i = stored.count - 1; i >= 0; i--)
 	{
@@ -92,24 +87,37 @@ repair_key(void *arg, RowArray stored)
 		CHECK_FOR_INTERRUPTS();
 		refuse_unreadable_row(map, row);
 		if (packed_is_empty(packed))
-			drop_row(writer, row);
-		else if (kept != NULL && kept->packed->at == packed->at)
+			continue;
+		if (first < end && first->from == packed->at)
 		{
-			require_exact_duplicates(map, kept, row, next);
-			drop_row(writer, row);
+			require_exact_duplicates(map, first->row, row, next);
+			continue;
 		}
-		else
-		{
-			next = kept ? kept->packed->at : INSTANT_MAX;
-			kept = row;
-			if (packed->until <= next && !(packed->flags & ROW_WRONG_CURRENT))
-				continue;
-			build_from_stored(writer->builder, NULL);
-			build_end(writer->builder, Min(packed->until, next));
-			writer_put(writer,
-					   Min(packed->until, next) == INSTANT_MAX ? CHANGE_GROW : CHANGE_SHRINK, row);
-		}
+		next = first < end ? first->from : INSTANT_MAX;
+		*--first = (Version){.from = packed->at,
+							 .until = Min(packed->until, next),
+							 .row = row,
+							 .kept = row,
+							 .stored = row,
+							 .is_marker = packed->kind == ROW_MARKER,
+							 .start = packed->at};
 	}
+	return (Chain){first, (int) (end - first), stored, .is_whole = true};
+}
+
+static void
+repair_key(void *arg, RowArray stored)
+{
+	Writer *writer = arg;
+	Chain chain = mended_chain(writer->map, stored);
+
+	if (writer->map->number_column >= 0)
+		chain_number(writer->map, &chain);
+	if (!chain_compare(writer->map, &chain))
+		return;
+	chain.scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 version", ALLOCSET_SMALL_SIZES);
+	writer_put_chain(writer, &chain);
 }
 
 /* Mends what needs no guess, and warns of the rest. */

@@ -60,6 +60,21 @@ prepare_backend(const Backend *backend, Oid relid)
 	PopActiveSnapshot();
 }
 
+/* The first instant after the expired time that begins a bucket, and that valid_from can hold. */
+static Instant
+settled_until(const ColumnMap *map, TimestampTz expired_before)
+{
+	Instant at = calendar_from_utc(map->calendar, expired_before);
+	Instant rounded;
+
+	if (expired_before == INSTANT_MIN)
+		return INSTANT_MIN;
+	rounded = stored_form_round(&map->form, META_VALID_FROM, at);
+	if (rounded < at)
+		rounded = instant_add(rounded, stored_form_resolution(&map->form, META_VALID_FROM));
+	return calendar_widen(map->calendar, rounded, rounded).end;
+}
+
 /*
  * Opens a target and its source, in the order given above. It pushes a snapshot, which run_end()
  * pops.
@@ -98,6 +113,8 @@ run_begin(Oid relid, bool for_writing)
 			bucket_of(map->calendar,
 					  calendar_parse_bound(map->calendar, def->option[OPTION_BEGIN_AT], "begin_at"))
 				.start;
+	run->job.settled = settled_until(map, state->expired_before);
+	run->job.begin = Max(run->job.begin, run->job.settled);
 	restore_caller(caller);
 
 	run->was_emptied = run->job.target_is_empty && state->has_rows;

@@ -27,7 +27,7 @@ is_order_column(const Source *source, const char *name)
 static bool
 looks_like_data(const Source *source, const char *name)
 {
-	char category = TypeCategory(source->types[name_position(source->names, name)].type);
+	char category = TypeCategory(source_type_of(source, name).type);
 
 	return category != TYPCATEGORY_BOOLEAN && category != TYPCATEGORY_NUMERIC &&
 		   category != TYPCATEGORY_DATETIME;
@@ -65,12 +65,121 @@ warn_of_untracked(const Source *source, const Definition *def)
 
 	if (!source->has_star[OPTION_CHECK_COLS])
 		return;
-	settled = list_concat(settled, source->named[OPTION_IGNORE_COLS]);
+	settled = list_concat(list_concat(settled, source->named[OPTION_IGNORE_COLS]),
+						  source_carried_columns(source));
 	if (def->meta[META_SOURCE] != NULL)
 		settled = lappend(settled, def->meta[META_SOURCE]);
 	settled = warn_of_mentions(source, OPTION_UPDATED_AT, source->updated_at, settled);
 	settled = warn_of_mentions(source, OPTION_LOADED_AT, source->loaded_at, settled);
+	settled = warn_of_mentions(source, OPTION_FIRST_VALID_FROM, source->first_valid_from, settled);
+	settled = warn_of_mentions(source, OPTION_VALID_UNTIL, source->valid_until, settled);
 	(void) warn_of_mentions(source, OPTION_DELETED_WHEN, source->deleted_when, settled);
+}
+
+static void
+refuse_column(const char *message, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message),
+			errhint("%s", hint));
+}
+
+static void
+require_one_list(const Source *source)
+{
+	static const Option lists[] = {OPTION_CHECK_COLS, OPTION_IGNORE_COLS, OPTION_OVERWRITE_COLS,
+								   OPTION_UPDATE_COLS};
+	ListCell *cell;
+
+	for (size_t i = 1; i < lengthof(lists); i++)
+	{
+		foreach(cell, source->named[lists[i]])
+		{
+			for (size_t j = 0; j < i; j++)
+			{
+				if (name_in(source->named[lists[j]], lfirst(cell)))
+					refuse_column(psprintf("column \"%s\" is in both %s and %s",
+										   (char *) lfirst(cell), option_names[lists[j]],
+										   option_names[lists[i]]),
+								  "A column follows one rule. Take it off one of the lists.");
+			}
+		}
+	}
+}
+
+/* The option by which a column identifies, times or orders a row, or NULL. */
+static const char *
+other_use(const Source *source, const char *name)
+{
+	if (name_in(source->key, name))
+		return "key";
+	if (source->updated_at != NULL && name_in(source->updated_at->columns, name))
+		return "updated_at";
+	if (is_order_column(source, name))
+		return "order_by";
+	if (source->deleted_when != NULL && name_in(source->deleted_when->columns, name))
+		return "deleted_when";
+	if (source->first_valid_from != NULL && name_in(source->first_valid_from->columns, name))
+		return "first_valid_from";
+	return NULL;
+}
+
+static void
+vet_carried(const Source *source, Option option)
+{
+	ListCell *cell;
+
+	foreach(cell, source->named[option])
+	{
+		const char *use = other_use(source, lfirst(cell));
+
+		if (use != NULL)
+			refuse_column(
+				psprintf("%s names column \"%s\", which %s uses", option_names[option],
+						 (char *) lfirst(cell), use),
+				"A version must keep its own value there. Give the column a second name in a view, and list that.");
+	}
+}
+
+static void
+vet_partial(const Source *source, const Definition *def)
+{
+	List *kept = list_concat_copy(source->tracked, source_carried_columns(source));
+	ListCell *cell;
+
+	foreach(cell, source->partial)
+	{
+		const char *name = lfirst(cell);
+		bool is_array;
+
+		if (name_in(source->key, name))
+			refuse_column(psprintf("partial_cols names column \"%s\", which is in the key", name),
+						  "Every source row must have its whole key.");
+		if (source->tracks && !name_in(kept, name))
+			refuse_column(
+				psprintf("partial column \"%s\" is not tracked, so a value for it could be lost",
+						 name),
+				"Add it to check_cols, update_cols or overwrite_cols, or leave it out of partial_cols.");
+		if (def->option[OPTION_UNCHANGED_VALUE] != NULL &&
+			name_in(source->named[OPTION_PARTIAL_COLS], name) &&
+			!OidIsValid(type_for_words(source_type_of(source, name).type, &is_array)))
+			ereport(
+				WARNING,
+				errmsg("partial column \"%s\" is of type %s, which cannot hold unchanged_value",
+					   name, format_type_be(source_type_of(source, name).type)),
+				errhint(
+					"Each of its values counts, NULL too. Without unchanged_value, NULL means \"as before\"."));
+	}
+}
+
+static void
+vet_scope(const Source *source)
+{
+	List *outside = names_without(source->named[OPTION_DELETE_SCOPE], source->key);
+
+	if (outside != NIL)
+		refuse_column(psprintf("delete_scope names column \"%s\", which is not in the key",
+							   (char *) linitial(outside)),
+					  psprintf("Choose among %s, or add it to key.", name_list_text(source->key)));
 }
 
 /* Refuses, or warns of, what is doubtful in the options. */
@@ -85,5 +194,10 @@ vet_options(const Defining *defining)
 			instant_require_unambiguous(defining->given.option[instants[i]],
 										option_names[instants[i]]);
 	}
+	require_one_list(defining->source);
+	vet_carried(defining->source, OPTION_OVERWRITE_COLS);
+	vet_carried(defining->source, OPTION_UPDATE_COLS);
+	vet_partial(defining->source, defining->def);
+	vet_scope(defining->source);
 	warn_of_untracked(defining->source, defining->def);
 }

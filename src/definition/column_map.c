@@ -7,10 +7,10 @@
 #include "access/nbtree.h"
 #include "access/relation.h"
 #include "base/names.h"
-#include "base/query.h"
 #include "base/ranges.h"
 #include "catalog/pg_type.h"
 #include "definition/column_map.h"
+#include "definition/map_building.h"
 #include "definition/tracked.h"
 #include "port/pg_bitutils.h"
 #include "utils/builtins.h"
@@ -19,8 +19,8 @@
 #include "utils/rel.h"
 #include "utils/typcache.h"
 
-/* updated_at, loaded_at */
-#define MAX_EXPRESSION_COLUMNS 2
+/* updated_at, loaded_at, valid_until */
+#define MAX_EXPRESSION_COLUMNS 3
 
 static ColumnMap *
 begin_map(const Definition *def, const Source *source, Oid relid)
@@ -40,23 +40,11 @@ begin_map(const Definition *def, const Source *source, Oid relid)
 						 sizeof(OrderKey));
 	map->updated_column = -1;
 	map->loaded_column = -1;
+	map->until_column = -1;
+	map->number_column = -1;
 	map->relative_column = -1;
 
 	return map;
-}
-
-/* A column that can be written, or NULL. A generated one is the target's own, whatever its name. */
-Form_pg_attribute
-column_map_find_attribute(const ColumnMap *map, const char *name)
-{
-	for (int i = 0; i < map->desc->natts; i++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(map->desc, i);
-
-		if (!attribute->attisdropped && strcmp(NameStr(attribute->attname), name) == 0)
-			return attribute->attgenerated && OidIsValid(map->target) ? NULL : attribute;
-	}
-	return NULL;
 }
 
 static void
@@ -65,83 +53,6 @@ set_target(ColumnMap *map, Oid target)
 	map->target = target;
 	map->form = stored_form_of(map->def, target);
 	map->calendar = calendar_create(map->form.time_type, map->def->grain, map->def->zone);
-}
-
-static Column *
-add_column(ColumnMap *map, const char *name, ColumnKind kind, ColumnType type)
-{
-	Column *column = &map->columns[map->ncolumns++];
-	TypeCacheEntry *entry = lookup_type_cache(type.type, TYPECACHE_EQ_OPR_FINFO);
-
-	column->name = pstrdup(name);
-	column->kind = kind;
-	column->type = type;
-	column->length = entry->typlen;
-	column->by_value = entry->typbyval;
-	column->align = entry->typalign;
-	column->packable = entry->typstorage != TYPSTORAGE_PLAIN;
-	if (OidIsValid(entry->eq_opr))
-	{
-		column->equal = palloc(sizeof(FmgrInfo));
-		fmgr_info_copy(column->equal, &entry->eq_opr_finfo, CurrentMemoryContext);
-	}
-	return column;
-}
-
-static Column *
-add_stored_column(ColumnMap *map, Form_pg_attribute attribute, ColumnKind kind)
-{
-	ColumnType type = {attribute->atttypid, attribute->atttypmod, attribute->attcollation};
-	Column *column = add_column(map, NameStr(attribute->attname), kind, type);
-
-	column->attnum = attribute->attnum;
-	column->is_fixed = attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS;
-	map->has_fixed |= column->is_fixed;
-	column->stored_sql = pstrdup(quote_identifier(column->name));
-	return column;
-}
-
-static int
-column_position(const ColumnMap *map, const char *name)
-{
-	for (int i = 0; i < map->ncolumns; i++)
-	{
-		if (strcmp(map->columns[i].name, name) == 0)
-			return i;
-	}
-	return -1;
-}
-
-/* A source column that the target lacks is a helper, unless a run would add it. */
-static Column *
-add_source_column(ColumnMap *map, const char *name)
-{
-	const Source *source = map->source;
-	const char *label_column = map->def->meta[META_SOURCE];
-	Form_pg_attribute attribute = column_map_find_attribute(map, name);
-	bool will_add = map->def->on_schema_change == SCHEMA_CHANGE_APPEND &&
-					get_attnum(map->target, name) == InvalidAttrNumber;
-	ColumnType type = source->types[name_position(source->names, name)];
-	Column *column;
-
-	if (attribute != NULL)
-		column = add_stored_column(map, attribute, COLUMN_SOURCE);
-	else
-		column = add_column(map, name, will_add ? COLUMN_SOURCE : COLUMN_HELPER, type);
-
-	/* A preview shows the values that a run would make room for. */
-	if (map->def->on_schema_change == SCHEMA_CHANGE_APPEND && type.type == column->type.type &&
-		!type_holds(column->type, type))
-		column->type.typmod = type.typmod;
-	column->source_sql = pstrdup(quote_identifier(name));
-	column->tracked = column->kind == COLUMN_SOURCE && name_in(source->tracked, name);
-	column->identifies = column->kind == COLUMN_SOURCE &&
-						 name_in(source->tracks ? source->tracked : source->star, name);
-	column->breaks_tie = source->tracked != NIL
-							 ? column->tracked
-							 : column->kind == COLUMN_SOURCE &&
-								   (label_column == NULL || strcmp(name, label_column) != 0);
-	return column;
 }
 
 /* Whether equal values are known to have equal bytes. */
@@ -175,118 +86,11 @@ add_key(ColumnMap *map, List *key)
 
 		if (attribute == NULL)
 			refuse_missing_column(map->target, lfirst(cell), "the key");
-		column = add_stored_column(map, attribute, COLUMN_SOURCE);
+		column = column_map_add_stored(map, attribute, COLUMN_SOURCE);
 		column->source_sql = column->stored_sql;
 		map->key_is_bytes &= equal_means_same_bytes(column);
 	}
 	map->nkeys = map->ncolumns;
-}
-
-static int
-source_column_position(ColumnMap *map, const char *name)
-{
-	if (column_position(map, name) < 0)
-		add_source_column(map, name);
-	return column_position(map, name);
-}
-
-static int
-expression_position(ColumnMap *map, const Expression *expression, const char *option)
-{
-	ColumnType type = {expression->type, -1, InvalidOid};
-	int position = expression->column ? source_column_position(map, expression->column) : -1;
-
-	if (position >= 0 && is_time_type(getBaseType(map->columns[position].type.type)))
-		return position;
-	add_column(map, psprintf("(%s)", option), COLUMN_HELPER, type)->source_sql = expression->sql;
-	return map->ncolumns - 1;
-}
-
-static void
-add_order_key(ColumnMap *map, int position, bool descending)
-{
-	OrderKey *key = &map->order[map->norder++];
-	const Column *column = &map->columns[position];
-
-	key->column = position;
-	key->descending = descending;
-	key->sort.ssup_cxt = CurrentMemoryContext;
-	key->sort.ssup_collation = column->type.collation;
-	PrepareSortSupportFromOrderingOp(lookup_type_cache(column->type.type, TYPECACHE_LT_OPR)->lt_opr,
-									 &key->sort);
-}
-
-/* Where the timestamp strategy finds the stored value of an updated_at that is no stored column. */
-static char *
-stored_updated_at_sql(const ColumnMap *map)
-{
-	const Expression *updated_at = map->source->updated_at;
-	ListCell *cell;
-
-	if (map->form.meta[META_UPDATED_AT].attnum != InvalidAttrNumber)
-		return stored_form_column_sql(&map->form, META_UPDATED_AT, NULL);
-	foreach(cell, updated_at->columns)
-	{
-		if (column_map_find_attribute(map, lfirst(cell)) == NULL)
-			return NULL;
-	}
-	return updated_at->sql;
-}
-
-static void
-add_times(ColumnMap *map, int32 typmod)
-{
-	const Source *source = map->source;
-	const Expression *updated_at = source->updated_at;
-	Oid type = map->calendar->type;
-	ListCell *cell;
-
-	if (updated_at != NULL)
-	{
-		map->time_is_cast =
-			updated_at->type != type ||
-			(typmod >= 0 && (updated_at->typmod < 0 || updated_at->typmod > typmod));
-		map->time_sql = map->time_is_cast
-							? psprintf("%s::%s", updated_at->sql, type_sql(type, typmod))
-							: updated_at->sql;
-	}
-	/* All the rows of a day are cast to its start, and a range within the day must find them. */
-	if (map->time_is_cast && type == DATEOID)
-		map->calendar->grain = Max(map->calendar->grain, GRAIN_DAY);
-	if (updated_at != NULL && (map->time_is_cast || map->def->strategy->has_as_of))
-	{
-		Column *column;
-
-		map->updated_column = expression_position(map, updated_at, "updated_at");
-		column = &map->columns[map->updated_column];
-		if (column->stored_sql == NULL && map->def->strategy->compares_updated_at)
-			column->stored_sql = stored_updated_at_sql(map);
-
-		/* The cast may give two times one instant. */
-		if (map->time_is_cast)
-			add_order_key(map, map->updated_column, false);
-	}
-
-	if (map->def->strategy->repeats_rows && updated_at != NULL && updated_at->column != NULL)
-	{
-		int position = column_position(map, updated_at->column);
-
-		if (position >= map->nkeys && map->columns[position].type.type == type &&
-			!map->columns[position].tracked)
-			map->relative_column = position;
-	}
-
-	foreach(cell, source->order_by)
-	{
-		const OrderColumn *column = lfirst(cell);
-
-		add_order_key(map, source_column_position(map, column->name), column->descending);
-	}
-	if (source->loaded_at != NULL)
-	{
-		map->loaded_column = expression_position(map, source->loaded_at, "loaded_at");
-		add_order_key(map, map->loaded_column, false);
-	}
 }
 
 static void
@@ -300,13 +104,19 @@ add_source_columns(ColumnMap *map)
 	{
 		const char *name = lfirst(cell);
 
-		if (name_in(source->key, name) || add_source_column(map, name)->kind == COLUMN_SOURCE)
+		if (name_in(source->key, name) || column_map_add_source(map, name)->kind == COLUMN_SOURCE)
 			continue;
 		if (name_in(source->tracked, name) && name_in(source->named[OPTION_CHECK_COLS], name))
 			refuse_missing_column(map->target, name, "check_cols");
+		for (Option option = OPTION_OVERWRITE_COLS; option <= OPTION_PARTIAL_COLS; option++)
+		{
+			if (name_in(source->named[option], name))
+				refuse_missing_column(map->target, name, option_names[option]);
+		}
 		map->columns[--map->ncolumns] = (Column){0};
 	}
 	map->tracks = source->tracks;
+	map->keeps_losers = map->has_partial || map->def->strategy->has_periods;
 }
 
 /* "known_columns" are those that the source has ever had. */
@@ -326,10 +136,13 @@ column_map_for_run(const Definition *def, const Source *source, Oid target, List
 		if (attribute == NULL || name_in(source->names, lfirst(cell)) ||
 			is_meta_column(def, lfirst(cell)))
 			continue;
-		add_stored_column(map, attribute, COLUMN_DEPARTED);
+		column_map_add_stored(map, attribute, COLUMN_DEPARTED);
 		map->has_departed = true;
 	}
-	add_times(map, map->form.meta[META_VALID_FROM].typmod);
+	column_map_add_times(map, map->form.meta[META_VALID_FROM].typmod);
+	column_map_add_period_end(map);
+	column_map_add_first_start(map);
+	column_map_add_meta(map);
 	return map;
 }
 
@@ -342,7 +155,7 @@ column_map_for_source(const Definition *def, const Source *source)
 	map->form = (StoredForm){.def = def, .time_type = TIMESTAMPTZOID, .open_from = INSTANT_MAX};
 	map->calendar = calendar_create(TIMESTAMPTZOID, def->grain, def->zone);
 	add_source_columns(map);
-	add_times(map, -1);
+	column_map_add_times(map, -1);
 	return map;
 }
 
@@ -363,8 +176,9 @@ column_map_for_target(const Definition *def, Oid target, List *columns)
 		Form_pg_attribute attribute = column_map_find_attribute(map, lfirst(cell));
 
 		if (attribute != NULL && !name_in(key, lfirst(cell)))
-			add_stored_column(map, attribute, COLUMN_SOURCE);
+			column_map_add_stored(map, attribute, COLUMN_SOURCE);
 	}
+	column_map_add_meta(map);
 	return map;
 }
 

@@ -15,8 +15,17 @@ typedef enum ColumnKind
 {
 	COLUMN_SOURCE,	 /* read from the source and stored */
 	COLUMN_DEPARTED, /* stored, but no longer in the source */
-	COLUMN_HELPER	 /* read to order or time events, and not stored */
+	COLUMN_HELPER,	 /* read to order or time events, and not stored */
+	COLUMN_META		 /* a bookkeeping column that the chain rules need; NULL in source rows */
 } ColumnKind;
+
+/* How a column that is not tracked follows the source. */
+typedef enum Carry
+{
+	CARRY_NONE,		/* a version keeps the value of its own row */
+	CARRY_UPDATE,	/* it takes that of the last event folded into it */
+	CARRY_OVERWRITE /* all versions take the key's latest */
+} Carry;
 
 typedef struct Column
 {
@@ -32,6 +41,10 @@ typedef struct Column
 	AttrNumber attnum; /* in the target, or 0 */
 	char *source_sql;  /* NULL reads as NULL, in both */
 	char *stored_sql;
+	Carry carry;
+	bool is_partial; /* a source row may say "as before" in it */
+	Oid word_type;	 /* its own type, or its elements', if that can hold an unchanged_value */
+	bool is_array;
 	bool tracked;
 	bool
 		identifies; /* tracked, or with none tracked one of "*": a version keeps its row by these */
@@ -62,11 +75,19 @@ typedef struct ColumnMap
 	bool tracks;
 	bool has_departed;
 	bool has_fixed;
+	bool has_partial;
+	bool inherits;	   /* a version's own values can come from the version before it */
+	bool updates;	   /* has a column with CARRY_UPDATE */
+	bool overwrites;   /* has one with CARRY_OVERWRITE */
+	bool keeps_losers; /* rows count even if they do not win their bucket */
 
 	int norder;
 	OrderKey *order;	/* decides among rows of one instant */
 	int updated_column; /* updated_at in its own type, or -1 */
 	int loaded_column;	/* or -1 */
+
+	int until_column;  /* valid_until in the type of valid_to, or -1 */
+	int number_column; /* version_number, or -1 */
 
 	/* Packed as its distance from the row's instant, so that dumps repeat each other's bytes. */
 	int relative_column; /* or -1 */
@@ -75,10 +96,13 @@ typedef struct ColumnMap
 	char *time_sql;		/* updated_at as a value for valid_from */
 	bool time_is_cast;	/* whether that is a conversion */
 
+	/* For first_valid_from; otherwise NULL. */
+	struct RowExpression *first_start;
+	struct RowExpression *own_instant; /* of a stored row; NULL if the target does not hold it */
+	bool stores_first_start;		   /* the target has the columns of first_valid_from */
 } ColumnMap;
 
 /* column_map.c */
-extern Form_pg_attribute column_map_find_attribute(const ColumnMap *map, const char *name);
 extern ColumnMap *column_map_for_run(const Definition *def, const Source *source, Oid target,
 									 List *known_columns);
 extern ColumnMap *column_map_for_source(const Definition *def, const Source *source);
@@ -88,9 +112,17 @@ extern Relation column_map_open_relation(const ColumnMap *map);
 /* column_names.c */
 extern List *column_map_key_names(const ColumnMap *map);
 extern List *column_map_other_columns(const ColumnMap *map);
-extern char *column_map_key_from(const ColumnMap *map);
+extern char *column_map_from(const ColumnMap *map, int count);
 extern char *column_map_key_sql(const ColumnMap *map, int position);
 extern List *column_map_keys_sql(const ColumnMap *map);
-extern char *column_map_key_aliases(const ColumnMap *map);
+extern char *column_aliases(int count);
+extern void column_prepare_sort(const Column *column, SortSupport sort);
+
+/* Whether a change can reach a key's stored rows far from it, or depend on them. */
+static inline bool
+spans_whole_chain(const ColumnMap *map)
+{
+	return map->overwrites || map->number_column >= 0 || map->first_start != NULL;
+}
 
 #endif

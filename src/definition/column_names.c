@@ -1,6 +1,6 @@
 /*
  * column_names.c
- *	  Lists of a map's columns, as names and as SQL.
+ *	  A map's columns as names, as SQL, and in their order.
  */
 #include "postgres.h"
 
@@ -8,8 +8,10 @@
 #include "base/query.h"
 #include "definition/column_map.h"
 #include "port/pg_bitutils.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/ruleutils.h"
+#include "utils/typcache.h"
 
 /* The names of the key's columns. */
 List *
@@ -41,21 +43,17 @@ column_map_other_columns(const ColumnMap *map)
 	return names;
 }
 
-/* A FROM item named "source" that has the key's columns and nothing else. */
+/* A FROM item named "source" that has the map's first so many columns, and nothing else. */
 char *
-column_map_key_from(const ColumnMap *map)
+column_map_from(const ColumnMap *map, int count)
 {
 	List *items = NIL;
 
-	for (int i = 0; i < map->nkeys; i++)
-	{
-		const Column *column = &map->columns[i];
-
+	for (const Column *column = map->columns; column < map->columns + count; column++)
 		items = lappend(items, psprintf("NULL::%s%s AS %s",
 										type_sql(column->type.type, column->type.typmod),
 										collation_sql(column->type.type, column->type.collation),
-										column->stored_sql));
-	}
+										quote_identifier(column->name)));
 	return psprintf("(SELECT %s) source", list_text(items));
 }
 
@@ -83,13 +81,23 @@ column_map_keys_sql(const ColumnMap *map)
 	return items;
 }
 
-/* Names for the key's columns in a subquery, which no other column there can have: k0, k1. */
+/* Names for so many columns of a subquery, which its other columns cannot have: k0, k1. */
 char *
-column_map_key_aliases(const ColumnMap *map)
+column_aliases(int count)
 {
 	List *aliases = NIL;
 
-	for (int i = 0; i < map->nkeys; i++)
+	for (int i = 0; i < count; i++)
 		aliases = lappend(aliases, psprintf("k%d", i));
 	return list_text(aliases);
+}
+
+/* Prepares a zeroed comparator for the order of a column's type and collation. */
+void
+column_prepare_sort(const Column *column, SortSupport sort)
+{
+	sort->ssup_cxt = CurrentMemoryContext;
+	sort->ssup_collation = column->type.collation;
+	PrepareSortSupportFromOrderingOp(lookup_type_cache(column->type.type, TYPECACHE_LT_OPR)->lt_opr,
+									 sort);
 }

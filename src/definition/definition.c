@@ -12,22 +12,45 @@
 #include "utils/fmgrprotos.h"
 #include "utils/guc.h"
 
-const char *const option_names[] = {"source",		"source_query",
-									"key",			"updated_at",
-									"strategy",		"grain",
-									"time_zone",	"order_by",
-									"on_tie",		"check_cols",
-									"ignore_cols",	"deleted_when",
-									"hard_deletes", "max_delete_fraction",
-									"begin_at",		"lookback",
-									"loaded_at",	"valid_to_current",
-									"layout",		"column_names",
-									"scd_id_key",	"on_schema_change",
-									"keep_undo",	"search_path",
-									"date_order",	"interval_style"};
+const char *const option_names[] = {"source",
+									"source_query",
+									"key",
+									"updated_at",
+									"strategy",
+									"grain",
+									"time_zone",
+									"order_by",
+									"on_tie",
+									"check_cols",
+									"ignore_cols",
+									"deleted_when",
+									"hard_deletes",
+									"max_delete_fraction",
+									"begin_at",
+									"lookback",
+									"loaded_at",
+									"valid_to_current",
+									"layout",
+									"column_names",
+									"scd_id_key",
+									"on_schema_change",
+									"keep_undo",
+									"overwrite_cols",
+									"update_cols",
+									"partial_cols",
+									"unchanged_value",
+									"first_valid_from",
+									"delete_scope",
+									"valid_to_offset",
+									"flag_values",
+									"valid_until",
+									"search_path",
+									"date_order",
+									"interval_style"};
 
 const char *const meta_names[] = {"valid_from", "valid_to",	  "is_deleted", "is_current",
-								  "scd_id",		"updated_at", "source",		NULL};
+								  "scd_id",		"updated_at", "source",		"version_number",
+								  "written_at", NULL};
 
 StaticAssertDecl(lengthof(option_names) == NOPTIONS, "every option needs a name");
 
@@ -76,17 +99,76 @@ check_required(const Definition *def)
 	if (option[OPTION_UPDATED_AT] == NULL && !def->strategy->allows_no_updated_at)
 		refuse("updated_at is required",
 			   "Name the column that holds each row's time: updated_at => 'changed_at'.");
+	if (option[OPTION_VALID_UNTIL] == NULL && def->strategy->has_periods)
+		refuse("valid_until is required",
+			   "Name the column that holds each row's end: valid_until => 'ends_at'.");
 }
 
 static void
 check_combinations(const Definition *def)
 {
+	if (def->option[OPTION_UNCHANGED_VALUE] != NULL && def->option[OPTION_PARTIAL_COLS] == NULL)
+		refuse("unchanged_value needs partial_cols",
+			   "Name the columns that can hold it, or give partial_cols => '*'.");
+	if (def->option[OPTION_DELETE_SCOPE] != NULL && def->strategy->lists_all_keys &&
+		!deletes_missing_keys(def))
+		refuse("delete_scope has no effect, because missing keys are not deleted",
+			   "Set hard_deletes to 'invalidate' or 'new_record'.");
+	if (def->option[OPTION_FLAG_VALUES] != NULL && def->meta[META_IS_CURRENT] == NULL &&
+		def->meta[META_IS_DELETED] == NULL)
+		refuse("flag_values needs an is_current or an is_deleted column",
+			   "Name one with column_names => '{\"is_current\": \"is_current\"}'.");
 	if (def->option[OPTION_SCD_ID_KEY] != NULL && def->meta[META_SCD_ID] == NULL)
 		refuse("scd_id_key needs an scd_id column",
 			   "Use layout => 'dbt', or column_names => '{\"scd_id\": \"scd_id\"}'.");
 	if (def->option[OPTION_SOURCE_QUERY] != NULL && def->meta[META_SOURCE] != NULL)
 		refuse("the role \"source\" of column_names does not apply to source_query",
 			   "List the relations in source, or select such a column in the query.");
+}
+
+static Interval *
+interval_parse(const char *text)
+{
+	return DatumGetIntervalP(DirectFunctionCall3(interval_in, CStringGetDatum(text),
+												 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+}
+
+/* A day counts as 24 hours, so that the offset can always be undone. */
+static void
+read_offset(Definition *def)
+{
+	const char *text = def->option[OPTION_VALID_TO_OFFSET];
+	const Interval *offset = interval_parse(text ? text : "0");
+
+	if (offset->month != 0 || offset->day < 0 || offset->time < 0 ||
+		offset->day + offset->time / USECS_PER_DAY > 366)
+		refuse(
+			psprintf("valid_to_offset \"%s\" is out of range", text),
+			"Give a positive interval of at most 366 days and without months, such as '1 day' or '1 ms'.");
+	def->valid_to_offset = offset->day * USECS_PER_DAY + offset->time;
+	if (def->valid_to_offset == 0)
+		def->option[OPTION_VALID_TO_OFFSET] = NULL;
+}
+
+static void
+read_flag_words(Definition *def)
+{
+	const char *text = def->option[OPTION_FLAG_VALUES];
+	List *words = text ? list_parse("flag_values", text) : NIL;
+
+	for (int i = 0; i < 2 && list_length(words) == 2; i++)
+	{
+		char *word = list_nth(words, i);
+
+		def->flag_words[1 - i] = word[0] == '"' ? name_parse(word) : word;
+	}
+	if (text != NULL &&
+		(list_length(words) != 2 || strcmp(def->flag_words[0], def->flag_words[1]) == 0))
+		refuse(psprintf("flag_values \"%s\" is not two different values", text),
+			   "Give true and then false, as the table stores them: 'Y,N'.");
+	if (text != NULL)
+		def->option[OPTION_FLAG_VALUES] =
+			psprintf("%s,%s", (char *) linitial(words), (char *) lsecond(words));
 }
 
 static void
@@ -102,8 +184,7 @@ read_numbers(Definition *def)
 		refuse(psprintf("max_delete_fraction %s is out of range", fraction),
 			   "Give a share from 0 to 1, such as 0.2.");
 
-	def->lookback = DatumGetIntervalP(DirectFunctionCall3(
-		interval_in, CStringGetDatum(lookback), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+	def->lookback = interval_parse(lookback);
 	if (def->lookback->month < 0 || def->lookback->day < 0 || def->lookback->time < 0 ||
 		def->lookback->month > 1000 * MONTHS_PER_YEAR ||
 		def->lookback->day > 1000 * DAYS_PER_YEAR ||
@@ -193,11 +274,14 @@ definition_complete(Definition *def, const StrategyTraits *strategy)
 	def->on_schema_change =
 		(SchemaChange) choose(def, OPTION_ON_SCHEMA_CHANGE, schema_rules, SCHEMA_CHANGE_APPEND);
 
-	if (def->option[OPTION_IGNORE_COLS] != NULL)
+	if (def->option[OPTION_IGNORE_COLS] != NULL || def->option[OPTION_OVERWRITE_COLS] != NULL ||
+		def->option[OPTION_UPDATE_COLS] != NULL)
 		with_default(def, OPTION_CHECK_COLS, "*");
 
 	check_required(def);
 	read_numbers(def);
+	read_offset(def);
+	read_flag_words(def);
 	read_meta_names(def);
 	check_combinations(def);
 }

@@ -36,6 +36,17 @@ typedef enum Option
 	OPTION_ON_SCHEMA_CHANGE,
 	OPTION_KEEP_UNDO,
 
+	/* The argument "force" comes here. */
+	OPTION_OVERWRITE_COLS,
+	OPTION_UPDATE_COLS,
+	OPTION_PARTIAL_COLS,
+	OPTION_UNCHANGED_VALUE,
+	OPTION_FIRST_VALID_FROM,
+	OPTION_DELETE_SCOPE,
+	OPTION_VALID_TO_OFFSET,
+	OPTION_FLAG_VALUES,
+	OPTION_VALID_UNTIL,
+
 	/* The settings that scd2.define saves. */
 	OPTION_SEARCH_PATH,
 	OPTION_DATE_ORDER,
@@ -59,6 +70,9 @@ typedef struct StrategyTraits
 
 	/* A key that the source lacks has been deleted, unless hard_deletes says to ignore that. */
 	bool lists_all_keys;
+
+	/* Each source row has its own end, valid_until, and rows may overlap. */
+	bool has_periods;
 
 	bool allows_no_updated_at;
 
@@ -99,6 +113,8 @@ typedef enum MetaColumn
 	META_SCD_ID,
 	META_UPDATED_AT,
 	META_SOURCE,
+	META_VERSION_NUMBER,
+	META_WRITTEN_AT,
 	NMETA_COLUMNS
 } MetaColumn;
 
@@ -116,6 +132,8 @@ typedef struct Definition
 	char *meta[NMETA_COLUMNS]; /* a column's name, or NULL */
 	SchemaChange on_schema_change;
 	int keep_undo;
+	int64 valid_to_offset; /* in microseconds */
+	char *flag_words[2];   /* false and true, or NULLs */
 
 	/* Unlike a new definition, a stored one may track columns that have left the source. */
 	bool is_stored;
@@ -142,7 +160,8 @@ deletes_missing_keys(const Definition *def)
 static inline bool
 can_delete(const Definition *def)
 {
-	return def->option[OPTION_DELETED_WHEN] != NULL || deletes_missing_keys(def);
+	return def->option[OPTION_DELETED_WHEN] != NULL || deletes_missing_keys(def) ||
+		   def->strategy->has_periods;
 }
 
 #endif

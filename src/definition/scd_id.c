@@ -12,6 +12,7 @@
 #include "base/ranges.h"
 #include "catalog/pg_type.h"
 #include "common/md5.h"
+#include "definition/row_expression.h"
 #include "definition/scd_id.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
@@ -25,9 +26,9 @@
 struct IdMaker
 {
 	const ColumnMap *map;
-	ExprContext *context;
-	List *parts;	   /* an ExprState for each column of the key, as text */
-	ExprState *joined; /* for scd_id_key, or NULL */
+
+	List *parts;		   /* a RowExpression for each column of the key, as text */
+	RowExpression *joined; /* for scd_id_key, or NULL */
 	List *separators;
 	bool *is_free_text; /* for each part, whether it can hold a separator by chance */
 };
@@ -50,17 +51,11 @@ find_separators(Node *node, void *separators)
 	return expression_tree_walker(node, find_separators, separators);
 }
 
-static Expr *
+static RowExpression *
 text_expression(const ColumnMap *map, const char *sql)
 {
-	Query *query = query_analyze(
-		psprintf("SELECT %s::pg_catalog.text FROM %s", sql, column_map_key_from(map)));
-
-	if (query->hasSubLinks)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("scd_id_key cannot have a subquery"),
-				errhint("Give an expression over the key's columns."));
-	return linitial_node(TargetEntry, query->targetList)->expr;
+	return row_expression_create(map, map->nkeys, "scd_id_key",
+								 psprintf("%s::pg_catalog.text", sql));
 }
 
 /* Prepares to make ids. This is where a bad scd_id_key is refused. */
@@ -69,8 +64,6 @@ ids_create(const ColumnMap *map)
 {
 	const char *option = map->def->option[OPTION_SCD_ID_KEY];
 	IdMaker *ids = palloc0(sizeof(IdMaker));
-	EState *estate = CreateExecutorState();
-	TupleDesc desc = CreateTemplateTupleDesc(map->nkeys);
 
 	ids->map = map;
 	ids->separators = list_make1("|");
@@ -81,9 +74,7 @@ ids_create(const ColumnMap *map)
 		char category;
 		bool is_preferred;
 
-		TupleDescInitEntry(desc, i + 1, NULL, column->type.type, column->type.typmod, 0);
-		ids->parts =
-			lappend(ids->parts, ExecPrepareExpr(text_expression(map, column->stored_sql), estate));
+		ids->parts = lappend(ids->parts, text_expression(map, column->stored_sql));
 		get_type_category_preferred(column->type.type, &category, &is_preferred);
 		ids->is_free_text[i] = map->nkeys > 1 && category != TYPCATEGORY_NUMERIC &&
 							   category != TYPCATEGORY_DATETIME &&
@@ -91,25 +82,22 @@ ids_create(const ColumnMap *map)
 	}
 	if (option != NULL)
 	{
-		Expr *joined = text_expression(map, fragment_analyze_key("scd_id_key", option,
-																 column_map_key_from(map),
-																 column_map_key_names(map))
-												->sql);
+		ids->joined = text_expression(map, fragment_analyze_key("scd_id_key", option,
+																column_map_from(map, map->nkeys),
+																column_map_key_names(map))
+											   ->sql);
 
-		find_separators((Node *) joined, &ids->separators);
-		ids->joined = ExecPrepareExpr(joined, estate);
+		find_separators((Node *) ids->joined->expr, &ids->separators);
 	}
 
-	ids->context = CreateStandaloneExprContext();
-	ids->context->ecxt_scantuple = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 	return ids;
 }
 
 static char *
-evaluate(IdMaker *ids, ExprState *expression)
+evaluate(const RowExpression *expression, const Datum *key, const bool *key_nulls)
 {
 	bool is_null;
-	Datum value = ExecEvalExpr(expression, ids->context, &is_null);
+	Datum value = row_expression_evaluate(expression, key, key_nulls, &is_null);
 
 	return is_null ? NULL : TextDatumGetCString(value);
 }
@@ -145,25 +133,22 @@ char *
 id_of_version(IdMaker *ids, const Datum *key, const bool *key_nulls, Instant from)
 {
 	const ColumnMap *map = ids->map;
-	TupleTableSlot *slot = ExecClearTuple(ids->context->ecxt_scantuple);
+
 	StringInfo plain = makeStringInfo();
 	StringInfo exact = makeStringInfo();
 	bool ambiguous = false;
 	char *joined;
 
-	memcpy(slot->tts_values, key, map->nkeys * sizeof(Datum));
-	memcpy(slot->tts_isnull, key_nulls, map->nkeys * sizeof(bool));
-	ExecStoreVirtualTuple(slot);
 	for (int i = 0; i < map->nkeys; i++)
 	{
-		char *part = evaluate(ids, list_nth(ids->parts, i));
+		char *part = evaluate(list_nth(ids->parts, i), key, key_nulls);
 
 		appendStringInfo(plain, "%s%s", i > 0 ? "|" : "", part ? part : "");
 		appendStringInfo(exact, "|%d|%s", part ? (int) strlen(part) : -1, part ? part : "");
 		ambiguous |= part != NULL && is_ambiguous(ids, i, part);
 	}
 
-	joined = ids->joined ? evaluate(ids, ids->joined) : plain->data;
+	joined = ids->joined ? evaluate(ids->joined, key, key_nulls) : plain->data;
 	return hash_with_time(ids, ambiguous || joined == NULL ? exact->data : joined, from);
 }
 

@@ -203,6 +203,21 @@ aligned_from(const Source *source, const SourcePart *part, const PartColumns *co
 }
 
 static void
+refuse_meta_names(const Definition *def, List *names, bool of_label)
+{
+	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
+	{
+		if (def->meta[meta] != NULL && (meta == META_SOURCE) == of_label &&
+			name_in(names, def->meta[meta]))
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+					errmsg("the source has a column \"%s\", which the target needs for bookkeeping",
+						   def->meta[meta]),
+					errhint("Choose another name with column_names => '{\"%s\": \"...\"}'.",
+							meta_names[meta]));
+	}
+}
+
+static void
 align_parts(Source *source, const Definition *def, const PartColumns *parts)
 {
 	char *label_column = def->source_is_labelled ? NULL : def->meta[META_SOURCE];
@@ -216,22 +231,12 @@ align_parts(Source *source, const Definition *def, const PartColumns *parts)
 				source->names = lappend(source->names, lfirst(cell));
 		}
 	}
-	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
-	{
-		if (def->meta[meta] != NULL && name_in(source->names, def->meta[meta]) &&
-			(meta != META_SOURCE || label_column != NULL))
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
-					errmsg("the source has a column \"%s\", which the target needs for bookkeeping",
-						   def->meta[meta]),
-					errhint("Choose another name with column_names => '{\"%s\": \"...\"}'.",
-							meta_names[meta]));
-	}
-
 	source->types = palloc((list_length(source->names) + 1) * sizeof(ColumnType));
 	foreach(cell, source->names)
 		source->types[foreach_current_index(cell)] = common_type(source, parts, lfirst(cell));
 	if (label_column != NULL)
 	{
+		refuse_meta_names(def, source->names, true);
 		source->types[list_length(source->names)] =
 			(ColumnType){TEXTOID, -1, DEFAULT_COLLATION_OID};
 		source->names = lappend(source->names, label_column);
@@ -264,6 +269,7 @@ source_open_instead(const Definition *def, List *relids)
 	align_parts(source, def, columns);
 
 	source_resolve_options(source, def);
+	refuse_meta_names(def, source->stored_names, false);
 	return source;
 }
 

@@ -30,6 +30,8 @@ typedef struct Source
 	List *relations; /* the OIDs of all that it reads, through views too */
 	List *names;	 /* of its columns, that of META_SOURCE included */
 	ColumnType *types;
+	List *stored_names; /* the same, less the bounds of a period, which valid_from and valid_to hold
+						 */
 
 	List *key;		/* names */
 	List *order_by; /* OrderColumns */
@@ -39,6 +41,9 @@ typedef struct Source
 	Expression *updated_at;
 	Expression *loaded_at;
 	Expression *deleted_when;
+	Expression *first_valid_from;
+	Expression *valid_until;
+	List *partial; /* names */
 
 	/* The options that name columns, in their usual spelling; NULL for the others. */
 	char *spelling[NOPTIONS];
@@ -55,6 +60,8 @@ extern Source *source_open_instead(const Definition *def, List *relids);
 extern Source *source_open(const Definition *def);
 
 /* source_options.c */
+extern ColumnType source_type_of(const Source *source, const char *name);
+extern List *source_carried_columns(const Source *source);
 extern void source_resolve_options(Source *source, const Definition *def);
 
 #endif

@@ -11,6 +11,16 @@
 #include "utils/guc.h"
 #include "utils/typcache.h"
 
+/* The type of a column that the source has. */
+ColumnType
+source_type_of(const Source *source, const char *name)
+{
+	int position = name_position(source->names, name);
+
+	Assert(position >= 0);
+	return source->types[position];
+}
+
 static char *
 find_column(const Source *source, Option option, const char *item)
 {
@@ -37,7 +47,7 @@ find_column(const Source *source, Option option, const char *item)
 static List *
 find_columns(Source *source, const Definition *def, Option option, bool lenient)
 {
-	bool takes_star = option == OPTION_CHECK_COLS;
+	bool takes_star = option == OPTION_CHECK_COLS || option == OPTION_PARTIAL_COLS;
 	bool has_star = false;
 	List *names = NIL;
 	ListCell *cell;
@@ -111,21 +121,33 @@ resolve_expression(Source *source, const Definition *def, Option option)
 	if (option == OPTION_DELETED_WHEN)
 		fragment_require_boolean(name, expression);
 	else if (!is_time_type(expression->type))
-		ereport(
-			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-			errmsg("%s \"%s\" is of type %s, not timestamptz, timestamp or date", name,
-				   source->spelling[option], format_type_be(expression->type)),
-			errhint("Give an expression that converts it, such as to_timestamp(ts_ms / 1000.0)."));
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("%s \"%s\" is of type %s, not timestamptz, timestamp or date", name,
+					   source->spelling[option], format_type_be(expression->type)),
+				errhint("Give an expression that converts it, such as %s.",
+						option == OPTION_FIRST_VALID_FROM ? "$$date '1900-01-01'$$"
+														  : "to_timestamp(ts_ms / 1000.0)"));
 	return expression;
+}
+
+/* The columns of overwrite_cols and update_cols, which change without starting a version. */
+List *
+source_carried_columns(const Source *source)
+{
+	return list_concat_copy(source->named[OPTION_OVERWRITE_COLS],
+							source->named[OPTION_UPDATE_COLS]);
 }
 
 /* The columns that "*" stands for: all but those that identify, time or order a row. */
 static List *
 star_columns(const Source *source, const Definition *def)
 {
-	const Expression *expressions[] = {source->updated_at, source->loaded_at, source->deleted_when};
+	const Expression *expressions[] = {source->updated_at, source->loaded_at, source->deleted_when,
+									   source->first_valid_from, source->valid_until};
 	List *left_out = list_concat_copy(source->key, source->named[OPTION_IGNORE_COLS]);
 	ListCell *cell;
+
+	left_out = list_concat(left_out, source_carried_columns(source));
 
 	for (size_t i = 0; i < lengthof(expressions); i++)
 	{
@@ -145,11 +167,37 @@ resolve_tracked(Source *source, const Definition *def)
 	List *ignored = find_columns(source, def, OPTION_IGNORE_COLS, def->is_stored);
 	List *named = find_columns(source, def, OPTION_CHECK_COLS, def->is_stored);
 
+	(void) find_columns(source, def, OPTION_OVERWRITE_COLS, def->is_stored);
+	(void) find_columns(source, def, OPTION_UPDATE_COLS, def->is_stored);
 	source->star = star_columns(source, def);
 	source->tracks = def->option[OPTION_CHECK_COLS] != NULL;
 	source->tracked = names_without(named, ignored);
 	if (source->has_star[OPTION_CHECK_COLS])
 		source->tracked = list_concat(source->tracked, names_without(source->star, named));
+}
+
+static void
+resolve_partial(Source *source, const Definition *def)
+{
+	source->partial = find_columns(source, def, OPTION_PARTIAL_COLS, def->is_stored);
+	if (source->has_star[OPTION_PARTIAL_COLS])
+		source->partial = list_concat(list_concat_copy(source->partial, source->star),
+									  source_carried_columns(source));
+}
+
+static List *
+stored_names(const Source *source)
+{
+	List *bounds = NIL;
+
+	if (source->valid_until == NULL || source->updated_at == NULL)
+		return source->names;
+	if (source->updated_at->column != NULL)
+		bounds = lappend(bounds, source->updated_at->column);
+	if (source->valid_until->column != NULL)
+		bounds = lappend(bounds, source->valid_until->column);
+	return names_without(source->names,
+						 names_without(bounds, list_concat_copy(source->key, source->tracked)));
 }
 
 /* Fills in what the options say about a source whose columns are known. */
@@ -161,5 +209,10 @@ source_resolve_options(Source *source, const Definition *def)
 	source->updated_at = resolve_expression(source, def, OPTION_UPDATED_AT);
 	source->loaded_at = resolve_expression(source, def, OPTION_LOADED_AT);
 	source->deleted_when = resolve_expression(source, def, OPTION_DELETED_WHEN);
+	source->first_valid_from = resolve_expression(source, def, OPTION_FIRST_VALID_FROM);
+	source->valid_until = resolve_expression(source, def, OPTION_VALID_UNTIL);
+	(void) find_columns(source, def, OPTION_DELETE_SCOPE, false);
 	resolve_tracked(source, def);
+	resolve_partial(source, def);
+	source->stored_names = stored_names(source);
 }

@@ -6,6 +6,7 @@
 
 #include "base/ranges.h"
 #include "definition/stored_form.h"
+#include "definition/types.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
 #include "utils/guc.h"
@@ -32,7 +33,9 @@ meta_accepts(const StoredForm *form, MetaColumn meta, Oid type)
 			return type == form->meta[META_VALID_FROM].type;
 		case META_IS_DELETED:
 		case META_IS_CURRENT:
-			return type == BOOLOID || is_text;
+			return type == BOOLOID || is_text || is_integer_type(type);
+		case META_VERSION_NUMBER:
+			return is_integer_type(type);
 		case META_SCD_ID:
 			return type == UUIDOID || is_text;
 		default:
@@ -46,10 +49,12 @@ find_meta_column(StoredForm *form, Oid target, MetaColumn meta)
 	static const char *const accepted[NMETA_COLUMNS] = {
 		[META_VALID_FROM] = "timestamptz, timestamp or date",
 		[META_VALID_TO] = "that of valid_from",
-		[META_IS_DELETED] = "boolean or text",
-		[META_IS_CURRENT] = "boolean or text",
+		[META_IS_DELETED] = "boolean, text or an integer",
+		[META_IS_CURRENT] = "boolean, text or an integer",
 		[META_SCD_ID] = "text or uuid",
-		[META_UPDATED_AT] = "timestamptz, timestamp or date"};
+		[META_UPDATED_AT] = "timestamptz, timestamp or date",
+		[META_VERSION_NUMBER] = "an integer",
+		[META_WRITTEN_AT] = "timestamptz, timestamp or date"};
 	const char *name = form->def->meta[meta];
 	MetaAttribute *column = &form->meta[meta];
 	Oid collation;
@@ -66,12 +71,29 @@ find_meta_column(StoredForm *form, Oid target, MetaColumn meta)
 				errhint("The type of %s must be %s.", meta_names[meta], accepted[meta]));
 }
 
+/* An integer flag holds 1 and 0, unless flag_values gives other integers. */
+static void
+flag_choose_numbers(const Definition *def, MetaAttribute *column)
+{
+	bool are_given = def->flag_words[0] != NULL;
+
+	for (int flag = 0; flag < 2 && are_given; flag++)
+	{
+		char *end;
+
+		column->numbers[flag] = strtoi64(def->flag_words[flag], &end, 10);
+		are_given = *end == '\0';
+	}
+	for (int flag = 0; flag < 2 && !are_given; flag++)
+		column->numbers[flag] = flag;
+}
+
 /* The form of a locked target. A bookkeeping column that is missing or unfit is an error. */
 StoredForm
 stored_form_of(const Definition *def, Oid target)
 {
 	const char *current = def->option[OPTION_VALID_TO_CURRENT];
-	StoredForm form = {.def = def, .open_from = INSTANT_MAX};
+	StoredForm form = {.def = def, .open_from = INSTANT_MAX, .offset = def->valid_to_offset};
 
 	/* The column of META_SOURCE is filled like one of the source's own. */
 	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
@@ -79,6 +101,8 @@ stored_form_of(const Definition *def, Oid target)
 		if (def->meta[meta] != NULL && meta != META_SOURCE)
 			find_meta_column(&form, target, meta);
 	}
+	flag_choose_numbers(def, &form.meta[META_IS_DELETED]);
+	flag_choose_numbers(def, &form.meta[META_IS_CURRENT]);
 	form.time_type = form.meta[META_VALID_FROM].type;
 	if (current != NULL)
 		form.open_from = stored_form_round(
@@ -105,7 +129,9 @@ Datum
 stored_form_end_value(const StoredForm *form, Instant until, bool *is_null)
 {
 	*is_null = until == INSTANT_MAX && form->def->option[OPTION_VALID_TO_CURRENT] == NULL;
-	return instant_to_datum(form->time_type, Min(until, form->open_from));
+	return instant_to_datum(form->time_type, until == INSTANT_MAX
+												 ? form->open_from
+												 : instant_add(until, -form->offset));
 }
 
 /* A bookkeeping column's value for some text. */
@@ -120,55 +146,110 @@ stored_form_text_value(const StoredForm *form, MetaColumn meta, const char *text
 								form->meta[meta].typmod);
 }
 
+/* An instant as the value of a bookkeeping time. It is given on the clock of "type". */
+Datum
+stored_form_time_value(const StoredForm *form, MetaColumn meta, Oid type, Instant at)
+{
+	Oid own_type = form->meta[meta].type;
+
+	return instant_to_datum(
+		own_type,
+		stored_form_round(form, meta, instant_convert(at, type, own_type, form->def->zone)));
+}
+
+/* The smallest step of a bookkeeping time, in microseconds. */
+int64
+stored_form_resolution(const StoredForm *form, MetaColumn meta)
+{
+	const MetaAttribute *column = &form->meta[meta];
+	int64 step = 1;
+
+	if (column->type == DATEOID)
+		return USECS_PER_DAY;
+	for (int digits = column->typmod; digits >= 0 && digits < MAX_TIMESTAMP_PRECISION; digits++)
+		step *= 10;
+	return step;
+}
+
+/* The value of a bookkeeping column of an integer type. One that does not fit is an error. */
+Datum
+stored_form_integer_value(const StoredForm *form, MetaColumn meta, int64 number)
+{
+	Oid type = form->meta[meta].type;
+
+	if (type == INT8OID)
+		return Int64GetDatum(number);
+	return DirectFunctionCall1(type == INT4OID ? int84 : int82, Int64GetDatum(number));
+}
+
+/* The opposite. */
+int64
+stored_form_read_integer(const StoredForm *form, MetaColumn meta, Datum value)
+{
+	Oid type = form->meta[meta].type;
+
+	return type == INT8OID	 ? DatumGetInt64(value)
+		   : type == INT4OID ? DatumGetInt32(value)
+							 : DatumGetInt16(value);
+}
+
+/* How a flag of a text type says true or false. */
+const char *
+stored_form_flag_word(const StoredForm *form, bool flag)
+{
+	if (form->def->flag_words[flag] != NULL)
+		return form->def->flag_words[flag];
+	return flag ? "True" : "False";
+}
+
 /* The value of is_current or is_deleted. */
 Datum
 stored_form_flag_value(const StoredForm *form, MetaColumn meta, bool flag)
 {
 	if (form->meta[meta].type == BOOLOID)
 		return BoolGetDatum(flag);
-	return stored_form_text_value(form, meta, flag ? "True" : "False");
+	if (is_integer_type(form->meta[meta].type))
+		return stored_form_integer_value(form, meta, form->meta[meta].numbers[flag]);
+	return stored_form_text_value(form, meta, stored_form_flag_word(form, flag));
 }
 
-/* Takes off the blanks with which char(n) pads a word. */
-static char *
-trim_in_place(char *word)
+static inline FlagValue
+flag_of(bool is_true, bool is_false)
 {
+	return is_true ? FLAG_TRUE : is_false ? FLAG_FALSE : FLAG_UNKNOWN;
+}
+
+/* Without flag_values, any word that a boolean would take is understood. */
+static FlagValue
+read_word(const Definition *def, char *word)
+{
+	bool flag;
+
 	word[bpchartruelen(word, (int) strlen(word))] = '\0';
-	return word + strspn(word, " ");
+	if (def->flag_words[0] != NULL)
+		return flag_of(strcmp(word, def->flag_words[true]) == 0,
+					   strcmp(word, def->flag_words[false]) == 0);
+	return parse_bool(word + strspn(word, " "), &flag) ? flag_of(flag, true) : FLAG_UNKNOWN;
 }
 
 /* What a value of is_current or is_deleted that is not NULL says. */
 FlagValue
 stored_form_read_flag(const StoredForm *form, MetaColumn meta, Datum value)
 {
+	const MetaAttribute *column = &form->meta[meta];
+	FlagValue flag;
 	char *word;
-	bool flag;
-	bool is_known;
 
-	if (form->meta[meta].type == BOOLOID)
-		return DatumGetBool(value) ? FLAG_TRUE : FLAG_FALSE;
+	if (column->type == BOOLOID)
+		return flag_of(DatumGetBool(value), true);
+	if (is_integer_type(column->type))
+	{
+		int64 number = stored_form_read_integer(form, meta, value);
+
+		return flag_of(number == column->numbers[true], number == column->numbers[false]);
+	}
 	word = TextDatumGetCString(value);
-	is_known = parse_bool(trim_in_place(word), &flag);
+	flag = read_word(form->def, word);
 	pfree(word);
-	return !is_known ? FLAG_UNKNOWN : flag ? FLAG_TRUE : FLAG_FALSE;
-}
-
-/* The digits after the second that a bookkeeping time keeps. */
-static int
-precision_of(const StoredForm *form, MetaColumn meta)
-{
-	return form->meta[meta].typmod < 0 ? MAX_TIMESTAMP_PRECISION : form->meta[meta].typmod;
-}
-
-/* Refuses columns that cannot hold all that a run would write to them. */
-void
-stored_form_vet(const StoredForm *form, Oid target)
-{
-	if (precision_of(form, META_VALID_TO) < precision_of(form, META_VALID_FROM))
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("column \"%s\" of target \"%s\" is coarser than \"%s\"",
-					   form->def->meta[META_VALID_TO], get_rel_name(target),
-					   form->def->meta[META_VALID_FROM]),
-				errdetail("Ends would be rounded, and versions would overlap."),
-				errhint("Give valid_to the precision of valid_from with ALTER TABLE."));
+	return flag;
 }

@@ -33,6 +33,14 @@ option_mentions(const Definition *def, Option option)
 	return def->option[option] ? fragment_mentions(def->option[option]) : NIL;
 }
 
+/* The columns of overwrite_cols and update_cols. */
+List *
+carried_columns(const Definition *def)
+{
+	return list_concat(option_columns(def, OPTION_OVERWRITE_COLS),
+					   option_columns(def, OPTION_UPDATE_COLS));
+}
+
 /* The columns that "*" leaves out. */
 static List *
 outside_star(const Definition *def)
@@ -43,6 +51,9 @@ outside_star(const Definition *def)
 	names = list_concat(names, option_mentions(def, OPTION_UPDATED_AT));
 	names = list_concat(names, option_mentions(def, OPTION_LOADED_AT));
 	names = list_concat(names, option_mentions(def, OPTION_DELETED_WHEN));
+	names = list_concat(names, option_mentions(def, OPTION_FIRST_VALID_FROM));
+	names = list_concat(names, option_mentions(def, OPTION_VALID_UNTIL));
+	names = list_concat(names, carried_columns(def));
 	return def->meta[META_SOURCE] ? lappend(names, def->meta[META_SOURCE]) : names;
 }
 

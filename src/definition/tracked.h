@@ -9,6 +9,7 @@
 
 extern List *option_columns(const Definition *def, Option option);
 extern List *option_mentions(const Definition *def, Option option);
+extern List *carried_columns(const Definition *def);
 extern List *columns_that_count(const Definition *def, List *columns);
 
 #endif

@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "definition/types.h"
+#include "parser/parse_coerce.h"
 #include "port/pg_bitutils.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -108,4 +110,26 @@ type_compares_alike(ColumnType outer, ColumnType inner)
 	return outer.collation == inner.collation &&
 		   ((integer_digits(a) > 0 && integer_digits(b) > 0) ||
 			(is_text_type(a) && is_text_type(b)) || (a == b && type_holds(outer, inner)));
+}
+
+/* Whether a type is smallint, integer or bigint. */
+bool
+is_integer_type(Oid type)
+{
+	return integer_digits(type) > 0;
+}
+
+/* The base type of a type, or of its elements, if that is a string, bytes or JSON. Else InvalidOid.
+ */
+Oid
+type_for_words(Oid type, bool *is_array)
+{
+	Oid element = get_base_element_type(type);
+
+	*is_array = OidIsValid(element);
+	type = getBaseType(*is_array ? element : type);
+	if (type == BYTEAOID || type == JSONOID || type == JSONBOID ||
+		(TypeCategory(type) == TYPCATEGORY_STRING && get_typlen(type) == -1))
+		return type;
+	return InvalidOid;
 }

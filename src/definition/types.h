@@ -14,5 +14,7 @@ typedef struct ColumnType
 
 extern bool type_holds(ColumnType outer, ColumnType inner);
 extern bool type_compares_alike(ColumnType outer, ColumnType inner);
+extern bool is_integer_type(Oid type);
+extern Oid type_for_words(Oid type, bool *is_array);
 
 #endif

@@ -2,9 +2,10 @@
  * engine.c
  *	  Drives the stages: source scan, winners, stored versions, chain, difference.
  *
- * Most jobs take one pass. A key whose chain depends on source rows after the range (see chain.c)
- * is put off, and done again from the start in a pass that reads further. The reach grows
- * geometrically, so the cost follows the distance to the key's next event, not the source's size.
+ * Most jobs take one pass. A key whose chain depends on source rows outside the range (see chain.c
+ *and carry.c) is deferred, and done again from the start in a pass that reads more. Where the chain
+ *cannot say how far, the reach grows geometrically, so the cost follows the distance to the key's
+ *next event, not the source's size.
  */
 #include "postgres.h"
 
@@ -27,6 +28,7 @@ typedef struct Engine
 	const Strategy *strategy;
 	const ChainSink *sink;
 	MemoryContext version_context;
+	TimeRange needed;	/* what the keys for the next pass have asked to be read */
 	DeferredKeys *keys; /* that this pass is about; NULL in the first */
 } Engine;
 
@@ -41,6 +43,15 @@ has_rows_in_ranges(const Engine *engine, const KeyGroup *group)
 			return true;
 	}
 	return false;
+}
+
+static void
+defer(Engine *engine, DeferredKeys *deferred, const KeyGroup *group, const Chain *chain)
+{
+	deferred_keys_add(deferred, group->key);
+	if (chain->needed.start < chain->needed.end)
+		engine->needed = (TimeRange){Min(engine->needed.start, chain->needed.start),
+									 Max(engine->needed.end, chain->needed.end)};
 }
 
 static void
@@ -120,7 +131,7 @@ run_pass(Engine *engine)
 		if (engine->strategy->build_chain(pass, &group, &chain))
 		{
 			if (chain.needs_more)
-				deferred_keys_add(deferred, group.key);
+				defer(engine, deferred, &group, &chain);
 			else
 				deliver(engine, &group, &chain);
 		}
@@ -139,9 +150,9 @@ run_pass(Engine *engine)
 	return rows_read;
 }
 
-/* The job's ranges, each longer by "reach" but not beyond the horizon. */
+/* The job's ranges, each longer by "reach" but not beyond the horizon, and what else is needed. */
 static RangeSet *
-extend_ranges(const Job *job, int64 reach)
+extend_ranges(const Job *job, int64 reach, TimeRange needed)
 {
 	RangeSet *extended = ranges_empty();
 
@@ -152,6 +163,11 @@ extend_ranges(const Job *job, int64 reach)
 
 		ranges_add(extended, range->start,
 				   calendar_widen(job->map->calendar, range->start, end).end);
+	}
+	if (needed.start < needed.end)
+	{
+		needed = calendar_widen(job->map->calendar, needed.start, needed.end);
+		ranges_add(extended, needed.start, needed.end);
 	}
 	return extended;
 }
@@ -165,7 +181,8 @@ engine_run(const Job *job, const ChainSink *sink, Outcome *outcome)
 {
 	const ColumnMap *map = job->map;
 	bool prunes = job->mode != MODE_MERGE;
-	Engine engine = {.strategy = strategy_of(map->def), .sink = sink};
+	Engine engine = {
+		.strategy = strategy_of(map->def), .sink = sink, .needed = {INSTANT_MAX, INSTANT_MIN}};
 	Pass *pass = &engine.pass;
 	int64 reach = USECS_PER_DAY;
 
@@ -181,9 +198,9 @@ engine_run(const Job *job, const ChainSink *sink, Outcome *outcome)
 							   .dumped = ranges_empty(),
 							   .revoked = job->revoked ? job->revoked : ranges_empty(),
 							   .read = job->ranges,
-							   .horizon = job->horizon};
-	pass->stored = (StoredLookup){job, target_rows_open(map),
-								  .of_all_keys = prunes || deletes_missing_keys(map->def)};
+							   .horizon = job->horizon,
+							   .settled = job->settled};
+	pass->stored = stored_lookup_open(job, prunes || deletes_missing_keys(map->def));
 	engine.version_context =
 		AllocSetContextCreate(pass->context, "scd2 version", ALLOCSET_DEFAULT_SIZES);
 	if (engine.strategy->begin != NULL)
@@ -199,10 +216,10 @@ engine_run(const Job *job, const ChainSink *sink, Outcome *outcome)
 			break;
 		if (keys > 0)
 			reach = reach < PG_INT64_MAX / growth ? reach * growth : PG_INT64_MAX;
-		outcome->read = pass->rules.read = extend_ranges(job, reach);
+		outcome->read = pass->rules.read = extend_ranges(job, reach, engine.needed);
 	}
 
 	deferred_keys_destroy(engine.keys);
-	target_rows_close(pass->stored.rows);
+	stored_lookup_close(&pass->stored);
 	MemoryContextDelete(engine.version_context);
 }

@@ -6,10 +6,10 @@
  */
 #include "postgres.h"
 
-#include "base/query.h"
 #include "base/ranges.h"
 #include "engine/engine.h"
 #include "port/pg_bitutils.h"
+#include "read/scopes.h"
 #include "read/source_facts.h"
 #include "read/target_rows.h"
 #include "utils/guc.h"
@@ -28,6 +28,17 @@ check_lost_events(const Job *job, const Outcome *outcome)
 	const char *reason = "The source has no row for it, and may have been trimmed.";
 
 	if (outcome->lost_key == NULL)
+		return;
+	if (job->mode == MODE_MERGE)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the run would drop the stored version of key %s that begins at %s",
+				   outcome->lost_key, instant_text(type, outcome->lost_at)),
+			errdetail(
+				"The key's last period in the source ends before that, so the source may hold only a part of its history."),
+			errhint(
+				"See what would change with scd2.diff. If the source is the whole truth, pass prune => true; to go ahead as it is, force => true."));
+	if (job->mode == MODE_PRUNE && !job->map->def->strategy->has_ranges)
 		return;
 	if (job->mode != MODE_FULL_REFRESH)
 	{
@@ -54,8 +65,9 @@ check_lost_events(const Job *job, const Outcome *outcome)
 static void
 check_empty_source(const Job *job, const Outcome *outcome)
 {
-	if (!job->map->def->strategy->has_ranges && outcome->deleted_keys > 0 &&
-		outcome->rows_read == 0 && !source_extent(job).has_rows)
+	if (!job->map->def->strategy->has_ranges &&
+		(outcome->deleted_keys > 0 || outcome->lost_key != NULL) && outcome->rows_read == 0 &&
+		!source_extent(job).has_rows)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the source is empty, which would delete every key of target \"%s\"",
 					   get_rel_name(job->map->target)),
@@ -88,16 +100,9 @@ static void
 check_deletions(const Job *job, const Outcome *outcome)
 {
 	const ColumnMap *map = job->map;
-	Datum alive;
 
 	if (outcome->deleted_keys > 0)
-	{
-		query_value(psprintf("SELECT pg_catalog.count(*) FROM %s source WHERE %s AND NOT %s",
-							 relation_sql(map->target), stored_form_open_sql(&map->form, NULL),
-							 stored_form_marker_sql(&map->form, NULL)),
-					&alive);
-		check_share(map->def, "the run", outcome->deleted_keys, DatumGetInt64(alive));
-	}
+		check_share(map->def, "the run", outcome->deleted_keys, count_live_keys(map));
 
 	for (const DumpCount *count = outcome->dump_counts;
 		 count < outcome->dump_counts + outcome->ndump_counts; count++)
@@ -121,7 +126,7 @@ guards_can_refuse(const Job *job)
 
 	if (job->force || !can_drop)
 		return false;
-	if (def->max_delete_fraction < 1)
+	if (def->max_delete_fraction < 1 || (def->strategy->has_periods && !job->target_is_empty))
 		return true;
 	if (job->target_is_empty || (job->mode == MODE_MERGE && def->strategy->has_ranges))
 		return false;

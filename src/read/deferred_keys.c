@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "base/names.h"
 #include "base/query.h"
 #include "catalog/pg_operator.h"
 #include "executor/executor.h"
@@ -67,7 +66,7 @@ deferred_keys_count(const DeferredKeys *deferred)
 static char *
 equality_sql(const ColumnMap *map, const Column *column)
 {
-	ColumnType type = map->source->types[name_position(map->source->names, column->name)];
+	ColumnType type = source_type_of(map->source, column->name);
 	HeapTuple tuple;
 	Form_pg_operator equal;
 	char *sql = NULL;

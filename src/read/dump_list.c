@@ -81,3 +81,16 @@ ranges_union(const RangeSet *a, const RangeSet *b)
 	}
 	return both;
 }
+
+/* A new set with the time that both have. */
+RangeSet *
+ranges_intersect(const RangeSet *a, const RangeSet *b)
+{
+	RangeSet *both = ranges_empty();
+
+	for (int i = 0, j = 0; i < a->count && j < b->count;
+		 a->ranges[i].end < b->ranges[j].end ? i++ : j++)
+		ranges_add(both, Max(a->ranges[i].start, b->ranges[j].start),
+				   Min(a->ranges[i].end, b->ranges[j].end));
+	return both;
+}

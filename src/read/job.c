@@ -18,7 +18,7 @@ key_filter_sql(const ColumnMap *map, const char *text)
 
 	if (text == NULL)
 		return NULL;
-	filter = fragment_analyze_key("key_filter", text, column_map_key_from(map),
+	filter = fragment_analyze_key("key_filter", text, column_map_from(map, map->nkeys),
 								  column_map_key_names(map));
 	fragment_require_boolean("key_filter", filter);
 	return filter->sql;

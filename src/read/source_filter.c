@@ -57,8 +57,7 @@ source_key_filter(const ColumnMap *map, const char *filter)
 	bool is_alike = true;
 
 	for (const Column *column = map->columns; column < map->columns + map->nkeys; column++)
-		is_alike &= type_compares_alike(column->type,
-										source->types[name_position(source->names, column->name)]);
+		is_alike &= type_compares_alike(column->type, source_type_of(source, column->name));
 	if (is_alike)
 		return filter;
 	return psprintf("(SELECT %s FROM (SELECT %s) source (%s))", filter,

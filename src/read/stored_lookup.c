@@ -14,6 +14,24 @@
 #define PROBE_COST_FILTERED 50
 #define PROBE_COST_KEPT 20
 
+/* Opens the target for a job's passes. "of_all_keys" is as in StoredLookup. */
+StoredLookup
+stored_lookup_open(const Job *job, bool of_all_keys)
+{
+	return (StoredLookup){job, target_rows_open(job->map),
+						  spans_whole_chain(job->map) ? target_rows_open(job->map) : NULL,
+						  of_all_keys};
+}
+
+/* Closes the target again. */
+void
+stored_lookup_close(StoredLookup *lookup)
+{
+	target_rows_close(lookup->rows);
+	if (lookup->all_rows != NULL)
+		target_rows_close(lookup->all_rows);
+}
+
 /*
  * Either adds the target's rows in a window to a grouper that has the source's, or arranges for
  * probes. "deferred" is the number of keys in a later pass, and 0 in the first.
@@ -28,11 +46,13 @@ stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred, Grou
 	bool has_index;
 
 	lookup->window = window;
-	lookup->probes = lookup->scan_was_short = false;
+	lookup->has_index = lookup->probes = lookup->scan_was_short = false;
 	if (job->target_is_empty || (keys == 0 && !needs_all_keys))
 		return;
 
-	has_index = probes_prepare(lookup->rows, window.start);
+	has_index = probes_prepare(lookup->rows, window.start) &&
+				(lookup->all_rows == NULL || probes_prepare(lookup->all_rows, INSTANT_MIN));
+	lookup->has_index = has_index;
 	if (has_index && !needs_all_keys && !lookup->of_the_present &&
 		keys * probe_cost < probes_break_even(lookup->rows))
 	{
@@ -46,28 +66,58 @@ stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred, Grou
 	if (lookup->of_the_present)
 		grouper_skip_unchanged(grouper);
 	if (!has_index)
-		window.end = INSTANT_MAX;
+		window = (TimeRange){lookup->all_rows ? INSTANT_MIN : window.start, INSTANT_MAX};
 	else if (lookup->of_the_present)
 		window.start = INSTANT_MAX;
 	lookup->scan_was_short = scan_target(job->map, window, job->key_filter, grouper);
 	lookup->scan_was_short |= has_index && lookup->of_the_present;
 }
 
-/*
- * A key's stored rows around a window, as rows_trim() leaves them. If the scan was short, they are
- * enough only to tell that the key does not change.
- */
-RowArray
-stored_lookup_quick(StoredLookup *lookup, const KeyGroup *group, TimeRange window)
+/* Whether the scan has brought all that a probe could. */
+static bool
+group_is_whole(const StoredLookup *lookup)
 {
-	return lookup->probes ? probe_key(lookup->rows, group->key, window)
-						  : rows_trim(group->stored, window);
+	return !lookup->has_index ||
+		   (!lookup->probes && !lookup->scan_was_short && lookup->window.start == INSTANT_MIN);
 }
 
-/* The same, with nothing left out. */
-RowArray
-stored_lookup_exact(StoredLookup *lookup, const KeyGroup *group, TimeRange window)
+/* Whether the first of some rows reaches into a window from before it, so that no event precedes
+ * it. */
+static bool
+is_anchored(RowArray rows, TimeRange window)
 {
-	return lookup->scan_was_short ? probe_key(lookup->rows, group->key, window)
-								  : stored_lookup_quick(lookup, group, window);
+	const PackedRow *first = rows.count > 0 ? rows.rows[0].packed : NULL;
+
+	return first != NULL && first->at < window.start && first->until >= window.start &&
+		   !packed_is_empty(first);
+}
+
+/*
+ * A key's stored rows for events in a window. It gives all of them, whatever was asked for, where
+ * only that can tell which version is the first, or what number comes next.
+ */
+StoredRows
+stored_lookup(StoredLookup *lookup, const KeyGroup *group, TimeRange window,
+			  Thoroughness thoroughness)
+{
+	const ColumnMap *map = lookup->job->map;
+	RowArray rows;
+
+	if (thoroughness != LOOKUP_WHOLE && !(lookup->all_rows != NULL && group_is_whole(lookup)))
+	{
+		bool probes = lookup->probes || (lookup->scan_was_short && thoroughness == LOOKUP_EXACT);
+
+		rows =
+			probes ? probe_key(lookup->rows, group->key, window) : rows_trim(group->stored, window);
+		if (lookup->all_rows == NULL)
+			return (StoredRows){rows, false};
+		rows = first_start_restore(map, rows);
+		if (is_anchored(rows, window))
+			return (StoredRows){rows, false};
+	}
+
+	rows = group_is_whole(lookup) ? group->stored
+								  : probe_key(lookup->all_rows ? lookup->all_rows : lookup->rows,
+											  group->key, (TimeRange){INSTANT_MIN, INSTANT_MAX});
+	return (StoredRows){first_start_restore(map, rows), true};
 }

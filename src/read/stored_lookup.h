@@ -5,13 +5,23 @@
 #ifndef SCD2_STORED_LOOKUP_H
 #define SCD2_STORED_LOOKUP_H
 
+#include "chain/chain.h"
 #include "read/job.h"
 #include "read/target_rows.h"
+
+/* How many of a key's stored rows to fetch. */
+typedef enum Thoroughness
+{
+	LOOKUP_QUICK, /* those around a window, less any that a short scan left out */
+	LOOKUP_EXACT, /* those around it, as rows_trim() leaves them */
+	LOOKUP_WHOLE
+} Thoroughness;
 
 typedef struct StoredLookup
 {
 	const Job *job;
 	TargetRows *rows;
+	TargetRows *all_rows; /* for probes in every partition, if chains may need that; or NULL */
 
 	/* What the strategy needs. */
 	bool of_all_keys;	 /* keys take part even without a source row */
@@ -19,13 +29,16 @@ typedef struct StoredLookup
 
 	/* For the pass at hand. */
 	TimeRange window;
+	bool has_index;
 	bool probes;		 /* in place of a scan */
 	bool scan_was_short; /* it left out rows that a probe must add for keys that change */
 } StoredLookup;
 
+extern StoredLookup stored_lookup_open(const Job *job, bool of_all_keys);
+extern void stored_lookup_close(StoredLookup *lookup);
 extern void stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred,
 								Grouper *grouper);
-extern RowArray stored_lookup_quick(StoredLookup *lookup, const KeyGroup *group, TimeRange window);
-extern RowArray stored_lookup_exact(StoredLookup *lookup, const KeyGroup *group, TimeRange window);
+extern StoredRows stored_lookup(StoredLookup *lookup, const KeyGroup *group, TimeRange window,
+								Thoroughness thoroughness);
 
 #endif

@@ -35,6 +35,10 @@ is_compared(const Column *column, Compared compared)
 			return column->tracked;
 		case COMPARE_IDENTIFYING:
 			return column->identifies;
+		case COMPARE_PARTIAL:
+			return column->is_partial;
+		case COMPARE_INHERITED:
+			return column->is_partial && column->carry == CARRY_NONE;
 		case COMPARE_TIE_BREAKERS:
 			return column->breaks_tie;
 		default:
@@ -46,7 +50,7 @@ is_compared(const Column *column, Compared compared)
 int
 row_difference(const ColumnMap *map, Row *a, Row *b, Compared compared)
 {
-	if (same_packed_data(a->packed, b->packed))
+	if (!a->is_derived && !b->is_derived && same_packed_data(a->packed, b->packed))
 		return -1;
 	row_unpack(map, a);
 	row_unpack(map, b);
@@ -138,24 +142,20 @@ compare_order(const ColumnMap *map, const Datum *a, const bool *a_nulls, const D
 }
 
 /*
- * Whether a source row comes after a stored one of its instant, loaded_at aside, which an overwrite
- * moves too. An order_by column that is not stored is taken on trust.
+ * Orders two rows by order_by alone, without the times that break its ties. In a stored row, a
+ * column that is not stored is NULL, and so loses.
  */
-bool
-is_later_by_order_by(const ColumnMap *map, Row *row, Row *stored)
+int
+compare_by_order_by(const ColumnMap *map, Row *a, Row *b)
 {
-	int count = map->norder - (map->loaded_column >= 0);
+	OrderKey *key = map->order + map->time_is_cast;
 	int order = 0;
 
-	row_unpack(map, row);
-	row_unpack(map, stored);
-	for (OrderKey *key = map->order; key < map->order + count && order == 0; key++)
-	{
-		if (map->columns[key->column].attnum != InvalidAttrNumber ||
-			key->column != map->updated_column)
-			order = compare_by_key(key, row->values, row->nulls, stored->values, stored->nulls);
-	}
-	return order > 0;
+	row_unpack(map, a);
+	row_unpack(map, b);
+	for (; key < map->order + map->norder - (map->loaded_column >= 0) && order == 0; key++)
+		order = compare_by_key(key, a->values, a->nulls, b->values, b->nulls);
+	return order;
 }
 
 /* A key for a message: (account, asset)=(G42, null) */

@@ -262,7 +262,9 @@ add_source_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
 	PackedRow *leader = entry->newest;
 	int order;
 
-	if (leader != NULL && row->bucket < leader->bucket)
+	if (unlikely(table->map->keeps_losers))
+		leader = NULL;
+	else if (leader != NULL && row->bucket < leader->bucket)
 	{
 		bool found;
 		BucketSlot *slot = leaders_insert(table->leaders, (BucketId){entry, row->bucket}, &found);

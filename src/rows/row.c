@@ -276,3 +276,17 @@ row_unpack(const ColumnMap *map, Row *row)
 	}
 	return row;
 }
+
+/* A copy of a row whose values may be changed. It keeps the original's header. */
+Row *
+row_derive(const ColumnMap *map, Row *row)
+{
+	Row *copy = palloc(sizeof(Row) + map->ncolumns * (sizeof(Datum) + sizeof(bool)));
+
+	*copy = (Row){row->key, row->packed, (Datum *) (copy + 1), .is_derived = true};
+	copy->nulls = (bool *) (copy->values + map->ncolumns);
+	row_unpack(map, row);
+	memcpy(copy->values, row->values, map->ncolumns * sizeof(Datum));
+	memcpy(copy->nulls, row->nulls, map->ncolumns * sizeof(bool));
+	return copy;
+}

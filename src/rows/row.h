@@ -27,6 +27,9 @@ typedef enum RowKind
 #define ROW_UNREADABLE 0x02	   /* is_deleted is neither true nor false */
 #define ROW_NO_START 0x04	   /* valid_from is NULL */
 
+/* Not a fault: the row is the first member of a MovedRow. */
+#define ROW_START_MOVED 0x08
+
 /* A row without its key. */
 typedef struct PackedRow
 {
@@ -49,6 +52,13 @@ typedef struct PackedRow
 	uint8 flags; /* of a stored one */
 } PackedRow;
 
+/* A stored first version that first_valid_from begins before its event, which is at "at". */
+typedef struct MovedRow
+{
+	PackedRow packed;
+	Instant start;
+} MovedRow;
+
 #define KEY_WORD ((uint32) sizeof(uint64))
 
 typedef struct PackedKey
@@ -65,6 +75,7 @@ typedef struct Row
 	const PackedRow *packed;
 	Datum *values; /* in the order of the map; NULL before row_unpack() */
 	bool *nulls;
+	bool is_derived; /* some values differ from the packed ones; see row_derive() */
 } Row;
 
 /* Some rows of one key. */
@@ -80,6 +91,8 @@ typedef enum Compared
 	COMPARE_TRACKED,
 	COMPARE_IDENTIFYING,
 	COMPARE_TIE_BREAKERS,
+	COMPARE_PARTIAL,
+	COMPARE_INHERITED, /* partial, and not carried */
 	COMPARE_DEPARTED
 } Compared;
 
@@ -93,6 +106,7 @@ extern void unpack_others(const ColumnMap *map, const PackedRow *packed, Datum *
 extern PackedKey *packed_key_create(const ColumnMap *map, const Datum *values, const bool *nulls,
 									StringInfo scratch);
 extern Row *row_unpack(const ColumnMap *map, Row *row);
+extern Row *row_derive(const ColumnMap *map, Row *row);
 
 /* compare.c */
 extern bool row_same_bytes(const ColumnMap *map, Row *a, Row *b, int column);
@@ -100,7 +114,7 @@ extern int row_difference(const ColumnMap *map, Row *a, Row *b, Compared compare
 extern int row_compare_bytes(const ColumnMap *map, Row *a, Row *b);
 extern int compare_order(const ColumnMap *map, const Datum *a, const bool *a_nulls, const Datum *b,
 						 const bool *b_nulls, bool stored_only);
-extern bool is_later_by_order_by(const ColumnMap *map, Row *row, Row *stored);
+extern int compare_by_order_by(const ColumnMap *map, Row *a, Row *b);
 extern char *key_text(const ColumnMap *map, const Datum *values, const bool *nulls);
 extern char *row_key_text(const ColumnMap *map, Row *row);
 
@@ -110,10 +124,20 @@ extern void rows_sort(RowArray *array);
 extern RowArray rows_trim(RowArray rows, TimeRange window);
 extern bool rows_have_wrong_flag(RowArray rows);
 
+/* unchanged.c */
+extern bool row_says_unchanged(const ColumnMap *map, const Row *row, int position);
+
 static inline bool
 packed_is_stored(const PackedRow *packed)
 {
 	return packed->kind == ROW_VERSION || packed->kind == ROW_MARKER;
+}
+
+/* A stored row's valid_from. */
+static inline Instant
+packed_start(const PackedRow *packed)
+{
+	return packed->flags & ROW_START_MOVED ? ((const MovedRow *) packed)->start : packed->at;
 }
 
 /* Whether a stored row is valid for no time. */
@@ -188,8 +212,8 @@ same_packed_data(const PackedRow *a, const PackedRow *b)
 static inline bool
 same_packed_row(const Row *a, const Row *b)
 {
-	return a->packed->at == b->packed->at && same_packed_data(a->packed, b->packed) &&
-		   same_packed_key(a->key, b->key);
+	return !a->is_derived && !b->is_derived && a->packed->at == b->packed->at &&
+		   same_packed_data(a->packed, b->packed) && same_packed_key(a->key, b->key);
 }
 
 #endif

@@ -63,6 +63,15 @@ key_window(const Pass *pass, EventArray winners)
 					   ranges_find(pass->rules.read, winners.events[winners.count - 1].at)->end};
 }
 
+/* Refuses what is wrong with a final chain, unless the job only counts. */
+void
+vet_chain(const Pass *pass, const Chain *chain)
+{
+	refuse_tie(pass, chain->tie);
+	if (pass->map->form.offset != 0 && pass->job->purpose != PURPOSE_COUNT)
+		chain_require_room(pass->map, chain);
+}
+
 /*
  * Does the work of Strategy.build_chain for a source that keeps its past, except for counting
  * deletions. Without "make_events", the winners are the events. They are returned in "events".
@@ -72,24 +81,29 @@ replay_key(Pass *pass, KeyGroup *group, EventMaker make_events, EventArray *even
 {
 	EventArray winners = winners_pick(pass->map, pass->buckets, &group->source);
 	TimeRange window = key_window(pass, winners);
-	RowArray stored = stored_lookup_quick(&pass->stored, group, window);
-	bool is_exact = !pass->stored.scan_was_short;
+	Thoroughness thoroughness = pass->stored.scan_was_short ? LOOKUP_QUICK : LOOKUP_EXACT;
 
-	if (pass->job->purpose == PURPOSE_DIFFERENCES && chain_find_unusable(stored) != NULL)
-		return false;
-
-	for (;; is_exact = true)
+	/* Most keys need only the first of these lookups. */
+	for (;;)
 	{
-		*events = make_events ? make_events(pass, group, winners, stored) : winners;
-		chain_build(&pass->rules, *events, stored, chain);
-		if (!(chain_compare(pass->map, chain) || chain->needs_more) || is_exact)
+		StoredRows stored = stored_lookup(&pass->stored, group, window, thoroughness);
+		bool changes;
+
+		if (pass->job->purpose == PURPOSE_DIFFERENCES && chain_find_unusable(stored.rows) != NULL)
+			return false;
+		*events = make_events ? make_events(pass, winners, stored.rows) : winners;
+		changes = chain_compute(&pass->rules, *events, stored, chain);
+		if (!stored.is_whole && thoroughness == LOOKUP_QUICK && (changes || chain->needs_more))
+			thoroughness = LOOKUP_EXACT;
+		else if (chain->needs_whole && !chain->needs_more)
+			thoroughness = LOOKUP_WHOLE;
+		else
 			break;
-		stored = stored_lookup_exact(&pass->stored, group, window);
 	}
 
 	if (!chain->needs_more)
 	{
-		refuse_tie(pass, chain->tie);
+		vet_chain(pass, chain);
 		note_loss(pass, chain);
 	}
 	return true;

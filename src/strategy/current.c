@@ -9,10 +9,25 @@
 #include "base/ranges.h"
 #include "chain/problems.h"
 #include "port/pg_bitutils.h"
+#include "read/scopes.h"
 #include "strategy/strategy.h"
 #include "utils/fmgrprotos.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+
+typedef struct CurrentState
+{
+	Instant as_of;	/* as valid_from would store it, and not in expired time */
+	Scopes *scopes; /* NULL without delete_scope */
+} CurrentState;
+
+/* What a key's source row, or its absence, does to its history. */
+typedef enum Effect
+{
+	EFFECT_NONE,
+	EFFECT_CARRY, /* it changes only update_cols or overwrite_cols */
+	EFFECT_EVENT
+} Effect;
 
 static Row *
 live_version(RowArray stored)
@@ -40,26 +55,43 @@ timestamp_has_moved(const Job *job, Row *source, Row *stored)
 																	 type, map->def->zone));
 }
 
-/*
- * Does the key's source row, or its absence (winner is NULL), change the history? Most keys do not
- * change, so this looks only at the open version, and the caller fetches the older ones just for
- * those that do.
- */
 static bool
-has_event(const Job *job, const Event *winner, RowArray stored)
+changes_carried_values(const ColumnMap *map, Row *row, Row *live)
 {
-	const ColumnMap *map = job->map;
-	Row *live = live_version(stored);
+	for (int i = map->nkeys; i < map->ncolumns; i++)
+	{
+		if (map->columns[i].carry != CARRY_NONE && !same_value(map, row, live, i))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * What does the key's source row, or its absence (winner is NULL), do? Most keys do not change, so
+ * this looks only at the live version, and the caller fetches the older ones just for those that
+ * do.
+ */
+static Effect
+find_effect(const Pass *pass, const PackedKey *key, const Event *winner, Row *live)
+{
+	const ColumnMap *map = pass->map;
+	const Scopes *scopes = ((const CurrentState *) pass->state)->scopes;
 
 	if (winner == NULL)
-		return live != NULL && deletes_missing_keys(map->def);
+		return live != NULL && deletes_missing_keys(map->def) &&
+					   (scopes == NULL || scopes_find(scopes, key) != NULL)
+				   ? EFFECT_EVENT
+				   : EFFECT_NONE;
 	if (winner->is_deletion || live == NULL)
-		return winner->is_deletion == (live != NULL);
-	if (same_packed_data(winner->row->packed, live->packed))
-		return false;
-	if (map->def->strategy->compares_updated_at && !timestamp_has_moved(job, winner->row, live))
-		return false;
-	return !map->tracks || row_difference(map, winner->row, live, COMPARE_TRACKED) >= 0;
+		return winner->is_deletion == (live != NULL) ? EFFECT_EVENT : EFFECT_NONE;
+	if (!winner->row->is_derived && same_packed_data(winner->row->packed, live->packed))
+		return EFFECT_NONE;
+	if (map->def->strategy->compares_updated_at &&
+		!timestamp_has_moved(pass->job, winner->row, live))
+		return EFFECT_NONE;
+	if (!map->tracks || row_difference(map, winner->row, live, COMPARE_TRACKED) >= 0)
+		return EFFECT_EVENT;
+	return changes_carried_values(map, winner->row, live) ? EFFECT_CARRY : EFFECT_NONE;
 }
 
 /* Whether timing an event takes more than the key's open row. */
@@ -95,97 +127,155 @@ time_change(Instant as_of, Instant updated_at, RowArray stored, RangeSet *pruned
 	return updated_at;
 }
 
-/* For a key that has_event(). "as_of" is on the map's clock. */
 static EventArray
-make_events(const Job *job, Instant as_of, const Event *winner, RowArray stored, RangeSet *pruned)
+one_event(Instant at, Row *row, bool only_carries)
 {
-	const ColumnMap *map = job->map;
-	Event *event = palloc0(sizeof(Event));
-	Row *live = live_version(stored);
+	Event *event = palloc(sizeof(Event));
 
-	event->is_deletion = winner == NULL || winner->is_deletion;
-	if (event->is_deletion && live == NULL)
-		return (EventArray){event, 0};
-	if (event->is_deletion && as_of <= live->packed->at)
+	*event = (Event){.at = at,
+					 .bucket = {at, at + 1},
+					 .row = row,
+					 .is_deletion = row == NULL,
+					 .is_filled = true,
+					 .only_carries = only_carries};
+	return (EventArray){event, 1};
+}
+
+/* The event of a key with EFFECT_EVENT. It must follow "history", or else prunes what is in its
+ * way. */
+static EventArray
+time_event(const Pass *pass, const Event *winner, RowArray history, RangeSet *pruned)
+{
+	const ColumnMap *map = pass->map;
+	Instant as_of = ((const CurrentState *) pass->state)->as_of;
+	Row *row = winner != NULL && !winner->is_deletion ? winner->row : NULL;
+	Row *live = live_version(history);
+	Instant at = as_of;
+
+	if (row != NULL)
+		at = time_change(as_of, map->time_sql ? Max(winner->at, pass->job->settled) : as_of,
+						 history, pruned);
+	else if (live == NULL)
+		return (EventArray){0};
+	else if (as_of <= live->packed->at)
 	{
-		if (job->purpose != PURPOSE_COUNT)
+		if (pass->job->purpose != PURPOSE_COUNT)
 			ereport(WARNING,
 					errmsg("the deletion of key %s waits for a later run", row_key_text(map, live)),
 					errdetail("Its open version begins at %s, which is not before as_of (%s).",
 							  instant_text(map->calendar->type, live->packed->at),
 							  instant_text(map->calendar->type, as_of)));
-		return (EventArray){event, 0};
+		return (EventArray){0};
 	}
 
-	event->at = as_of;
-	if (!event->is_deletion)
-	{
-		event->row = winner->row;
-		event->at = time_change(as_of, map->time_sql ? winner->at : as_of, stored, pruned);
-	}
-	if (event->at >= map->form.open_from)
-		refuse_beyond_current(map, row_key_text(map, event->row ? event->row : live), event->at);
-	event->bucket = (TimeRange){event->at, event->at + 1};
-	return (EventArray){event, 1};
+	if (at >= map->form.open_from)
+		refuse_beyond_current(map, row_key_text(map, row ? row : live), at);
+	return one_event(at, row, false);
 }
 
-/* The pass's state is as_of, as valid_from would store it. */
+/*
+ * The event of a key under a full refresh, which starts afresh. Only a version that began in
+ * expired time stays: it goes on if the source's row is still its own, and otherwise ends.
+ */
+static EventArray
+refresh_event(const Pass *pass, const PackedKey *key, const Event *winner, RowArray stored)
+{
+	Instant settled = pass->job->settled;
+	Row *old = stored.count > 0 && stored.rows[0].packed->at < settled &&
+					   stored.rows[0].packed->kind == ROW_VERSION
+				   ? stored.rows
+				   : NULL;
+	EventArray events = time_event(pass, winner, (RowArray){0}, ranges_empty());
+
+	if (old == NULL)
+		return events;
+	if (events.count == 0)
+		return one_event(settled, NULL, false);
+	if (events.events[0].at == settled && find_effect(pass, key, winner, old) != EFFECT_EVENT)
+		return one_event(old->packed->at, winner->row, true);
+	return events;
+}
+
 static void
 begin(Pass *pass)
 {
 	const ColumnMap *map = pass->map;
-	Instant *as_of = pass->state = palloc(sizeof(Instant));
+	CurrentState *state = pass->state = palloc(sizeof(CurrentState));
 
-	*as_of = stored_form_round(&map->form, META_VALID_FROM,
-							   calendar_from_utc(map->calendar, pass->job->as_of));
+	state->as_of = Max(stored_form_round(&map->form, META_VALID_FROM,
+										 calendar_from_utc(map->calendar, pass->job->as_of)),
+					   pass->job->settled);
 	pass->buckets = calendar_create(map->calendar->type, GRAIN_ALL, map->def->zone);
+	state->scopes = scopes_read(map, pass->buckets, pass->job->ranges);
 	pass->stored.of_the_present = pass->job->mode != MODE_FULL_REFRESH;
+	if (!pass->stored.of_the_present)
+		pass->rules.pruned = ranges_of(pass->job->settled, INSTANT_MAX);
+}
+
+/* The key's last row, with what it leaves unchanged taken from the live version. Or NULL. */
+static Event *
+find_winner(Pass *pass, KeyGroup *group, Row *live)
+{
+	EventArray winners = winners_pick(pass->map, pass->buckets, &group->source);
+	Event *winner = winners.count > 0 ? winners.events : NULL;
+
+	refuse_tie(pass, winner);
+	if (winner != NULL && !winner->is_deletion && pass->map->has_partial)
+		winner->row = partial_fill(pass->map, winner, live, NULL, NULL);
+	return winner;
 }
 
 static bool
 build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 {
-	const Job *job = pass->job;
-	Instant as_of = *(Instant *) pass->state;
-	EventArray winners = winners_pick(pass->map, pass->buckets, &group->source);
-	const Event *winner = winners.count > 0 ? winners.events : NULL;
-	TimeRange window = {as_of, INSTANT_MAX};
-	RowArray stored = group->stored;
-	RowArray history = {0}; /* what the event must follow; a full refresh prunes it all */
+	bool refreshes = pass->job->mode == MODE_FULL_REFRESH;
+	Row *live = refreshes ? NULL : live_version(group->stored);
+	const Event *winner = find_winner(pass, group, live);
+	Effect effect = refreshes ? EFFECT_EVENT : find_effect(pass, group->key, winner, live);
+	TimeRange window = {((const CurrentState *) pass->state)->as_of, INSTANT_MAX};
+	EventArray events = {0};
 	ChainRules rules;
-	RangeSet *pruned;
-	bool changes;
+	StoredRows stored;
 
-	refuse_tie(pass, winner);
-	chain_refuse_unusable(pass->map, stored);
-	changes = job->mode == MODE_FULL_REFRESH || has_event(job, winner, stored);
-	if (!changes && (winner == NULL || !rows_have_wrong_flag(stored)))
+	chain_refuse_unusable(pass->map, group->stored);
+	if (effect == EFFECT_NONE && (winner == NULL || !rows_have_wrong_flag(group->stored)))
 		return false;
 
 	rules = pass->rules;
-	pruned = ranges_empty();
-	if (job->mode != MODE_FULL_REFRESH)
+	stored = stored_lookup(&pass->stored, group, window,
+						   refreshes									? LOOKUP_WHOLE
+						   : needs_history(window.start, group->stored) ? LOOKUP_EXACT
+																		: LOOKUP_QUICK);
+	if (refreshes)
+		events = refresh_event(pass, group->key, winner, stored.rows);
+	else if (effect == EFFECT_CARRY)
+		events = one_event(stored.rows.rows[stored.rows.count - 1].packed->at, winner->row, true);
+	else if (effect == EFFECT_EVENT)
 	{
-		history = stored = needs_history(as_of, stored)
-							   ? stored_lookup_exact(&pass->stored, group, window)
-							   : stored_lookup_quick(&pass->stored, group, window);
+		RangeSet *pruned = ranges_empty();
+
+		events = time_event(pass, winner, stored.rows, pruned);
 		rules.pruned = pruned;
 	}
-	chain_build(&rules,
-				changes ? make_events(job, as_of, winner, history, pruned) : (EventArray){0},
-				stored, chain);
-	chain_compare(pass->map, chain);
+
+	chain_compute(&rules, events, stored, chain);
+	if (chain->needs_whole)
+		chain_compute(&rules, events, stored_lookup(&pass->stored, group, window, LOOKUP_WHOLE),
+					  chain);
+	Assert(!chain->needs_more);
+	vet_chain(pass, chain);
 	count_deletion(pass, chain);
 	return true;
 }
 
 const Strategy timestamp_strategy = {
-	.traits = {.name = "timestamp",
-			   .has_as_of = true,
-			   .lists_all_keys = true,
-			   .compares_updated_at = true,
-			   .defaults = {[OPTION_GRAIN] = "none", [OPTION_HARD_DELETES] = "ignore"},
-			   .refuses = {[OPTION_GRAIN] = true, [OPTION_BEGIN_AT] = true}},
+	.traits =
+		{.name = "timestamp",
+		 .has_as_of = true,
+		 .lists_all_keys = true,
+		 .compares_updated_at = true,
+		 .defaults = {[OPTION_GRAIN] = "none", [OPTION_HARD_DELETES] = "ignore"},
+		 .refuses = {[OPTION_GRAIN] = true, [OPTION_BEGIN_AT] = true, [OPTION_VALID_UNTIL] = true}},
 	.begin = begin,
 	.read_source = read_source_plainly,
 	.build_chain = build_chain};
@@ -198,7 +288,7 @@ const Strategy check_strategy = {
 		 .allows_no_updated_at = true,
 		 .defaults =
 			 {[OPTION_GRAIN] = "none", [OPTION_CHECK_COLS] = "*", [OPTION_HARD_DELETES] = "ignore"},
-		 .refuses = {[OPTION_GRAIN] = true, [OPTION_BEGIN_AT] = true}},
+		 .refuses = {[OPTION_GRAIN] = true, [OPTION_BEGIN_AT] = true, [OPTION_VALID_UNTIL] = true}},
 	.begin = begin,
 	.read_source = read_source_plainly,
 	.build_chain = build_chain};

@@ -8,33 +8,109 @@
 #include "base/ranges.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
+#include "read/scopes.h"
 #include "read/source_facts.h"
 #include "strategy/strategy.h"
 #include "utils/guc.h"
 
-/* An EventMaker. The pass's state is the DumpArray of the time that it reads. */
-static EventArray
-add_deletions(Pass *pass, const KeyGroup *group, EventArray winners, RowArray stored)
+typedef struct DumpState
 {
-	DumpArray dumps = *(DumpArray *) pass->state;
-	EventArray all = {palloc_rows(dumps.count + winners.count, sizeof(Event)), 0};
+	DumpArray dumps;		  /* in the time that the pass reads */
+	const RangeSet *complete; /* the buckets of those that no source missed */
+	Scopes *scopes;			  /* NULL without delete_scope */
+	const RangeSet *scope; /* with it, the buckets in which the key at hand is in scope, or NULL */
+} DumpState;
+
+static inline bool
+is_in_scope(const DumpState *state, const Dump *dump)
+{
+	return state->scopes == NULL ||
+		   (state->scope != NULL && ranges_find(state->scope, dump->at) != NULL);
+}
+
+/* Whether a dump says all there is about the key at hand, its absence too. */
+static inline bool
+speaks_for_key(const DumpState *state, const Dump *dump)
+{
+	return dump->is_complete && is_in_scope(state, dump);
+}
+
+/* Adds the positions of the dumps in some time, and of those up to the next that speaks for the
+ * key. */
+static void
+add_positions(const DumpState *state, Instant start, Instant end, RangeSet *positions)
+{
+	const DumpArray *dumps = &state->dumps;
+	int last = dump_position(dumps, end);
+
+	while (last < dumps->count &&
+		   (dumps->dumps[last].bucket.start <= end || !speaks_for_key(state, &dumps->dumps[last])))
+		last++;
+	ranges_add(positions, dump_position(dumps, start), Min(last + 1, dumps->count));
+}
+
+/*
+ * The positions of the dumps at which a key may be alive, or has something stored. It is absent
+ * from the others to no effect, so a key that lived for a week costs a week, however many dumps
+ * there are.
+ */
+static RangeSet *
+dumps_that_matter(const Pass *pass, EventArray winners, RowArray stored)
+{
+	const DumpState *state = pass->state;
+	const RangeSet *merged = pass->rules.merged;
+	RangeSet *positions = ranges_empty();
+	RangeSet *others = ranges_empty();
+
+	if (winners.count > 0)
+		add_positions(state, winners.events[0].at, winners.events[winners.count - 1].at, positions);
+	for (int i = 0; i < stored.count; i++)
+	{
+		const PackedRow *row = stored.rows[i].packed;
+
+		add_positions(state, row->at, row->kind == ROW_MARKER ? row->at : Max(row->at, row->until),
+					  others);
+	}
+	for (int i = 0; i < merged->count && stored.count > 0; i++)
+		add_positions(state, merged->ranges[i].start, merged->ranges[i].start, others);
+	return others->count > 0 ? ranges_union(positions, others) : positions;
+}
+
+/* An EventMaker: adds a deletion for each dump that lacks the key. */
+static EventArray
+add_deletions(Pass *pass, EventArray winners, RowArray stored)
+{
+	const DumpState *state = pass->state;
+	const RangeSet *positions = dumps_that_matter(pass, winners, stored);
 	bool deletes = deletes_missing_keys(pass->map->def);
+	size_t room = winners.count;
+	EventArray all = {0};
 	int next = 0;
 
-	for (const Dump *dump = dumps.dumps; dump < dumps.dumps + dumps.count; dump++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		while (next < winners.count && winners.events[next].at < dump->bucket.start)
-			all.events[all.count++] = winners.events[next++];
+	for (int i = 0; i < positions->count; i++)
+		room += positions->ranges[i].end - positions->ranges[i].start;
+	all.events = palloc_rows(room, sizeof(Event));
 
-		if (next < winners.count && winners.events[next].at < dump->bucket.end)
+	for (const TimeRange *span = positions->ranges; span < positions->ranges + positions->count;
+		 span++)
+	{
+		for (const Dump *dump = state->dumps.dumps + span->start;
+			 dump < state->dumps.dumps + span->end; dump++)
 		{
-			all.events[all.count] = winners.events[next++];
-			all.events[all.count++].is_complete = dump->is_complete;
+			CHECK_FOR_INTERRUPTS();
+			while (next < winners.count && winners.events[next].at < dump->bucket.start)
+				all.events[all.count++] = winners.events[next++];
+			if (next < winners.count && winners.events[next].at < dump->bucket.end)
+			{
+				all.events[all.count] = winners.events[next++];
+				all.events[all.count++].is_complete = dump->is_complete;
+			}
+			else if (deletes && speaks_for_key(state, dump))
+				all.events[all.count++] = (Event){.at = dump->at,
+												  .bucket = dump->bucket,
+												  .is_deletion = true,
+												  .is_complete = true};
 		}
-		else if (dump->is_complete && deletes)
-			all.events[all.count++] = (Event){
-				.at = dump->at, .bucket = dump->bucket, .is_deletion = true, .is_complete = true};
 	}
 	while (next < winners.count)
 		all.events[all.count++] = winners.events[next++];
@@ -59,42 +135,42 @@ begin_counts(DumpArray dumps, Outcome *outcome)
 	outcome->ndump_counts = dumps.count;
 }
 
-/* Whether the key is alive just before an instant. Successive calls must go forward in time. */
-static bool
-is_alive_before(const Chain *chain, int *position, Instant at)
-{
-	const Version *version;
-
-	while (*position < chain->count && chain->versions[*position].until < at)
-		(*position)++;
-	version = &chain->versions[*position];
-	return *position < chain->count && version->from < at && !version->is_marker;
-}
-
-/* Counts a finished chain for max_delete_fraction. "end" is that of the job's ranges. */
+/* Counts a final chain for max_delete_fraction: at each dump that it was alive before, or deleted
+ * by. */
 static void
-count_chain(DumpArray dumps, EventArray events, const Chain *chain, Instant end, Outcome *outcome)
+count_chain(const Pass *pass, EventArray events, const Chain *chain)
 {
-	int version = 0;
-	int event = 0;
+	const DumpState *state = pass->state;
+	const DumpArray *dumps = &state->dumps;
+	Outcome *outcome = pass->outcome;
+	Instant end = ranges_hull(pass->job->ranges).end;
 
-	for (int i = 0; i < dumps.count; i++)
+	for (const Version *version = chain->versions; version < chain->versions + chain->count;
+		 version++)
 	{
-		TimeRange bucket = dumps.dumps[i].bucket;
-
-		outcome->dump_counts[i].alive += is_alive_before(chain, &version, bucket.start);
-		for (; event < events.count && events.events[event].at < bucket.end; event++)
-			outcome->dump_counts[i].deleted += events.events[event].deletes_anew;
+		if (version->is_marker)
+			continue;
+		for (int i = dump_position(dumps, version->from);
+			 i < dumps->count && dumps->dumps[i].bucket.start <= version->until; i++)
+			outcome->dump_counts[i].alive += dumps->dumps[i].bucket.start > version->from &&
+											 is_in_scope(state, &dumps->dumps[i]);
+		outcome->alive_at_end += version->from < end && version->until >= end;
 	}
-	version = 0;
-	outcome->alive_at_end += is_alive_before(chain, &version, end);
+	for (const Event *event = events.events; event < events.events + events.count; event++)
+	{
+		int position = event->deletes_anew ? dump_position(dumps, event->at) : dumps->count;
+
+		if (position < dumps->count)
+			outcome->dump_counts[position].deleted++;
+	}
 }
 
 static void
 read_source(Pass *pass, SourceScan *scan, Grouper *grouper)
 {
 	const Job *job = pass->job;
-	DumpArray *dumps = pass->state = palloc(sizeof(DumpArray));
+	DumpState *state = pass->state = palloc0(sizeof(DumpState));
+	DumpArray *dumps = &state->dumps;
 	RangeSet *dumped = ranges_empty();
 
 	/* A scan that leaves no row out finds the dumps by the way. */
@@ -118,19 +194,26 @@ read_source(Pass *pass, SourceScan *scan, Grouper *grouper)
 		if (pass->is_first)
 			pass->outcome->newest = Max(pass->outcome->newest, dump->at);
 	}
-	pass->rules.dumped = dumped;
+	pass->rules.dumped = state->complete = dumped;
+	state->scopes = scopes_read(pass->map, pass->buckets, pass->rules.read);
 }
 
 static bool
 build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 {
+	DumpState *state = pass->state;
 	EventArray events;
 
+	if (state->scopes != NULL)
+	{
+		state->scope = scopes_find(state->scopes, group->key);
+		pass->rules.dumped =
+			state->scope ? ranges_intersect(state->complete, state->scope) : ranges_empty();
+	}
 	if (!replay_key(pass, group, add_deletions, &events, chain))
 		return false;
 	if (!chain->needs_more)
-		count_chain(*(DumpArray *) pass->state, events, chain, ranges_hull(pass->job->ranges).end,
-					pass->outcome);
+		count_chain(pass, events, chain);
 	return true;
 }
 
@@ -153,7 +236,10 @@ const Strategy dumps_strategy = {.traits = {.name = "dumps",
 											.repeats_rows = true,
 											.defaults = {[OPTION_GRAIN] = "day",
 														 [OPTION_CHECK_COLS] = "*",
-														 [OPTION_MAX_DELETE_FRACTION] = "0.5"}},
+														 [OPTION_MAX_DELETE_FRACTION] = "0.5"},
+											.refuses = {[OPTION_PARTIAL_COLS] = true,
+														[OPTION_UNCHANGED_VALUE] = true,
+														[OPTION_VALID_UNTIL] = true}},
 								 .plan = plan_first_dumps,
 								 .read_source = read_source,
 								 .build_chain = build_chain,

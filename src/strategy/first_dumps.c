@@ -79,7 +79,7 @@ plan_first_dumps(Job *job, Jsonb *remembered)
 		json_put_int(json, label, is_known && job->key_filter != NULL ? old : new);
 		if (remembered != NULL && new != old)
 			ranges_add(new < old ? now_missed : now_complete,
-					   bucket_of(calendar, Min(old, new)).end,
+					   Max(bucket_of(calendar, Min(old, new)).end, job->settled),
 					   Min(bucket_of(calendar, Max(old, new)).end, job->horizon));
 	}
 	merge_again(job, now_missed, now_complete);

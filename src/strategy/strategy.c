@@ -11,7 +11,7 @@
 #include "utils/guc.h"
 
 static const Strategy *const strategies[] = {&log_strategy, &dumps_strategy, &timestamp_strategy,
-											 &check_strategy};
+											 &check_strategy, &periods_strategy};
 
 static const StrategyTraits *
 find_strategy(const char *name)

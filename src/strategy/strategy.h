@@ -53,13 +53,13 @@ typedef struct Strategy
 } Strategy;
 
 /* Makes a key's events from its winners and its stored rows. */
-typedef EventArray (*EventMaker)(Pass *pass, const KeyGroup *group, EventArray winners,
-								 RowArray stored);
+typedef EventArray (*EventMaker)(Pass *pass, EventArray winners, RowArray stored);
 
 extern const Strategy log_strategy;
 extern const Strategy dumps_strategy;
 extern const Strategy timestamp_strategy;
 extern const Strategy check_strategy;
+extern const Strategy periods_strategy;
 
 /* strategy.c */
 extern void definition_resolve(Definition *def);
@@ -71,6 +71,7 @@ extern void read_source_plainly(Pass *pass, SourceScan *scan, Grouper *grouper);
 extern void refuse_tie(const Pass *pass, const Event *winner);
 extern void count_deletion(Pass *pass, const Chain *chain);
 extern void note_loss(Pass *pass, const Chain *chain);
+extern void vet_chain(const Pass *pass, const Chain *chain);
 extern bool replay_key(Pass *pass, KeyGroup *group, EventMaker make_events, EventArray *events,
 					   Chain *chain);
 

@@ -58,14 +58,20 @@ describe_difference(const ColumnMap *map, const Version *version)
 
 	if (version->from != stored->packed->at)
 		return psprintf("By the source it begins at %s.", instant_text(type, version->from));
+	if (version->start != packed_start(stored->packed))
+		return psprintf("By the source it begins at %s.", instant_text(type, version->start));
 	for (int i = 0; i < map->ncolumns; i++)
 	{
 		if (map->columns[i].kind == COLUMN_SOURCE &&
 			!row_same_bytes(map, row_unpack(map, version->row), stored, i))
 			return psprintf("The source has another value in column \"%s\".", map->columns[i].name);
 	}
-	if (version->until == stored->packed->until)
+	if (version->is_marker != (stored->packed->kind == ROW_MARKER))
 		return "The source differs on whether it is a deletion.";
+	if (version->until == stored->packed->until)
+		return is_renumbered(map, version)
+				   ? psprintf("By the source its number is %lld.", (long long) version->number)
+				   : "The source has no value in a column that has left it.";
 	if (version->until == INSTANT_MAX)
 		return "By the source it is open.";
 	return psprintf("By the source it ends at %s.", instant_text(type, version->until));
@@ -77,7 +83,7 @@ show_change(void *arg, ChangeKind kind, const Version *version, Row *stored)
 	const ColumnMap *map = ((Verification *) arg)->map;
 	Row *row = row_unpack(map, stored ? stored : version->row);
 	Problem problem = {"different", row->values, row->nulls, true,
-					   stored ? stored->packed->at : version->from};
+					   stored ? packed_start(stored->packed) : version->start};
 
 	/* A wrong flag has been listed without the source. */
 	if ((kind == CHANGE_SHRINK || kind == CHANGE_GROW) && version->until == stored->packed->until)

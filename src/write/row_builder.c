@@ -20,6 +20,7 @@ row_builder_create(const ColumnMap *map)
 	RowBuilder *builder = palloc0(sizeof(RowBuilder));
 
 	builder->map = map;
+	builder->clock = GetCurrentTimestamp();
 	builder->stored = target_rows_open(map);
 	builder->values = palloc0(map->desc->natts * sizeof(Datum));
 	builder->nulls = palloc(map->desc->natts * sizeof(bool));
@@ -68,6 +69,16 @@ set_flag(RowBuilder *builder, MetaColumn meta, bool flag)
 		set_meta(builder, meta, stored_form_flag_value(&builder->map->form, meta, flag));
 }
 
+/* Sets written_at, if the target has it. */
+void
+build_written_at(RowBuilder *builder)
+{
+	if (builder->fills[META_WRITTEN_AT])
+		set_meta(builder, META_WRITTEN_AT,
+				 stored_form_time_value(&builder->map->form, META_WRITTEN_AT, TIMESTAMPTZOID,
+										builder->clock));
+}
+
 /* Sets the columns that change when a version is closed or reopened. */
 void
 build_end(RowBuilder *builder, Instant until)
@@ -78,6 +89,7 @@ build_end(RowBuilder *builder, Instant until)
 	if (builder->fills[META_VALID_TO])
 		builder->values[position] = stored_form_end_value(form, until, &builder->nulls[position]);
 	set_flag(builder, META_IS_CURRENT, until == INSTANT_MAX);
+	build_written_at(builder);
 }
 
 /* A version that begins at as_of still records the source's own time, as in dbt. */
@@ -86,7 +98,7 @@ set_updated_at(RowBuilder *builder, const Version *version)
 {
 	const ColumnMap *map = builder->map;
 	Oid type = map->calendar->type;
-	Oid meta_type = map->form.meta[META_UPDATED_AT].type;
+
 	Instant at = version->from;
 	int column = map->updated_column;
 
@@ -95,9 +107,8 @@ set_updated_at(RowBuilder *builder, const Version *version)
 		type = getBaseType(map->columns[column].type.type);
 		at = instant_from_datum(type, version->row->values[column]);
 	}
-	at = stored_form_round(&map->form, META_UPDATED_AT,
-						   instant_convert(at, type, meta_type, map->def->zone));
-	set_meta(builder, META_UPDATED_AT, instant_to_datum(meta_type, at));
+	set_meta(builder, META_UPDATED_AT,
+			 stored_form_time_value(&map->form, META_UPDATED_AT, type, at));
 }
 
 /*
@@ -110,7 +121,8 @@ version_id(RowBuilder *builder, const Version *version)
 	const ColumnMap *map = builder->map;
 	const MetaAttribute *column = &map->form.meta[META_SCD_ID];
 
-	if (version->is_marker && map->def->strategy->has_as_of && version->row != version->stored &&
+	if (version->is_marker && map->def->strategy->has_as_of &&
+		(version->stored == NULL || version->row->packed != version->stored->packed) &&
 		packed_is_stored(version->row->packed))
 	{
 		build_from_stored(builder, version->row);
@@ -133,7 +145,7 @@ set_columns(RowBuilder *builder, const Version *version)
 		const Column *column = &map->columns[i];
 		Row *row = column->kind == COLUMN_DEPARTED && version->kept ? version->kept : version->row;
 
-		if (column->attnum == InvalidAttrNumber)
+		if (column->attnum == InvalidAttrNumber || column->kind == COLUMN_META)
 			continue;
 		row_unpack(map, row);
 		/* The stored datum may be a TOAST pointer, which an update can reuse. */
@@ -149,12 +161,12 @@ set_columns(RowBuilder *builder, const Version *version)
 	}
 }
 
-/* Facts may hold an id, whichever tool wrote it, so it stays unless the event moves. */
+/* Whether a row gets another event. Only then does its id change, since facts may hold that. */
 static bool
-needs_id(const RowBuilder *builder, const Version *version)
+has_new_event(const RowBuilder *builder, const Version *version)
 {
-	return builder->fills[META_SCD_ID] && (version->stored == NULL || builder->renews_ids ||
-										   version->from != version->stored->packed->at);
+	return version->stored == NULL || builder->renews ||
+		   version->from != version->stored->packed->at;
 }
 
 /* The row as it is after the version's change. A new one has NULL in the target's own columns. */
@@ -162,7 +174,9 @@ void
 build_version(RowBuilder *builder, const Version *version)
 {
 	bool is_rewritten = version->change == CHANGE_INSERT || version->change == CHANGE_REPLACE;
-	char *id = needs_id(builder, version) ? version_id(builder, version) : NULL;
+	char *id = builder->fills[META_SCD_ID] && has_new_event(builder, version)
+				   ? version_id(builder, version)
+				   : NULL;
 
 	build_from_stored(builder, version->stored);
 	if (version->change != CHANGE_NONE)
@@ -173,9 +187,15 @@ build_version(RowBuilder *builder, const Version *version)
 	set_columns(builder, version);
 	if (builder->fills[META_VALID_FROM])
 		set_meta(builder, META_VALID_FROM,
-				 instant_to_datum(builder->map->calendar->type, version->from));
+				 instant_to_datum(builder->map->calendar->type, version->start));
+	if (builder->fills[META_VERSION_NUMBER])
+		set_meta(
+			builder, META_VERSION_NUMBER,
+			stored_form_integer_value(&builder->map->form, META_VERSION_NUMBER, version->number));
 	set_flag(builder, META_IS_DELETED, version->is_marker);
-	if (builder->fills[META_UPDATED_AT])
+	if (builder->fills[META_UPDATED_AT] &&
+		(has_new_event(builder, version) || !packed_is_stored(version->row->packed) ||
+		 version->is_marker))
 		set_updated_at(builder, version);
 	if (id != NULL)
 		set_meta(builder, META_SCD_ID,
@@ -193,7 +213,7 @@ written_columns(const ColumnMap *map, ChangeKind kind)
 	{
 		AttrNumber attnum = map->columns[i].attnum;
 
-		if (attnum != InvalidAttrNumber &&
+		if (attnum != InvalidAttrNumber && map->columns[i].kind != COLUMN_META &&
 			(kind == CHANGE_INSERT ||
 			 TupleDescAttr(map->desc, attnum - 1)->attidentity != ATTRIBUTE_IDENTITY_ALWAYS))
 			attnums = lappend_int(attnums, attnum);
@@ -201,7 +221,8 @@ written_columns(const ColumnMap *map, ChangeKind kind)
 	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
 	{
 		if (map->form.meta[meta].attnum != InvalidAttrNumber &&
-			(is_whole || meta == META_VALID_TO || meta == META_IS_CURRENT))
+			(is_whole || meta == META_VALID_TO || meta == META_IS_CURRENT ||
+			 meta == META_WRITTEN_AT))
 			attnums = lappend_int(attnums, map->form.meta[meta].attnum);
 	}
 	return attnums;

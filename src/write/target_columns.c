@@ -189,11 +189,10 @@ target_alter_sql(Oid target, const Definition *def, const Source *source, List *
 	List *changes = NIL;
 	ListCell *cell;
 
-	foreach(cell, source->names)
+	foreach(cell, source->stored_names)
 	{
 		const char *name = lfirst(cell);
-		char *change =
-			column_change(target, def, name, source->types[foreach_current_index(cell)], alter);
+		char *change = column_change(target, def, name, source_type_of(source, name), alter);
 
 		if (change == NULL)
 			continue;

@@ -35,7 +35,11 @@ meta_column_sql(const Definition *def, const Source *source, MetaColumn meta)
 	if (meta == META_SCD_ID || (meta == META_IS_DELETED && def->dbt_layout))
 		type = TEXTOID;
 	else if (meta == META_IS_DELETED || meta == META_IS_CURRENT)
-		type = BOOLOID;
+		type = def->option[OPTION_FLAG_VALUES] ? TEXTOID : BOOLOID;
+	else if (meta == META_VERSION_NUMBER)
+		type = INT4OID;
+	else if (meta == META_WRITTEN_AT)
+		type = TIMESTAMPTZOID;
 	return psprintf("%s %s", quote_identifier(def->meta[meta]), type_sql(type, -1));
 }
 
@@ -43,16 +47,18 @@ meta_column_sql(const Definition *def, const Source *source, MetaColumn meta)
 Oid
 target_create(const RangeVar *name, const Definition *def, const Source *source)
 {
-	static const MetaColumn plain_order[] = {META_VALID_FROM, META_VALID_TO, META_IS_DELETED,
-											 META_IS_CURRENT, META_SCD_ID,	 META_UPDATED_AT};
-	static const MetaColumn dbt_order[] = {META_SCD_ID,	  META_UPDATED_AT, META_VALID_FROM,
-										   META_VALID_TO, META_IS_DELETED, META_IS_CURRENT};
+	static const MetaColumn plain_order[] = {META_VALID_FROM,	  META_VALID_TO,  META_IS_DELETED,
+											 META_IS_CURRENT,	  META_SCD_ID,	  META_UPDATED_AT,
+											 META_VERSION_NUMBER, META_WRITTEN_AT};
+	static const MetaColumn dbt_order[] = {META_SCD_ID,			META_UPDATED_AT, META_VALID_FROM,
+										   META_VALID_TO,		META_IS_DELETED, META_IS_CURRENT,
+										   META_VERSION_NUMBER, META_WRITTEN_AT};
 	List *columns = NIL;
 	ListCell *cell;
 
-	foreach(cell, source->names)
+	foreach(cell, source->stored_names)
 	{
-		ColumnType type = source->types[foreach_current_index(cell)];
+		ColumnType type = source_type_of(source, lfirst(cell));
 
 		columns = lappend(columns, psprintf("%s %s%s", quote_identifier(lfirst(cell)),
 											type_sql(type.type, type.typmod),

@@ -45,6 +45,7 @@ job_to_json(const Job *job)
 	json_put_int(json, "clock", job->clock);
 	json_put_int(json, "horizon", job->horizon);
 	json_put_int(json, "begin", job->begin);
+	json_put_int(json, "settled", job->settled);
 	json_put_int(json, "mode", job->mode);
 	json_put_int(json, "force", job->force);
 	json_put_int(json, "null_times", job->null_times);
@@ -72,6 +73,7 @@ job_from_json(Jsonb *json, const Definition *def, const Source *source, Oid targ
 	Job job = {.mode = (MergeMode) mode,
 			   .ranges = ranges,
 			   .begin = json_get_int(json, "begin", INSTANT_MIN),
+			   .settled = json_get_int(json, "settled", INSTANT_MIN),
 			   .force = json_get_int(json, "force", 0) != 0,
 			   .null_times = (NullTimes) json_get_int(json, "null_times", NULL_TIMES_UNSEEN),
 			   .as_of = json_get_int(json, "as_of", INSTANT_MAX),
@@ -82,6 +84,7 @@ job_from_json(Jsonb *json, const Definition *def, const Source *source, Oid targ
 
 	require_valid(IS_VALID_TIMESTAMP(job.as_of), "as_of");
 	require_valid(IS_VALID_TIMESTAMP(job.clock), "clock");
+	require_valid(job.settled == INSTANT_MIN || IS_VALID_TIMESTAMP(job.settled), "settled");
 	require_valid(mode >= MODE_MERGE && mode <= MODE_FULL_REFRESH, "mode");
 
 	foreach(cell, json_get_texts(json, "departed"))

@@ -255,6 +255,8 @@ citus_check_tables(const Definition *def, const Source *source, Oid target)
 
 	require_colocated(target, "target", first);
 	vet_shards(source, target);
+	if (def->option[OPTION_DELETE_SCOPE] != NULL)
+		citus_refuse(target, "delete_scope");
 	if (def->keep_undo > 0)
 		citus_refuse(target, "keep_undo");
 }

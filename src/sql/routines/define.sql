@@ -23,7 +23,16 @@ CREATE FUNCTION scd2.define(
     scd_id_key text DEFAULT NULL,
     on_schema_change text DEFAULT NULL,
     keep_undo int DEFAULT NULL,
-    force boolean DEFAULT false
+    force boolean DEFAULT false,
+    overwrite_cols text DEFAULT NULL,
+    update_cols text DEFAULT NULL,
+    partial_cols text DEFAULT NULL,
+    unchanged_value text DEFAULT NULL,
+    first_valid_from text DEFAULT NULL,
+    delete_scope text DEFAULT NULL,
+    valid_to_offset interval DEFAULT NULL,
+    flag_values text DEFAULT NULL,
+    valid_until text DEFAULT NULL
 ) RETURNS regclass
 LANGUAGE c AS 'MODULE_PATHNAME', 'scd2_define';
 

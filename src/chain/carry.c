@@ -1,0 +1,176 @@
+/*
+ * carry.c
+ *	  Finds the values of update_cols and overwrite_cols among a key's events.
+ *
+ * Such a value comes from the last event that supplies it, and most of those have folded. The
+ *events that a run applies are mostly enough to tell. Where they are not, the rule names the time
+ *in which it must see all events, and the engine reads that.
+ *
+ * A rule looks at events outside the merged ranges only in the time that it named itself, however
+ *much was read for other keys. So a key's result depends on no other key.
+ */
+#include "postgres.h"
+
+#include "base/ranges.h"
+#include "chain/carry.h"
+#include "miscadmin.h"
+
+/* The position of the first event at an instant or after it. */
+static int
+event_position(EventArray events, Instant at)
+{
+	int low = 0;
+	int high = events.count;
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (events.events[middle].at < at)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/*
+ * Whether an event within a version belongs to it. One that was passed over may never have been
+ * merged, and then counts only if it would fold.
+ */
+static bool
+belongs_to(const Carrier *carrier, const Event *event, const Version *version)
+{
+	const ColumnMap *map = carrier->map;
+
+	if (event->is_deletion || event->fate != EVENT_PASSED)
+		return !event->is_deletion && event->fate == EVENT_APPLIED;
+	return event->at < carrier->limit && event->bucket.end <= version->until &&
+		   row_difference(map,
+						  map->has_partial ? partial_fill(map, event, version->row, NULL, NULL)
+										   : event->row,
+						  version->row, COMPARE_TRACKED) < 0;
+}
+
+/* Whether the events before a version are all that is left of those that it inherited from. */
+static bool
+follows_expired_time(const Carrier *carrier, const Version *version, int column)
+{
+	return version == carrier->chain->versions && version->from <= carrier->rules->settled &&
+		   carrier->map->columns[column].is_partial;
+}
+
+/* From where on events can give a version a column's value. */
+Instant
+carry_start(const Carrier *carrier, const Version *version, int column)
+{
+	return follows_expired_time(carrier, version, column)
+			   ? INSTANT_MIN
+			   : bucket_of(carrier->map->calendar, version->from).start;
+}
+
+/*
+ * The last supply of a column within some versions that follow each other. It looks at the applied
+ * events, and at all others from "since" on.
+ */
+Supply
+carry_find(const Carrier *carrier, const Version *first, const Version *last, int column,
+		   Instant since)
+{
+	const Version *version = last;
+	Supply supply = {0};
+
+	for (int i = event_position(carrier->events, last->until) - 1; i >= 0; i--)
+	{
+		const Event *event = &carrier->events.events[i];
+		bool is_before = event->at < first->from;
+
+		CHECK_FOR_INTERRUPTS();
+		if (is_before && (event->at < since || !follows_expired_time(carrier, first, column)))
+			break;
+		while (version > first && event->at < version->from)
+			version--;
+		if (event->fate != EVENT_APPLIED && event->at < since)
+			continue;
+		if ((is_before || belongs_to(carrier, event, version)) &&
+			event_supplies(carrier->map, event, column, &supply.row))
+		{
+			supply.event = event;
+			break;
+		}
+	}
+	return supply;
+}
+
+/* Whether the source has the event that began a version, by the same choice of events. */
+bool
+carry_has_own_event(const Carrier *carrier, const Version *version, Instant since)
+{
+	int position = event_position(carrier->events, version->from);
+	const Event *event = &carrier->events.events[position];
+
+	return position < carrier->events.count && event->at == version->from && !event->only_carries &&
+		   (event->fate == EVENT_APPLIED || event->at >= since) &&
+		   belongs_to(carrier, event, version) &&
+		   !(version == carrier->chain->versions && version->from <= carrier->rules->settled);
+}
+
+/* Whether the run has applied all the events in some time. */
+bool
+carry_has_applied(const Carrier *carrier, Instant start, Instant end)
+{
+	return ranges_cover(carrier->rules->merged, start, Min(end, carrier->limit));
+}
+
+/* Returns whether all the events in some time have been read, and otherwise asks for them. */
+bool
+carry_require(const Carrier *carrier, Instant start, Instant end)
+{
+	Chain *chain = carrier->chain;
+
+	end = Min(end, carrier->limit);
+	if (ranges_cover(carrier->rules->read, start, end))
+		return true;
+	chain->needed = chain->needs_more
+						? (TimeRange){Min(chain->needed.start, start), Max(chain->needed.end, end)}
+						: (TimeRange){start, end};
+	chain->needs_more = true;
+	return false;
+}
+
+/* Whether a version has its stored row, and still holds the same events that earlier runs merged.
+ */
+bool
+carry_is_intact(const Carrier *carrier, const Version *version)
+{
+	const PackedRow *stored = version->stored ? version->stored->packed : NULL;
+
+	if (stored == NULL || (stored->kind == ROW_MARKER) != version->is_marker)
+		return false;
+	return version->until == stored->until ||
+		   bucket_of(carrier->map->calendar, Min(version->until, stored->until)).start >=
+			   carrier->rules->horizon;
+}
+
+/* Whether a row in some time may have been taken out of the source. */
+bool
+carry_is_pruned(const Carrier *carrier, Instant start, Instant end)
+{
+	const RangeSet *pruned = carrier->rules->pruned;
+
+	for (int i = 0; i < pruned->count; i++)
+	{
+		if (pruned->ranges[i].start < end && start < pruned->ranges[i].end)
+			return true;
+	}
+	return false;
+}
+
+/* The version that ends where this one begins, unless that is a marker. Otherwise NULL. */
+Version *
+carry_predecessor(const Chain *chain, Version *version)
+{
+	if (version == chain->versions || version[-1].is_marker || version[-1].until != version->from)
+		return NULL;
+	return version - 1;
+}

@@ -1,0 +1,2 @@
+@supersede routines/define.sql
+@replace schema/4_views.sql

@@ -1,0 +1,223 @@
+/*
+ * periods.c
+ *	  The strategy for rows that carry their own end: contracts, price lists, another history.
+ *
+ * A key's rows may overlap. A sweep over them finds which one is in force at each instant, and each
+ * change of that is an event. From the key's earliest start on, those replace all that is stored.
+ */
+#include "postgres.h"
+
+#include "base/memory.h"
+#include "base/ranges.h"
+#include "chain/problems.h"
+#include "lib/binaryheap.h"
+#include "miscadmin.h"
+#include "strategy/strategy.h"
+
+typedef struct Period
+{
+	Row *row;
+	Instant start;
+	Instant end;
+} Period;
+
+typedef struct Sweep
+{
+	const ColumnMap *map;
+	Period *next; /* that has not begun */
+	Period *end;
+	binaryheap *begun; /* the winner on top; those that have ended leave when they get there */
+} Sweep;
+
+static void
+refuse_reversed(const ColumnMap *map, const Period *period)
+{
+	Oid type = map->calendar->type;
+
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("a source row of key %s begins at %s and ends before that, at %s",
+				   row_key_text(map, period->row), instant_text(type, period->start),
+				   instant_text(type, period->end)),
+			errhint("Correct the row, or leave it out with a view or a source_query."));
+}
+
+/* Lists the periods that are not empty, by their start and then by rank. Returns their number. */
+static int
+list_periods(const Pass *pass, RowArray rows, Period *periods)
+{
+	const ColumnMap *map = pass->map;
+	int count = 0;
+
+	for (int first = 0, next; first < rows.count; first = next)
+	{
+		for (next = first + 1;
+			 next < rows.count && rows.rows[next].packed->at == rows.rows[first].packed->at; next++)
+			;
+		if (next - first > 1)
+			rows_rank(map, &rows.rows[first], next - first);
+	}
+
+	for (Row *row = rows.rows; row < rows.rows + rows.count; row++)
+	{
+		Period period = {row_unpack(map, row), row->packed->at, INSTANT_MAX};
+
+		CHECK_FOR_INTERRUPTS();
+		if (!row->nulls[map->until_column])
+			period.end = instant_from_datum(map->calendar->type, row->values[map->until_column]);
+		if (period.end >= map->form.open_from)
+			period.end = INSTANT_MAX;
+		if (period.end < period.start && pass->job->purpose != PURPOSE_COUNT)
+			refuse_reversed(map, &period);
+		if (period.start < period.end)
+			periods[count++] = period;
+	}
+	return count;
+}
+
+/* The last by order_by wins, and then the later in the list. */
+static int
+compare_periods(Datum a, Datum b, void *map)
+{
+	const Period *x = (const Period *) DatumGetPointer(a);
+	const Period *y = (const Period *) DatumGetPointer(b);
+	int order = compare_by_order_by(map, x->row, y->row);
+
+	return order != 0 ? order : (x > y) - (x < y);
+}
+
+/* The period in force at an instant, or NULL. Successive calls must go forward in time. */
+static const Period *
+period_at(Sweep *sweep, Instant at)
+{
+	for (; sweep->next < sweep->end && sweep->next->start <= at; sweep->next++)
+		binaryheap_add(sweep->begun, PointerGetDatum(sweep->next));
+	for (; !binaryheap_empty(sweep->begun); binaryheap_remove_first(sweep->begun))
+	{
+		const Period *top = (const Period *) DatumGetPointer(binaryheap_first(sweep->begun));
+
+		if (top->end > at)
+			return top;
+	}
+	return NULL;
+}
+
+/* A row that began with a winner, is in force too, and is in no order with it. Or NULL. */
+static Row *
+find_rival(const ColumnMap *map, const Period *periods, const Period *winner, Instant at)
+{
+	for (const Period *other = winner;
+		 other > periods && other[-1].start == winner->start && !map->def->pick_on_tie;)
+	{
+		other--;
+		if (other->end > at && rows_tie(map, other->row, winner->row, COMPARE_TIE_BREAKERS))
+			return other->row;
+	}
+	return NULL;
+}
+
+/* An event for the state at "from", and one for each later change of the period in force. */
+static EventArray
+sweep_periods(const ColumnMap *map, Period *periods, int count, Instant from)
+{
+	Sweep sweep = {
+		map, periods, periods + count,
+		binaryheap_allocate(Max(count, 1), compare_periods, unconstify(ColumnMap *, map))};
+	EventArray events = {palloc_rows((size_t) count * 2 + 1, sizeof(Event)), 0};
+	const Period *before = NULL;
+
+	for (Instant at = from; at != INSTANT_MAX;)
+	{
+		const Period *winner = period_at(&sweep, at);
+
+		CHECK_FOR_INTERRUPTS();
+		if (at != INSTANT_MIN && (winner != before || at == from))
+		{
+			Event *event = &events.events[events.count++];
+
+			*event =
+				(Event){.at = at, .bucket = {at, at + 1}, .is_deletion = true, .is_complete = true};
+			if (winner != NULL)
+			{
+				event->row = event->tied = winner->row;
+				event->rival = find_rival(map, periods, winner, at);
+				event->is_deletion = winner->row->packed->kind == ROW_DELETION;
+			}
+		}
+		before = winner;
+		at = Min(winner ? winner->end : INSTANT_MAX,
+				 sweep.next < sweep.end ? sweep.next->start : INSTANT_MAX);
+	}
+	return events;
+}
+
+/*
+ * Sets what the guards would call lost. Under a plain merge, that is a version after the key's last
+ * period, and otherwise one before its first, as a trimmed source would leave.
+ */
+static void
+find_loss(const Job *job, const Period *periods, int count, Chain *chain)
+{
+	Instant first = count > 0 ? periods[0].start : INSTANT_MAX;
+	Instant last = INSTANT_MIN;
+
+	for (int i = 0; i < count; i++)
+		last = Max(last, periods[i].end);
+
+	chain->lost = NULL;
+	for (Row *row = chain->stored.rows;
+		 row < chain->stored.rows + chain->stored.count && chain->lost == NULL; row++)
+	{
+		Instant at = row->packed->at;
+
+		if (row->packed->kind == ROW_VERSION && at >= job->settled &&
+			(job->mode == MODE_MERGE ? at >= last : at < first))
+		{
+			chain->lost = row;
+			chain->lost_at = at;
+		}
+	}
+}
+
+static bool
+build_chain(Pass *pass, KeyGroup *group, Chain *chain)
+{
+	const Job *job = pass->job;
+	Period *periods = palloc_rows(group->source.count, sizeof(Period));
+	int count = list_periods(pass, group->source, periods);
+	ChainRules rules = pass->rules;
+	Instant from = job->settled;
+	StoredRows stored;
+
+	if (job->mode == MODE_MERGE)
+	{
+		if (count == 0)
+			return false;
+		from = Max(from, periods[0].start);
+	}
+	stored = stored_lookup(&pass->stored, group, pass->stored.window, LOOKUP_WHOLE);
+	if (job->purpose == PURPOSE_DIFFERENCES && chain_find_unusable(stored.rows) != NULL)
+		return false;
+
+	rules.pruned = ranges_of(from, INSTANT_MAX);
+	chain_compute(&rules, sweep_periods(pass->map, periods, count, from), stored, chain);
+	vet_chain(pass, chain);
+	find_loss(job, periods, count, chain);
+	note_loss(pass, chain);
+	count_deletion(pass, chain);
+	return true;
+}
+
+const Strategy periods_strategy = {
+	.traits = {.name = "periods",
+			   .has_periods = true,
+			   .defaults = {[OPTION_GRAIN] = "none", [OPTION_CHECK_COLS] = "*"},
+			   .refuses = {[OPTION_GRAIN] = true,
+						   [OPTION_BEGIN_AT] = true,
+						   [OPTION_OVERWRITE_COLS] = true,
+						   [OPTION_UPDATE_COLS] = true,
+						   [OPTION_PARTIAL_COLS] = true,
+						   [OPTION_UNCHANGED_VALUE] = true,
+						   [OPTION_FIRST_VALID_FROM] = true,
+						   [OPTION_DELETE_SCOPE] = true}},
+	.read_source = read_source_plainly,
+	.build_chain = build_chain};
