@@ -69,7 +69,7 @@ refuse_departure(const ColumnMap *map, const char *name, const char *new_name, c
 			quote_literal_cstr(new_name ? quote_identifier(new_name) : "new_name")));
 }
 
-/* The tracked columns that the source had at the last run, and has no longer. */
+/* The stored columns that the source had at the last run, and has no longer. */
 static List *
 newly_departed(const ColumnMap *map, List *had)
 {
@@ -80,38 +80,44 @@ newly_departed(const ColumnMap *map, List *had)
 		if (column->kind == COLUMN_DEPARTED && name_in(had, column->name))
 			names = lappend(names, column->name);
 	}
-	if (names == NIL || !map->tracks)
-		return NIL;
-
-	/* Under a new name, one of overwrite_cols or update_cols would be tracked. */
-	return list_concat(columns_that_count(map->def, names),
-					   names_without(names, names_without(names, carried_columns(map->def))));
+	return names;
 }
 
-/* Refuses a run if a tracked column seems renamed. The target must not have the new columns yet. */
+/*
+ * Refuses a run if a column seems renamed, and matters under either name: the definition may have
+ * been given the new one already. The target must not have the new columns yet.
+ */
 void
 refuse_renamed_columns(const ColumnMap *map, const State *state)
 {
 	List *had = names_without(state->columns, state->departed);
-	List *left = newly_departed(map, had);
+	List *left = map->tracks ? newly_departed(map, had) : NIL;
 	List *came = names_without(map->source->stored_names, had);
+	List *left_tracked;
+	List *matter;
 	ListCell *old;
 	ListCell *new;
 
+	if (left == NIL)
+		return;
+	left_tracked = columns_that_count(map->def, left);
+	matter = list_concat(list_concat_copy(left_tracked, map->source->tracked),
+						 carried_columns(map->def));
 	foreach(old, left)
 	{
 		foreach(new, came)
 		{
-			if (holds_the_same(map, lfirst(old), lfirst(new)))
+			if ((name_in(matter, lfirst(old)) || name_in(matter, lfirst(new))) &&
+				holds_the_same(map, lfirst(old), lfirst(new)))
 				refuse_departure(
 					map, lfirst(old), lfirst(new),
 					psprintf("The new column \"%s\" holds the same values for most keys.",
 							 (char *) lfirst(new)));
 		}
 	}
-	left = columns_that_count(map->def, left);
-	if (left != NIL && names_without(map->source->tracked, came) == NIL)
-		refuse_departure(map, linitial(left), list_length(came) == 1 ? linitial(came) : NULL,
+	if (left_tracked != NIL && names_without(map->source->tracked, came) == NIL)
+		refuse_departure(map, linitial(left_tracked),
+						 list_length(came) == 1 ? linitial(came) : NULL,
 						 "No tracked column remains.");
 }
 

@@ -86,7 +86,7 @@ write_history(Run *run)
 			job->horizon = entry->state.horizon;
 	}
 
-	state_before = state_to_json(&entry->state);
+	state_before = OidIsValid(journal.relid) ? state_to_json(&entry->state) : NULL;
 	if (run->was_emptied)
 		journal_clear(entry->journal);
 	if (target_sync_columns(entry->target, entry->def, run->job.map->source, entry->state.columns,
