@@ -37,7 +37,7 @@ SELECT inserted FROM generate_series(11, 13) day, scd2.apply('h', mar(day), mar(
 CALL scd2.undo('h');
 
 -- Rows that have changed since are not overwritten.
-SELECT refused($$UPDATE h SET note = 'edited' WHERE v = '12'; CALL scd2.undo('h')$$);
+SELECT refused($$UPDATE h SET extra = 0 WHERE v = '12'; CALL scd2.undo('h')$$);
 SELECT refused($$DELETE FROM h WHERE v = '11'; CALL scd2.undo('h')$$);
 CALL scd2.undo('h');
 SELECT history('h WHERE id = 2', 'extra');
@@ -58,6 +58,41 @@ INSERT INTO feed VALUES (1, true, mar(2));
 CALL scd2.merge('ended');
 INSERT INTO ended VALUES (1, false, mar(5), mar(5), NULL);
 SELECT regexp_replace(refused($$CALL scd2.undo('ended')$$), 'run \d+', 'run N');
+
+-- The target's own columns are neither compared nor put back, so a trigger's stamp or a later note is in nobody's way.
+CREATE TABLE events AS SELECT 1 AS id, 'a' AS v, mar(1) AS at;
+CREATE TABLE stamped (LIKE events, valid_from timestamptz, valid_to timestamptz, writes int, note text, old text);
+CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.writes := coalesce(NEW.writes, 0) + 1; RETURN NEW; END $$;
+CREATE TRIGGER stamp BEFORE INSERT OR UPDATE ON stamped FOR EACH ROW EXECUTE FUNCTION stamp();
+SELECT inserted FROM scd2.apply(scd2.define('stamped', source => 'events', key => 'id', updated_at => 'at', grain => 'day', keep_undo => 3));
+INSERT INTO events VALUES (1, 'A', mar(1, 6));
+CALL scd2.merge('stamped');
+INSERT INTO events VALUES (1, 'b', mar(2));
+CALL scd2.merge('stamped');
+UPDATE stamped SET note = 'later';
+CALL scd2.undo('stamped');
+CALL scd2.undo('stamped');
+SELECT history('stamped', $$concat_ws('/', v, note, writes)$$);
+
+-- A deleted row needs the columns in which it had values, and gets the default of one added since.
+DELETE FROM events;
+CALL scd2.merge('stamped', mar(1), mar(9), prune => true, force => true);
+ALTER TABLE stamped DROP old, ADD added int NOT NULL DEFAULT 7;
+SELECT regexp_replace(refused($$ALTER TABLE stamped RENAME note TO remark; CALL scd2.undo('stamped')$$), 'run \d+', 'run N');
+CALL scd2.undo('stamped');
+SELECT history('stamped', $$concat_ws('/', v, note, added)$$);
+
+-- Rules fire for a run and for its undo. One that replaces the statement hides the rows from the journal.
+CREATE TABLE seen (v text);
+CREATE RULE inserts AS ON INSERT TO stamped DO ALSO INSERT INTO seen VALUES ('+' || NEW.v);
+CREATE RULE updates AS ON UPDATE TO stamped DO ALSO (INSERT INTO seen VALUES ('=' || OLD.v); NOTIFY stamped);
+CREATE RULE deletes AS ON DELETE TO stamped DO ALSO INSERT INTO seen VALUES ('-' || OLD.v);
+INSERT INTO events VALUES (1, 'c', mar(3));
+CALL scd2.merge('stamped', mar(3), mar(4));
+CALL scd2.undo('stamped');
+SELECT string_agg(v, ' '), history('stamped') FROM seen;
+CREATE OR REPLACE RULE inserts AS ON INSERT TO stamped WHERE NEW.v = 'other' DO INSTEAD NOTHING;
+SELECT refused($$CALL scd2.merge('stamped', mar(3), mar(4))$$);
 
 -- The journal goes when it is no longer wanted.
 SELECT keep(0);

@@ -5,7 +5,7 @@ CREATE EXTENSION btree_gist;
 CREATE TABLE log (id int, v text, at timestamptz);
 CREATE TABLE shape (LIKE log, valid_from timestamptz, valid_to timestamptz);
 
--- A bare table is written directly. A default or a trigger takes INSERT, UPDATE and DELETE.
+-- A table without triggers is written directly. One with them takes INSERT, UPDATE and DELETE.
 CREATE TABLE direct (LIKE shape, CHECK (v <> 'bad'), EXCLUDE USING gist (id WITH =, tstzrange(valid_from, valid_to) WITH &&));
 CREATE UNIQUE INDEX ON direct (id) WHERE valid_to IS NULL;
 CREATE TABLE general (LIKE direct INCLUDING ALL, sk int GENERATED ALWAYS AS IDENTITY, note text DEFAULT 'new',

@@ -1,17 +1,18 @@
 /*
  * row_image.c
- *	  scd2.row_image: a row as an undo journal keeps it.
+ *	  scd2.row_image and scd2.journal_images: rows in the text form of an undo journal.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "base/json.h"
 #include "base/query.h"
-#include "port/pg_bitutils.h"
-#include "utils/guc.h"
+#include "funcapi.h"
 #include "utils/typcache.h"
+#include "write/packed_images.h"
 
 PG_FUNCTION_INFO_V1(scd2_row_image);
+PG_FUNCTION_INFO_V1(scd2_journal_images);
 
 Datum
 scd2_row_image(PG_FUNCTION_ARGS)
@@ -35,4 +36,23 @@ scd2_row_image(PG_FUNCTION_ARGS)
 	}
 	ReleaseTupleDesc(desc);
 	PG_RETURN_JSONB_P(json_end(image));
+}
+
+Datum
+scd2_journal_images(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, images_unpack(PG_GETARG_ARRAYTYPE_P(0), PG_GETARG_BYTEA_PP(1)))
+	{
+		const ImagePair *pair = lfirst(cell);
+		Datum values[] = {Int32GetDatum(foreach_current_index(cell) + 1),
+						  PointerGetDatum(pair->before), PointerGetDatum(pair->after)};
+		bool nulls[] = {false, pair->before == NULL, pair->after == NULL};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	return (Datum) 0;
 }

@@ -21,8 +21,10 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define compat_attrmap_by_name(from, to) build_attrmap_by_name(from, to, false)
 #define compat_range_serialize(type, lower, upper) range_serialize(type, lower, upper, false, NULL)
 #else
+#define compat_attrmap_by_name(from, to) build_attrmap_by_name(from, to)
 #define compat_range_serialize(type, lower, upper) range_serialize(type, lower, upper, false)
 #define member_can_set_role(member, role) is_member_of_role(member, role)
 #endif
@@ -31,10 +33,14 @@
 #define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define compat_index_beginscan(table, index, snapshot, nkeys)                                      \
 	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
+#define compat_is_virtual(attribute) ((attribute)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+#define compat_has_period(constraint) ((constraint)->conperiod)
 #else
 #define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define compat_index_beginscan(table, index, snapshot, nkeys)                                      \
 	index_beginscan(table, index, snapshot, nkeys, 0)
+#define compat_is_virtual(attribute) ((void) (attribute), false)
+#define compat_has_period(constraint) ((void) (constraint), false)
 #endif
 
 static inline void

@@ -7,81 +7,91 @@
 #include "postgres.h"
 
 #include "base/json.h"
+#include "base/names.h"
 #include "base/query.h"
 #include "base/ranges.h"
 #include "commands/target.h"
 #include "commands/undo.h"
 #include "engine/inspect.h"
-#include "port/pg_bitutils.h"
-#include "utils/fmgrprotos.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "write/image_reader.h"
+#include "write/packed_images.h"
 
 typedef struct Undo
 {
-	const ColumnMap *map;
-	int64 run_id;
+	const ColumnMap *map; /* has the columns that scd2 writes */
+	List *source_columns; /* their names, and those of the ones that the target has lost */
+	Journal journal;
 	Writer *writer;
 	TargetRows *stored;
+	ImageReader *reader;
 	ChangeKind kind; /* of the changes that take the run's back */
+	MemoryContext packed_context;
 	MemoryContext row_context;
-
-	/* A row as the run left it, in the target's order of columns. */
-	Datum *values;
-	bool *nulls;
-	bool *known; /* false for a column that was added since */
+	RowValues written; /* a row as the run left it */
 } Undo;
 
-/* Sets the columns that an image has. */
-static void
-read_image(const Undo *undo, Jsonb *image, Datum *values, bool *nulls, bool *known)
+static bool
+is_written_column(const Undo *undo, const char *name)
+{
+	return name_in(undo->source_columns, name) || is_meta_column(undo->map->def, name);
+}
+
+/*
+ * Sets the columns that an image has, and returns their attnums. The target's own columns belong
+ * to its users and triggers, and count only where a deleted row comes back.
+ */
+static List *
+read_image(const Undo *undo, Jsonb *image, RowValues row)
 {
 	const ColumnMap *map = undo->map;
+	List *attnums = NIL;
 	ListCell *cell;
 
 	foreach(cell, json_names(image))
 	{
-		int position = get_attnum(map->target, lfirst(cell)) - 1;
-		char *text = json_get_text(image, lfirst(cell));
-		Form_pg_attribute column;
-		Oid input;
-		Oid parameter;
+		const char *name = lfirst(cell);
+		char *text = json_get_text(image, name);
+		bool is_own = !is_written_column(undo, name);
+		AttrNumber attnum = get_attnum(map->target, name);
 
-		if (position < 0)
+		if (is_own && (undo->kind != CHANGE_INSERT || (attnum <= 0 && text == NULL)))
+			continue;
+		if (attnum <= 0)
 			ereport(
 				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("cannot undo run %lld, because target \"%s\" no longer has column \"%s\"",
-					   (long long) undo->run_id, get_rel_name(map->target), (char *) lfirst(cell)),
+					   (long long) undo->journal.run_id, get_rel_name(map->target), name),
 				errhint("Give the column its old name, or add it again."));
-		column = TupleDescAttr(map->desc, position);
-		getTypeInputInfo(column->atttypid, &input, &parameter);
-		values[position] =
-			text ? OidInputFunctionCall(input, text, parameter, column->atttypmod) : 0;
-		nulls[position] = text == NULL;
-		if (known != NULL)
-			known[position] = true;
+		if (TupleDescAttr(map->desc, attnum - 1)->attgenerated)
+			continue;
+		row.values[attnum - 1] = image_reader_value(undo->reader, attnum, text);
+		row.nulls[attnum - 1] = text == NULL;
+		attnums = lappend_int(attnums, attnum);
 	}
+	return attnums;
 }
 
-/*
- * Whether the row in the builder is as the run left it. Text decides, since that is what
- * was kept.
+/* Whether the row in the builder is as the run left it. Text decides, since not all types have =.
  */
 static bool
-is_unchanged(const Undo *undo)
+is_unchanged(const Undo *undo, List *attnums)
 {
 	const RowBuilder *builder = undo->writer->builder;
+	const RowValues *written = &undo->written;
+	ListCell *cell;
 
-	for (int i = 0; i < undo->map->desc->natts; i++)
+	foreach(cell, attnums)
 	{
+		int i = lfirst_int(cell) - 1;
 		Oid type = TupleDescAttr(undo->map->desc, i)->atttypid;
 
-		if (!undo->known[i] || (undo->nulls[i] && builder->nulls[i]))
+		if (written->nulls[i] && builder->nulls[i])
 			continue;
-		if (undo->nulls[i] || builder->nulls[i] ||
-			strcmp(value_text(type, undo->values[i]), value_text(type, builder->values[i])) != 0)
+		if (written->nulls[i] || builder->nulls[i] ||
+			strcmp(value_text(type, written->values[i]), value_text(type, builder->values[i])) != 0)
 			return false;
 	}
 	return true;
@@ -92,22 +102,23 @@ static Row *
 find_written_row(Undo *undo, Jsonb *image)
 {
 	const ColumnMap *map = undo->map;
+	RowValues written = undo->written;
 	Datum key[INDEX_MAX_KEYS];
 	bool key_nulls[INDEX_MAX_KEYS];
 	int valid_from = map->form.meta[META_VALID_FROM].attnum - 1;
 	Instant at = INSTANT_MIN;
+	List *attnums;
 	RowArray rows;
 
-	memset(undo->nulls, true, map->desc->natts);
-	memset(undo->known, false, map->desc->natts);
-	read_image(undo, image, undo->values, undo->nulls, undo->known);
+	memset(written.nulls, true, map->desc->natts);
+	attnums = read_image(undo, image, written);
 	for (int i = 0; i < map->nkeys; i++)
 	{
-		key[i] = undo->values[map->columns[i].attnum - 1];
-		key_nulls[i] = undo->nulls[map->columns[i].attnum - 1];
+		key[i] = written.values[map->columns[i].attnum - 1];
+		key_nulls[i] = written.nulls[map->columns[i].attnum - 1];
 	}
-	if (!undo->nulls[valid_from])
-		at = instant_from_datum(map->calendar->type, undo->values[valid_from]);
+	if (!written.nulls[valid_from])
+		at = instant_from_datum(map->calendar->type, written.values[valid_from]);
 
 	rows = probe_key(undo->stored, packed_key_create(map, key, key_nulls, makeStringInfo()),
 					 (TimeRange){at, instant_add(at, 1)});
@@ -116,59 +127,105 @@ find_written_row(Undo *undo, Jsonb *image)
 		if (rows.rows[i].packed->at != at)
 			continue;
 		build_from_stored(undo->writer->builder, &rows.rows[i]);
-		if (is_unchanged(undo))
+		if (is_unchanged(undo, attnums))
 			return &rows.rows[i];
 	}
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("cannot undo run %lld, because rows that it wrote have changed since",
-				   (long long) undo->run_id),
-			errdetail("One is the version of key %s that begins at %s.",
-					  key_text(map, key, key_nulls), instant_text(map->calendar->type, at)),
+				   (long long) undo->journal.run_id),
+			errdetail("One is %s.", version_text(map, written)),
 			errhint("Take that change back first, or correct the range with scd2.merge."));
 }
 
+/* Deleted rows come back with the columns that they had. One added since gets its default. */
 static void
-undo_change(void *arg, TupleTableSlot *slot)
+insert_columns(Undo *undo, List *attnums)
 {
-	Undo *undo = arg;
+	Changes *changes = undo->writer->changes;
+	MemoryContext previous = MemoryContextSwitchTo(changes->context);
+
+	if (changes->queues[CHANGE_INSERT] == NULL)
+		changes->columns[CHANGE_INSERT] = list_copy(attnums);
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+undo_change(Undo *undo, const ImagePair *images)
+{
 	RowBuilder *builder = undo->writer->builder;
+	RowValues row = {builder->values, builder->nulls};
 	MemoryContext previous = MemoryContextSwitchTo(undo->row_context);
 	Row *stored = NULL;
 
-	if (slot->tts_isnull[0] != (undo->kind == CHANGE_DELETE) ||
-		slot->tts_isnull[1] != (undo->kind == CHANGE_INSERT))
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("the journal of run %lld lacks a row image", (long long) undo->run_id),
-				errhint("It was changed from outside. Correct the range with scd2.merge."));
+	if ((images->before == NULL) != (undo->kind == CHANGE_DELETE) ||
+		(images->after == NULL) != (undo->kind == CHANGE_INSERT))
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("the journal of run %lld lacks a row image", (long long) undo->journal.run_id),
+			errhint("It was changed from outside. Correct the range with scd2.merge."));
 
 	if (undo->kind == CHANGE_INSERT)
+	{
 		build_from_stored(builder, NULL);
+		insert_columns(undo, read_image(undo, images->before, row));
+	}
 	else
-		stored = find_written_row(undo, DatumGetJsonbP(slot->tts_values[1]));
-	if (undo->kind != CHANGE_DELETE)
-		read_image(undo, DatumGetJsonbP(slot->tts_values[0]), builder->values, builder->nulls,
-				   NULL);
+	{
+		stored = find_written_row(undo, images->after);
+		if (undo->kind != CHANGE_DELETE)
+			read_image(undo, images->before, row);
+	}
 	writer_put(undo->writer, undo->kind, stored);
 
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(undo->row_context);
 }
 
-/* All columns, since a deleted row comes back with its surrogate id and its notes. */
-static ColumnMap *
-whole_layout(const CatalogEntry *entry)
+/* A RowCallback for the journal's before, after, columns and images. */
+static void
+undo_journal_row(void *arg, TupleTableSlot *slot)
 {
-	const ColumnMap *map = column_map_for_target(entry->def, entry->target, NIL);
+	Undo *undo = arg;
+	MemoryContext previous = MemoryContextSwitchTo(undo->packed_context);
+	const Datum *values = slot->tts_values;
+	const bool *nulls = slot->tts_isnull;
 
-	return column_map_for_target(entry->def, entry->target, column_map_other_columns(map));
+	if (nulls[2] || nulls[3])
+		undo_change(undo, &(ImagePair){nulls[0] ? NULL : DatumGetJsonbP(values[0]),
+									   nulls[1] ? NULL : DatumGetJsonbP(values[1])});
+	else
+	{
+		List *pairs = images_unpack(DatumGetArrayTypeP(values[2]), DatumGetByteaPP(values[3]));
+
+		for (int i = list_length(pairs) - 1; i >= 0; i--)
+			undo_change(undo, list_nth(pairs, i));
+	}
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(undo->packed_context);
+}
+
+static ColumnMap *
+written_layout(const Undo *undo, const CatalogEntry *entry)
+{
+	List *names = column_map_other_columns(undo->map);
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (!is_written_column(undo, lfirst(cell)))
+			names = foreach_delete_current(names, cell);
+	}
+	return column_map_for_target(entry->def, entry->target, names);
 }
 
 static WriteCounts
 undo_changes(const CatalogEntry *entry, int64 run_id)
 {
-	Undo undo = {whole_layout(entry), run_id};
-	int natts = undo.map->desc->natts;
+	Undo undo = {column_map_for_target(entry->def, entry->target, NIL),
+				 entry->state.columns,
+				 {entry->journal, run_id}};
 
+	undo.map = written_layout(&undo, entry);
 	undo.stored = target_rows_open(undo.map);
 	if (!probes_prepare(undo.stored, INSTANT_MIN))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -176,21 +233,24 @@ undo_changes(const CatalogEntry *entry, int64 run_id)
 					   get_rel_name(entry->target)),
 				errhint("scd2.repair builds it."));
 	undo.writer = writer_begin(undo.map, NULL, false);
-	undo.values = palloc(natts * sizeof(Datum));
-	undo.nulls = palloc(natts * sizeof(bool));
-	undo.known = palloc(natts * sizeof(bool));
+	undo.written = row_values_create(undo.map);
+	undo.packed_context =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 journal row", ALLOCSET_DEFAULT_SIZES);
 	undo.row_context =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 row", ALLOCSET_DEFAULT_SIZES);
 
 	/* The opposite of each kind of change is at the opposite end of their order. */
+	undo.reader = image_reader_begin(&undo.journal, undo.map);
 	for (undo.kind = 0; undo.kind < NCHANGE_KINDS; undo.kind++)
 		query_each(
 			psprintf(
-				"SELECT before::pg_catalog.jsonb, after::pg_catalog.jsonb FROM %s WHERE (run_id, change) OPERATOR(pg_catalog.=) (%lld, '%s')"
+				"SELECT before::pg_catalog.jsonb, after::pg_catalog.jsonb, columns::pg_catalog.text[], images::pg_catalog.bytea"
+				" FROM %s WHERE (run_id, change) OPERATOR(pg_catalog.=) (%lld, '%s')"
 				" ORDER BY position DESC",
 				relation_sql(entry->journal), (long long) run_id,
 				change_names[NCHANGE_KINDS - 1 - undo.kind]),
-			undo_change, &undo);
+			undo_journal_row, &undo);
+	image_reader_end(undo.reader);
 	target_rows_close(undo.stored);
 	return writer_finish(undo.writer);
 }
@@ -235,14 +295,8 @@ static void
 restore_state(CatalogEntry *entry, int64 run_id)
 {
 	State now = entry->state;
-	Datum before;
-	bool found = query_value(
-		psprintf(
-			"SELECT before::pg_catalog.jsonb FROM %s WHERE (run_id, change) OPERATOR(pg_catalog.=) (%lld, 'state')",
-			relation_sql(entry->journal), (long long) run_id),
-		&before);
 
-	entry->state = state_from_json(found ? DatumGetJsonbP(before) : NULL);
+	entry->state = state_from_json(journal_read(entry->journal, run_id, "state"));
 	entry->state.columns = now.columns;
 	entry->state.horizon = now.horizon;
 	entry->state.replay = now.replay;

@@ -1,62 +1,95 @@
 /*
  * bulk.c
- *	  Writes to a plain table through its access method, as COPY does.
+ *	  Writes below the executor, as COPY does.
  *
- * The access method does storage, TOAST, WAL and statistics. Constraints, indexes and the replica
- * identity are seen to here. A target that needs anything more is written by statements.c.
+ * This file does what concerns the target as a whole: defaults, domains, the choice of a partition
+ * and the journal. bulk_table.c does what concerns the table that takes the row. A target that has
+ * triggers or rules is written by statements.c.
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
-#include "access/heapam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "base/compat.h"
 #include "base/progress.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
+#include "executor/execPartition.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
+#include "read/target_rows.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "write/bulk.h"
-#include "write/row_builder.h"
+#include "write/bulk_table.h"
+#include "write/own_columns.h"
 
-#define MAX_BATCH_ROWS 1000
-#define MAX_BATCH_BYTES (256 * 1024)
+/* New rows wait in memory: this much for each table that has some, but for no more tables. */
+#define BATCH_BYTES ((size_t) 256 * 1024)
+#define MAX_BATCHES 16
+
+/* A bookkeeping column whose type is a domain. The builder makes values of the base type. */
+typedef struct DomainCheck
+{
+	AttrNumber attnum;
+	Oid type;
+	void *cache;
+} DomainCheck;
+
+typedef struct TableEntry
+{
+	Oid relid;
+	BulkTable *table;
+} TableEntry;
 
 struct BulkWriter
 {
-	const ColumnMap *map;
-	EState *estate;
-	ResultRelInfo *info;
-	Relation table;
-	BulkInsertState state;
-	TupleTableSlot *batch[MAX_BATCH_ROWS];
-	int batch_rows;
-	size_t batch_bytes;
-	int64 written;
+	Changes *changes;
+	JournalWriter *journal;
+	Relation root;
+	BulkShared shared;
+	OwnColumns *defaults;
+	List *domains;
+
+	HTAB *entries;
+	List *tables;
+	BulkTable *last; /* the one that was last asked for */
+
+	/* These are NULL unless the target is partitioned. */
+	PartitionTupleRouting *routing;
+	ModifyTableState *routing_state;
+	TupleTableSlot *routing_slot;
+
+	RowValues before;
+	RowValues after;
 };
 
-/* Whether the engine supplies all that an INSERT would, defaults and domain checks included. */
+/* Asks the catalog first, since there may be thousands of partitions, most of them left alone. */
 static bool
-columns_are_plain(const ColumnMap *map)
+table_is_simple(Oid relid)
 {
-	List *written = written_columns(map, CHANGE_INSERT);
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Form_pg_class form;
+	bool is_simple;
 
-	for (int i = 0; i < map->desc->natts; i++)
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	form = (Form_pg_class) GETSTRUCT(tuple);
+	is_simple = form->relkind == RELKIND_PARTITIONED_TABLE ||
+				(form->relkind == RELKIND_RELATION && form->relam == HEAP_TABLE_AM_OID &&
+				 !form->relhassubclass);
+	if (is_simple && (form->relhastriggers || form->relhasrules))
 	{
-		Form_pg_attribute column = TupleDescAttr(map->desc, i);
-		bool is_written = list_member_int(written, column->attnum);
+		Relation table = table_open(relid, NoLock);
 
-		if (column->attisdropped)
-			continue;
-		if (column->attgenerated || column->attidentity ||
-			(!is_written && (column->atthasdef || get_typdefault(column->atttypid) != NULL)))
-			return false;
-		if ((!is_written || is_meta_column(map->def, NameStr(column->attname))) &&
-			get_typtype(column->atttypid) == TYPTYPE_DOMAIN)
-			return false;
+		is_simple = table->trigdesc == NULL && table->rd_rules == NULL;
+		table_close(table, NoLock);
 	}
-	return true;
+	ReleaseSysCache(tuple);
+	return is_simple;
 }
 
 /* Whether this path can do to a target all that SQL would. */
@@ -64,183 +97,271 @@ bool
 bulk_is_possible(const ColumnMap *map)
 {
 	const AclMode needed = ACL_INSERT | ACL_UPDATE | ACL_DELETE;
-	Relation table = table_open(map->target, RowExclusiveLock);
-	bool possible = table->rd_rel->relkind == RELKIND_RELATION && !table->rd_rel->relispartition &&
-					!table->rd_rel->relhassubclass && table->trigdesc == NULL &&
-					table->rd_rules == NULL;
+	ListCell *cell;
 
-	table_close(table, NoLock);
-	return possible && columns_are_plain(map) &&
-		   pg_class_aclmask(map->target, GetUserId(), needed, ACLMASK_ALL) == needed;
+	/* A partition has its ancestors' bounds and publications to heed. */
+	if (get_rel_relispartition(map->target) ||
+		pg_class_aclmask(map->target, GetUserId(), needed, ACLMASK_ALL) != needed)
+		return false;
+	foreach(cell, find_all_inheritors(map->target, RowExclusiveLock, NULL))
+	{
+		if (!table_is_simple(lfirst_oid(cell)))
+			return false;
+	}
+	return !defaults_may_read_tables(map);
 }
 
-/* Opens the target and its indexes for writing. */
-BulkWriter *
-bulk_begin(const ColumnMap *map)
+static List *
+domain_checks(const ColumnMap *map)
 {
-	BulkWriter *bulk = palloc0(sizeof(BulkWriter));
+	List *checks = NIL;
 
-	bulk->map = map;
-	bulk->table = table_open(map->target, RowExclusiveLock);
-	bulk->estate = CreateExecutorState();
-	bulk->estate->es_output_cid = GetCurrentCommandId(true);
-	bulk->estate->es_snapshot = GetActiveSnapshot();
-	bulk->info = makeNode(ResultRelInfo);
-	InitResultRelInfo(bulk->info, bulk->table, 0, NULL, 0);
-	ExecOpenIndices(bulk->info, false);
-	bulk->state = GetBulkInsertState();
+	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
+	{
+		const MetaAttribute *column = &map->form.meta[meta];
+		DomainCheck *check;
+
+		if (column->attnum == InvalidAttrNumber ||
+			TupleDescAttr(map->desc, column->attnum - 1)->atttypid == column->type)
+			continue;
+		check = palloc(sizeof(DomainCheck));
+		*check =
+			(DomainCheck){column->attnum, TupleDescAttr(map->desc, column->attnum - 1)->atttypid};
+		checks = lappend(checks, check);
+	}
+	return checks;
+}
+
+static void
+begin_routing(BulkWriter *bulk)
+{
+	EState *estate = bulk->shared.estate;
+	ModifyTableState *state = bulk->routing_state = makeNode(ModifyTableState);
+
+	state->ps.state = estate;
+	state->operation = CMD_INSERT;
+	state->mt_nrels = 1;
+	state->resultRelInfo = state->rootResultRelInfo = makeNode(ResultRelInfo);
+	InitResultRelInfo(state->resultRelInfo, bulk->root, 0, NULL, 0);
+	bulk->routing = ExecSetupPartitionTupleRouting(estate, bulk->root);
+	bulk->routing_slot =
+		ExecInitExtraTupleSlot(estate, RelationGetDescr(bulk->root), &TTSOpsVirtual);
+}
+
+/* Opens the target for writing. Its partitions are opened as they are needed. */
+BulkWriter *
+bulk_begin(Changes *changes, JournalWriter *journal)
+{
+	const ColumnMap *map = changes->map;
+	EState *estate = CreateExecutorState();
+	MemoryContext previous = MemoryContextSwitchTo(estate->es_query_cxt);
+	BulkWriter *bulk = palloc0(sizeof(BulkWriter));
+	HASHCTL entries = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(TableEntry), .hcxt = CurrentMemoryContext};
+
+	estate->es_output_cid = GetCurrentCommandId(true);
+	estate->es_snapshot = GetActiveSnapshot();
+	bulk->changes = changes;
+	bulk->journal = journal;
+	bulk->root = table_open(map->target, RowExclusiveLock);
+	bulk->shared.estate = estate;
+	bulk->shared.map = map;
+	bulk->defaults = own_defaults(map, changes->columns[CHANGE_INSERT]);
+	bulk->domains = domain_checks(map);
+	bulk->entries = hash_create("scd2 tables", 16, &entries, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	bulk->before = row_values_create(map);
+	bulk->after = row_values_create(map);
+	if (bulk->root->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		begin_routing(bulk);
+	MemoryContextSwitchTo(previous);
 	return bulk;
 }
 
-static TupleTableSlot *
-make_slot(BulkWriter *bulk)
+static BulkTable *
+find_table(BulkWriter *bulk, Oid relid)
 {
-	MemoryContext previous = MemoryContextSwitchTo(bulk->estate->es_query_cxt);
-	TupleTableSlot *slot = table_slot_create(bulk->table, &bulk->estate->es_tupleTable);
+	TableEntry *entry;
+	bool found;
 
-	MemoryContextSwitchTo(previous);
-	return slot;
+	if (likely(bulk->last != NULL && RelationGetRelid(bulk->last->relation) == relid))
+		return bulk->last;
+	entry = hash_search(bulk->entries, &relid, HASH_ENTER, &found);
+	if (!found)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(bulk->shared.estate->es_query_cxt);
+
+		/* ATTACH PARTITION does not wait for a run. */
+		if (!table_is_simple(relid))
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("the partitions of target \"%s\" were changed during the run",
+						   RelationGetRelationName(bulk->root)),
+					errhint("Nothing was written. Run it again."));
+		entry->table =
+			bulk_table_open(&bulk->shared, relid, list_length(bulk->tables) < MAX_BATCHES);
+		bulk->tables = lappend(bulk->tables, entry->table);
+		MemoryContextSwitchTo(previous);
+	}
+	return bulk->last = entry->table;
+}
+
+/* The table in which a row belongs. */
+static BulkTable *
+route(BulkWriter *bulk, RowValues row)
+{
+	TupleTableSlot *slot = bulk->routing_slot;
+	int natts = bulk->shared.map->desc->natts;
+	ResultRelInfo *partition;
+
+	if (bulk->routing == NULL)
+		return find_table(bulk, RelationGetRelid(bulk->root));
+	ExecClearTuple(slot);
+	memcpy(slot->tts_values, row.values, natts * sizeof(Datum));
+	memcpy(slot->tts_isnull, row.nulls, natts * sizeof(bool));
+	partition = ExecFindPartition(bulk->routing_state, bulk->routing_state->resultRelInfo,
+								  bulk->routing, ExecStoreVirtualTuple(slot), bulk->shared.estate);
+	return find_table(bulk, RelationGetRelid(partition->ri_RelationDesc));
+}
+
+static void
+flush_tables(BulkWriter *bulk)
+{
+	ListCell *cell;
+
+	foreach(cell, bulk->tables)
+		bulk_table_flush(lfirst(cell));
+}
+
+static void
+add_row(BulkWriter *bulk, RowValues row)
+{
+	bulk_table_add(route(bulk, row), row);
+	if (bulk->shared.waiting_bytes >= BATCH_BYTES * Min(list_length(bulk->tables), MAX_BATCHES))
+		flush_tables(bulk);
+}
+
+static void
+check_domains(BulkWriter *bulk, ChangeKind kind, RowValues row)
+{
+	ListCell *cell;
+
+	foreach(cell, bulk->domains)
+	{
+		DomainCheck *check = lfirst(cell);
+
+		if (list_member_int(bulk->changes->columns[kind], check->attnum))
+			domain_check(row.values[check->attnum - 1], row.nulls[check->attnum - 1], check->type,
+						 &check->cache, bulk->shared.estate->es_query_cxt);
+	}
 }
 
 /* The access method leaks, so all writing goes on in the executor's context for one row. */
 static MemoryContext
 enter_row_context(BulkWriter *bulk)
 {
-	ResetPerTupleExprContext(bulk->estate);
-	return MemoryContextSwitchTo(GetPerTupleMemoryContext(bulk->estate));
+	ResetPerTupleExprContext(bulk->shared.estate);
+	return MemoryContextSwitchTo(GetPerTupleMemoryContext(bulk->shared.estate));
 }
 
-static void
-check_row(BulkWriter *bulk, TupleTableSlot *slot)
-{
-	slot->tts_tableOid = RelationGetRelid(bulk->table);
-	if (RelationGetDescr(bulk->table)->constr != NULL)
-		ExecConstraints(bulk->info, slot, bulk->estate);
-}
-
-static void
-flush_batch(BulkWriter *bulk)
+/* Inserts a row, now or with later ones. It sets the row's defaults in place. */
+void
+bulk_insert(BulkWriter *bulk, RowValues row)
 {
 	MemoryContext previous = enter_row_context(bulk);
 
-	for (int i = 0; i < bulk->batch_rows; i++)
-		check_row(bulk, bulk->batch[i]);
-	table_multi_insert(bulk->table, bulk->batch, bulk->batch_rows, bulk->estate->es_output_cid, 0,
-					   bulk->state);
-	for (int i = 0; i < bulk->batch_rows; i++)
-	{
-		if (bulk->info->ri_NumIndices > 0)
-			compat_insert_index_tuples(bulk->info, bulk->batch[i], bulk->estate, false);
-		ExecClearTuple(bulk->batch[i]);
-	}
-	bulk->batch_rows = 0;
-	bulk->batch_bytes = 0;
+	own_columns_fill(bulk->defaults, row);
+	check_domains(bulk, CHANGE_INSERT, row);
+	if (bulk->journal != NULL)
+		journal_writer_note(bulk->journal, CHANGE_INSERT, NULL, &row);
+	add_row(bulk, row);
 	MemoryContextSwitchTo(previous);
 }
 
-/* Adds a row, in the target's order of columns, to the batch that is to be inserted. */
-void
-bulk_insert(BulkWriter *bulk, const Datum *values, const bool *nulls)
+static void
+delete_row(BulkWriter *bulk, Place *place)
 {
-	TupleDesc desc = bulk->map->desc;
-	TupleTableSlot *slot = bulk->batch[bulk->batch_rows];
-	HeapTuple tuple;
-	bool is_copy;
+	BulkTable *table = find_table(bulk, place->table);
 
-	if (slot == NULL)
-		slot = bulk->batch[bulk->batch_rows] = make_slot(bulk);
-	memcpy(slot->tts_values, values, desc->natts * sizeof(Datum));
-	memcpy(slot->tts_isnull, nulls, desc->natts * sizeof(bool));
-	tuple = ExecFetchSlotHeapTuple(ExecStoreVirtualTuple(slot), true, &is_copy);
-
-	/* Toasted values are fetched when the batch is written, so count them in full. */
-	bulk->batch_bytes += tuple->t_len;
-	for (int i = 0; i < desc->natts && HeapTupleHasExternal(tuple); i++)
+	if (bulk->journal != NULL)
 	{
-		if (!nulls[i] && TupleDescAttr(desc, i)->attlen == -1)
-			bulk->batch_bytes += toast_datum_size(values[i]);
+		bulk_table_fetch(table, &place->tid, bulk->before);
+		journal_writer_note(bulk->journal, CHANGE_DELETE, &bulk->before, NULL);
 	}
-	if (is_copy)
-		heap_freetuple(tuple);
-
-	if (++bulk->batch_rows == MAX_BATCH_ROWS || bulk->batch_bytes >= MAX_BATCH_BYTES)
-		flush_batch(bulk);
+	bulk_table_delete(table, &place->tid, false);
 }
 
-static TM_Result
-update_row(BulkWriter *bulk, ItemPointer tid, TupleTableSlot *change, List *columns,
-		   TupleTableSlot *old, TupleTableSlot *slot)
+/* A row that leaves its partition may wait for a batch, since a gap breaks no constraint. */
+static void
+update_row(BulkWriter *bulk, ChangeKind kind, RowValues change, Place *place)
 {
-	int natts = bulk->map->desc->natts;
-	ListCell *cell;
+	BulkTable *table = find_table(bulk, place->table);
+	int natts = bulk->shared.map->desc->natts;
 
-	ExecClearTuple(slot);
-	if (!table_tuple_fetch_row_version(bulk->table, tid, bulk->estate->es_snapshot, old))
-		return TM_Deleted;
-	slot_getallattrs(old);
-	memcpy(slot->tts_values, old->tts_values, natts * sizeof(Datum));
-	memcpy(slot->tts_isnull, old->tts_isnull, natts * sizeof(bool));
-	foreach(cell, columns)
+	bulk_table_fetch(table, &place->tid, bulk->before);
+	memcpy(bulk->after.values, bulk->before.values, natts * sizeof(Datum));
+	memcpy(bulk->after.nulls, bulk->before.nulls, natts * sizeof(bool));
+	changes_apply(bulk->changes, kind, change, bulk->after);
+	check_domains(bulk, kind, bulk->after);
+	if (bulk->journal != NULL)
+		journal_writer_note(bulk->journal, kind, &bulk->before, &bulk->after);
+
+	if (!bulk_table_update(table, &place->tid, bulk->after))
 	{
-		slot->tts_values[lfirst_int(cell) - 1] = change->tts_values[lfirst_int(cell) - 1];
-		slot->tts_isnull[lfirst_int(cell) - 1] = change->tts_isnull[lfirst_int(cell) - 1];
+		bulk_table_delete(table, &place->tid, true);
+		add_row(bulk, bulk->after);
 	}
-	check_row(bulk, ExecStoreVirtualTuple(slot));
-	return compat_update_row(bulk->info, tid, slot, bulk->estate);
 }
 
-/* Makes the changes of one kind, and returns their number. */
-int64
-bulk_write(BulkWriter *bulk, Changes *changes, ChangeKind kind)
-{
-	List *columns = written_columns(bulk->map, kind);
-	TupleTableSlot *old = make_slot(bulk);
-	TupleTableSlot *slot = make_slot(bulk);
-	ItemPointerData tid;
-	Oid table;
-
-	if (kind != CHANGE_INSERT)
-		CheckCmdReplicaIdentity(bulk->table, kind == CHANGE_DELETE ? CMD_DELETE : CMD_UPDATE);
-
-	while (changes_next(changes, kind, &table, &tid))
-	{
-		MemoryContext previous;
-		TM_FailureData failure;
-		TM_Result result;
-
-		progress_count(++bulk->written);
-		if (kind == CHANGE_INSERT)
-		{
-			bulk_insert(bulk, changes->slot->tts_values, changes->slot->tts_isnull);
-			continue;
-		}
-
-		previous = enter_row_context(bulk);
-		if (kind == CHANGE_DELETE)
-			result = table_tuple_delete(bulk->table, &tid, bulk->estate->es_output_cid,
-										bulk->estate->es_snapshot, InvalidSnapshot, true, &failure,
-										false);
-		else
-			result = update_row(bulk, &tid, changes->slot, columns, old, slot);
-		if (result != TM_Ok)
-			refuse_changed_row(bulk->map->target);
-		MemoryContextSwitchTo(previous);
-	}
-	ExecClearTuple(slot);
-	ExecClearTuple(old);
-	return tuplestore_tuple_count(changes->queues[kind]);
-}
-
-/* Writes the last batch, and closes the target. */
+/* Writes the rows that wait, and closes the target. */
 void
 bulk_end(BulkWriter *bulk)
 {
-	if (bulk->batch_rows > 0)
-		flush_batch(bulk);
-	FreeBulkInsertState(bulk->state);
-	table_finish_bulk_insert(bulk->table, 0);
-	ExecCloseIndices(bulk->info);
-	ExecResetTupleTable(bulk->estate->es_tupleTable, false);
-	FreeExecutorState(bulk->estate);
-	table_close(bulk->table, NoLock);
+	EState *estate = bulk->shared.estate;
+	MemoryContext previous = enter_row_context(bulk);
+	ListCell *cell;
+
+	flush_tables(bulk);
+	MemoryContextSwitchTo(previous);
+	ExecResetTupleTable(estate->es_tupleTable, false);
+	foreach(cell, bulk->tables)
+		bulk_table_close(lfirst(cell));
+	if (bulk->routing != NULL)
+		ExecCleanupTupleRouting(bulk->routing_state, bulk->routing);
+	table_close(bulk->root, NoLock);
+	FreeExecutorState(estate);
+}
+
+/* Makes all the queued changes, and counts those of each kind in "written". */
+void
+bulk_write(Changes *changes, JournalWriter *journal, int64 *written)
+{
+	BulkWriter *bulk = NULL;
+	int64 total = 0;
+
+	for (ChangeKind kind = 0; kind < NCHANGE_KINDS; kind++)
+	{
+		RowValues row;
+		Place place;
+
+		if (changes->queues[kind] == NULL)
+			continue;
+		if (bulk == NULL)
+			bulk = bulk_begin(changes, journal);
+		for (; changes_next(changes, kind, &row, &place); written[kind]++)
+		{
+			MemoryContext previous = enter_row_context(bulk);
+
+			progress_count(++total);
+			if (kind == CHANGE_INSERT)
+				bulk_insert(bulk, row);
+			else if (kind == CHANGE_DELETE)
+				delete_row(bulk, &place);
+			else
+				update_row(bulk, kind, row, &place);
+			MemoryContextSwitchTo(previous);
+		}
+		changes_discard(changes, kind);
+		progress_report(total);
+	}
+	if (bulk != NULL)
+		bulk_end(bulk);
 }

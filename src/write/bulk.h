@@ -1,18 +1,22 @@
 /*
  * bulk.h
- *	  Writes through the table's access method, as COPY does.
+ *	  Writes below the executor, as COPY does.
  */
 #ifndef SCD2_BULK_H
 #define SCD2_BULK_H
 
 #include "write/changes.h"
+#include "write/journal_writer.h"
 
 typedef struct BulkWriter BulkWriter;
 
+/* "journal" may be NULL. */
 extern bool bulk_is_possible(const ColumnMap *map);
-extern BulkWriter *bulk_begin(const ColumnMap *map);
-extern void bulk_insert(BulkWriter *bulk, const Datum *values, const bool *nulls);
-extern int64 bulk_write(BulkWriter *bulk, Changes *changes, ChangeKind kind);
+extern void bulk_write(Changes *changes, JournalWriter *journal, int64 *written);
+
+/* For new rows that need no queue. */
+extern BulkWriter *bulk_begin(Changes *changes, JournalWriter *journal);
+extern void bulk_insert(BulkWriter *bulk, RowValues row);
 extern void bulk_end(BulkWriter *bulk);
 
 #endif

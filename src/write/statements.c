@@ -1,138 +1,299 @@
 /*
  * statements.c
- *	  Writes with DELETE, UPDATE and INSERT, so that triggers, foreign keys, defaults and
- *	  partitions all behave as they do for any other statement.
+ *	  Writes with DELETE, UPDATE and INSERT, so that triggers, foreign keys and rules behave as they
+ *	  do for any other statement.
+ *
+ * A statement skips in silence a row that is not where it was. So the rows are locked against other
+ * sessions, followed when this run's own triggers have updated them, and counted afterwards.
  */
 #include "postgres.h"
 
-#include "base/names.h"
+#include "access/table.h"
+#include "base/compat.h"
+#include "base/progress.h"
 #include "base/query.h"
-#include "executor/spi.h"
-#include "utils/builtins.h"
-#include "utils/guc.h"
-#include "utils/plancache.h"
+#include "base/ranges.h"
+#include "catalog/pg_inherits.h"
+#include "commands/trigger.h"
+#include "read/target_rows.h"
+#include "rewrite/prs2lock.h"
+#include "rewrite/rewriteDefine.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
-#include "write/row_builder.h"
+#include "write/dml.h"
+#include "write/foreign_keys.h"
 #include "write/statements.h"
 
-#define CHANGES "scd2_changes"
-
-/* A statement would skip in silence a row that another session has changed, so lock them first. */
-void
-statements_lock_rows(Changes *changes, TargetRows *stored)
+typedef struct Steps
 {
+	Changes *changes;
+	JournalWriter *journal;
+
+	/* The first shows the rows as the run read them, the others as each kind found them. */
+	Snapshot start;
+	Snapshot before[NCHANGE_KINDS];
+	const char *doing; /* for the context of errors */
+} Steps;
+
+/* A copy of the active snapshot that later commands leave as it is. */
+static Snapshot
+keep_snapshot(void)
+{
+	Snapshot snapshot;
+
+	PushCopiedSnapshot(GetActiveSnapshot());
+	snapshot = RegisterSnapshot(GetActiveSnapshot());
+	PopActiveSnapshot();
+	return snapshot;
+}
+
+static void
+lock_rows(Changes *changes)
+{
+	TargetRows *stored = target_rows_open(changes->map);
+
 	for (ChangeKind kind = 0; kind < CHANGE_INSERT; kind++)
 	{
-		ItemPointerData tid;
-		Oid table;
+		RowValues row;
+		Place place;
 
-		while (changes->queues[kind] != NULL && changes_next(changes, kind, &table, &tid))
-			target_row_lock(stored, table, &tid);
+		while (changes->queues[kind] != NULL && changes_next(changes, kind, &row, &place))
+			target_row_lock(stored, place.table, &place.tid);
 	}
+	target_rows_close(stored);
 }
 
-/* The condition that picks the stored row of change "c" in the target under an alias. */
-static char *
-place_sql(const Changes *changes, const char *alias)
+static void
+refuse_lost_row(const Steps *steps, ChangeKind kind, Place *place)
 {
-	return psprintf(
-		"%s.ctid OPERATOR(pg_catalog.=) c.place AND %s.tableoid OPERATOR(pg_catalog.=) c.place_table AND %s",
-		alias, alias, stored_form_since_sql(&changes->map->form, changes->earliest_end, alias));
+	const ColumnMap *map = steps->changes->map;
+	RowValues row = row_values_create(map);
+
+	PushActiveSnapshot(steps->start);
+	target_row_fetch(target_rows_open(map), place->table, &place->tid, row.values, row.nulls);
+	ereport(
+		ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+		errmsg("cannot %s %s, because its row is gone", change_verb(kind), version_text(map, row)),
+		errdetail(
+			"A trigger, a rule or a foreign key's action deleted the row, or moved it to another partition, in an earlier step of this run."),
+		errhint(
+			"Change it so that it leaves the other versions in place; ON DELETE SET NULL does."));
 }
 
-static char *
-statement_sql(const Changes *changes, ChangeKind kind)
+/* Moves a place on to the row's newest form, and returns false if that is not in the same table. */
+static bool
+follow_row(Place *place)
 {
-	const ColumnMap *map = changes->map;
-	const char *target = relation_sql(map->target);
-	List *names = NIL;
-	List *values = NIL;
+	Relation table = table_open(place->table, NoLock);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	bool found = table_tuple_fetch_row_version(table, &place->tid, GetActiveSnapshot(), slot);
+
+	if (!found)
+	{
+		TableScanDesc scan = table_beginscan_tid(table, GetActiveSnapshot());
+
+		table_tuple_get_latest_tid(scan, &place->tid);
+		table_endscan(scan);
+		found = table_tuple_fetch_row_version(table, &place->tid, GetActiveSnapshot(), slot);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_close(table, NoLock);
+	return found;
+}
+
+/* Queues the changes of a kind anew, with the places that their rows have now. */
+static void
+follow_rows(const Steps *steps, ChangeKind kind)
+{
+	Changes *changes = steps->changes;
+	Changes *followed = changes_create(changes->map);
+	RowValues row;
+	Place place;
+
+	changes_rewind(changes, kind);
+	while (changes_next(changes, kind, &row, &place))
+	{
+		Place now = place;
+
+		if (!follow_row(&now))
+			refuse_lost_row(steps, kind, &place);
+		/* Its end may have changed too. */
+		if (!ItemPointerEquals(&now.tid, &place.tid))
+			changes->earliest_end = INSTANT_MIN;
+		changes_put(followed, kind, row, &now);
+	}
+	changes_discard(changes, kind);
+	changes->queues[kind] = followed->queues[kind];
+}
+
+/* An update that moves a row to another partition also fires the triggers of the other two. */
+static bool
+trigger_may_skip(Oid target, CmdType command)
+{
+	bool found = false;
 	ListCell *cell;
 
-	foreach(cell, written_columns(map, kind))
+	foreach(cell, find_all_inheritors(target, RowExclusiveLock, NULL))
 	{
-		names = lappend(names, NameStr(TupleDescAttr(map->desc, lfirst_int(cell) - 1)->attname));
-		values = lappend(values, psprintf("c.c%d", lfirst_int(cell)));
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+		const TriggerDesc *triggers = table->trigdesc;
+		bool may_move = command == CMD_UPDATE && table->rd_rel->relispartition;
+
+		found |= triggers != NULL &&
+				 ((triggers->trig_update_before_row && command == CMD_UPDATE) ||
+				  (triggers->trig_insert_before_row && (command == CMD_INSERT || may_move)) ||
+				  (triggers->trig_delete_before_row && (command == CMD_DELETE || may_move)));
+		table_close(table, NoLock);
 	}
-	if (kind == CHANGE_INSERT)
-		return psprintf("INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM " CHANGES
-						" c",
-						target, name_list_text(names), list_text(values));
-	if (kind == CHANGE_DELETE)
-		return psprintf("DELETE FROM %s t USING " CHANGES " c WHERE %s", target,
-						place_sql(changes, "t"));
-	return psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM " CHANGES " c WHERE %s", target,
-					name_list_text(names), list_text(values), place_sql(changes, "t"));
+	return found;
 }
 
-/* The rows come from RETURNING, since a trigger or a default may have had a hand in them. */
-static char *
-journaled_sql(const Changes *changes, ChangeKind kind, const Journal *journal)
+/* Whether a DO INSTEAD rule is in force for a command. "returns" is whether one has RETURNING. */
+static bool
+has_instead_rule(Oid target, CmdType command, bool *returns)
 {
-	const char *image = "scd2.row_image(t.*)";
-	const char *before = kind == CHANGE_DELETE ? image : "NULL::pg_catalog.jsonb";
-	const char *after = kind == CHANGE_DELETE ? "NULL::pg_catalog.jsonb" : image;
+	Relation table = table_open(target, NoLock);
+	char idle = SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ? RULE_FIRES_ON_ORIGIN
+																		   : RULE_FIRES_ON_REPLICA;
+	bool found = false;
 
-	if (kind != CHANGE_INSERT && kind != CHANGE_DELETE)
-		before = psprintf("(SELECT scd2.row_image(o.*) FROM %s o WHERE %s)",
-						  relation_sql(changes->map->target), place_sql(changes, "o"));
-	return psprintf("WITH written (before, after) AS (%s RETURNING %s, %s)"
-					" INSERT INTO %s (run_id, change, position, before, after)"
-					" SELECT " INT64_FORMAT
-					", '%s', pg_catalog.row_number() OVER (), before, after FROM written",
-					statement_sql(changes, kind), before, after, relation_sql(journal->relid),
-					journal->run_id, change_names[kind]);
+	*returns = false;
+	for (int i = 0; table->rd_rules != NULL && i < table->rd_rules->numLocks; i++)
+	{
+		const RewriteRule *rule = table->rd_rules->rules[i];
+		ListCell *cell;
+
+		if (rule->event != command || !rule->isInstead || rule->enabled == RULE_DISABLED ||
+			rule->enabled == idle)
+			continue;
+		found = true;
+		foreach(cell, rule->actions)
+			*returns |= lfirst_node(Query, cell)->returningList != NIL;
+	}
+	table_close(table, NoLock);
+	return found;
+}
+
+static int64
+count_rows(Oid target, Snapshot snapshot)
+{
+	Datum count;
+
+	PushActiveSnapshot(snapshot);
+	query_value(psprintf("SELECT pg_catalog.count(*) FROM %s", relation_sql(target)), &count);
+	PopActiveSnapshot();
+	return DatumGetInt64(count);
+}
+
+static void
+make_changes(Steps *steps, ChangeKind kind, bool fires_triggers, int64 *written)
+{
+	Oid target = steps->changes->map->target;
+	int64 meant = tuplestore_tuple_count(steps->changes->queues[kind]);
+	bool returns;
+	bool has_rule = has_instead_rule(target, dml_command(kind), &returns);
+
+	if (has_rule && !returns && steps->journal != NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("keep_undo cannot follow the DO INSTEAD rule of target \"%s\"",
+					   get_rel_name(target)),
+				errdetail("The rule does not say which rows it wrote."),
+				errhint("Drop the rule, or set keep_undo => 0."));
+
+	steps->before[kind] = keep_snapshot();
+	*written = dml_run(steps->changes, kind, steps->journal, fires_triggers);
+
+	/* What a rule inserts into the target's children is not counted. */
+	if (*written < meant && has_rule && kind == CHANGE_INSERT)
+		*written =
+			count_rows(target, GetActiveSnapshot()) - count_rows(target, steps->before[kind]);
+	if (*written < meant && !trigger_may_skip(target, dml_command(kind)))
+		ereport(ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+				errmsg("could %s only %lld of %lld rows of target \"%s\"", change_verb(kind),
+					   (long long) *written, (long long) meant, get_rel_name(target)),
+				errdetail("The history would be wrong without the others."),
+				errhint("Drop or disable the rule that diverts or removes them."));
 }
 
 /*
- * The plan must be a loop over the changes that fetches each row by its place: that reads nothing
- * else, and keeps their order. The settings end before any trigger runs.
+ * A fact's period may span a version that is closed and the one that follows it. Its foreign key
+ * holds only when both are written, so all steps then count as one statement for AFTER triggers.
  */
-static SPIPlanPtr
-plan_statement(const char *sql)
+static void
+make_all_changes(Steps *steps, int64 *written)
 {
-	static const char *const disabled[] = {"enable_hashjoin",
-										   "enable_mergejoin",
-										   "enable_seqscan",
-										   "enable_indexscan",
-										   "enable_bitmapscan",
-										   "enable_material",
-										   "jit"};
-	int nest = NewGUCNestLevel();
-	SPIPlanPtr plan = SPI_prepare(sql, 0, NULL);
+	Changes *changes = steps->changes;
+	bool as_one = has_period_reference(changes->map->target);
+	int64 total = 0;
+	bool is_first = true;
 
-	if (plan == NULL)
-		elog(ERROR, "could not prepare \"%s\": %s", sql, SPI_result_code_string(SPI_result));
-	for (size_t i = 0; i < lengthof(disabled); i++)
-		setting_override(disabled[i], "off");
-	setting_override("enable_nestloop", "on");
-	setting_override("enable_tidscan", "on");
-	ReleaseCachedPlan(SPI_plan_get_cached_plan(plan), NULL);
-	AtEOXact_GUC(true, nest);
-	return plan;
+	if (as_one)
+		AfterTriggerBeginQuery();
+	for (ChangeKind kind = 0; kind < NCHANGE_KINDS; kind++)
+	{
+		if (changes->queues[kind] == NULL)
+			continue;
+		steps->doing = kind == CHANGE_INSERT   ? "inserting"
+					   : kind == CHANGE_DELETE ? "deleting"
+											   : "updating";
+		if (!is_first && kind != CHANGE_INSERT)
+			follow_rows(steps, kind);
+		is_first = false;
+		make_changes(steps, kind, !as_one, &written[kind]);
+		progress_report(total += written[kind]);
+	}
+	if (as_one)
+	{
+		EState *estate = CreateExecutorState();
+
+		steps->doing = "writing";
+		AfterTriggerEndQuery(estate);
+		ExecResetTupleTable(estate->es_tupleTable, false);
+		ExecCloseResultRelations(estate);
+		FreeExecutorState(estate);
+	}
 }
 
-/* Makes the changes of one kind, and returns how many rows that wrote. */
-int64
-statements_write(Changes *changes, ChangeKind kind, const Journal *journal)
+typedef struct Context
 {
-	EphemeralNamedRelationData queue = {
-		.md = {.name = CHANGES,
-			   .tupdesc = changes->slot->tts_tupleDescriptor,
-			   .enrtype = ENR_NAMED_TUPLESTORE,
-			   .enrtuples = (double) tuplestore_tuple_count(changes->queues[kind])},
-		.reldata = changes->queues[kind]};
-	char *sql = journal ? journaled_sql(changes, kind, journal) : statement_sql(changes, kind);
-	int64 written;
-	int result;
+	const Steps *steps;
+	const char *target;
+} Context;
 
-	SPI_connect();
-	SPI_register_relation(&queue);
-	result = SPI_execute_snapshot(plan_statement(sql), NULL, NULL, GetActiveSnapshot(),
-								  InvalidSnapshot, false, true, 0);
-	if (result < 0)
-		elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(result));
-	written = (int64) SPI_processed;
-	SPI_finish();
-	return written;
+static void
+show_step(void *arg)
+{
+	const Context *context = arg;
+
+	errcontext("while %s versions of target \"%s\"", context->steps->doing, context->target);
+}
+
+/* Makes all the queued changes, and counts those of each kind in "written". */
+void
+statements_write(Changes *changes, JournalWriter *journal, int64 *written)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	Steps *steps = palloc(sizeof(Steps));
+	ErrorContextCallback callback = {error_context_stack, show_step,
+									 &(Context){steps, get_rel_name(changes->map->target)}};
+
+	lock_rows(changes);
+	*steps = (Steps){changes, journal, keep_snapshot(), .doing = "writing"};
+	PG_TRY();
+	{
+		error_context_stack = &callback;
+		make_all_changes(steps, written);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(memory);
+		if (geterrcode() == ERRCODE_FOREIGN_KEY_VIOLATION)
+			rethrow_with_version(changes, steps->before);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+
+	UnregisterSnapshot(steps->start);
+	for (ChangeKind kind = 0; kind < NCHANGE_KINDS; kind++)
+		UnregisterSnapshot(steps->before[kind]);
 }

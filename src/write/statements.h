@@ -5,11 +5,9 @@
 #ifndef SCD2_STATEMENTS_H
 #define SCD2_STATEMENTS_H
 
-#include "read/target_rows.h"
 #include "write/changes.h"
-#include "write/journal.h"
+#include "write/journal_writer.h"
 
-extern void statements_lock_rows(Changes *changes, TargetRows *stored);
-extern int64 statements_write(Changes *changes, ChangeKind kind, const Journal *journal);
+extern void statements_write(Changes *changes, JournalWriter *journal, int64 *written);
 
 #endif

@@ -10,6 +10,7 @@
 #include "base/progress.h"
 #include "base/query.h"
 #include "write/bulk.h"
+#include "write/own_columns.h"
 #include "write/statements.h"
 #include "write/writer.h"
 
@@ -20,12 +21,14 @@ writer_begin(const ColumnMap *map, const Journal *journal, bool target_is_empty)
 	Writer *writer = palloc0(sizeof(Writer));
 
 	writer->map = map;
-	writer->journal = journal;
 	writer->builder = row_builder_create(map);
 	writer->changes = changes_create(map);
-	writer->is_plain = journal == NULL && bulk_is_possible(map);
-	if (writer->is_plain && target_is_empty)
-		writer->bulk = bulk_begin(map);
+	if (journal != NULL)
+		writer->journal = journal_writer_begin(journal, map);
+	writer->is_bulk = bulk_is_possible(map);
+	writer->is_plain = writer->is_bulk && !defaults_depend_on_order(map);
+	if (writer->is_bulk && target_is_empty)
+		writer->stream = bulk_begin(writer->changes, writer->journal);
 	return writer;
 }
 
@@ -33,17 +36,22 @@ writer_begin(const ColumnMap *map, const Journal *journal, bool target_is_empty)
 void
 writer_put(Writer *writer, ChangeKind kind, const Row *stored)
 {
-	RowBuilder *builder = writer->builder;
+	RowValues row = {writer->builder->values, writer->builder->nulls};
+	Changes *changes = writer->changes;
 
-	if (writer->bulk != NULL)
+	if (writer->stream != NULL)
 	{
 		Assert(kind == CHANGE_INSERT);
-		bulk_insert(writer->bulk, builder->values, builder->nulls);
-		writer->counts.inserted++;
-		return;
+		bulk_insert(writer->stream, row);
+		writer->streamed++;
 	}
-
-	changes_put(writer->changes, kind, builder->values, builder->nulls, stored);
+	else if (stored == NULL)
+		changes_put(changes, kind, row, NULL);
+	else
+	{
+		changes_put(changes, kind, row, &(Place){stored->packed->table, stored->packed->tid});
+		changes->earliest_end = Min(changes->earliest_end, stored->packed->until);
+	}
 }
 
 static void
@@ -73,30 +81,31 @@ writer_put_chain(void *writer, const Chain *chain)
 WriteCounts
 writer_finish(Writer *writer)
 {
-	WriteCounts *counts = &writer->counts;
+	WriteCounts counts = {0};
+	int64 written[NCHANGE_KINDS] = {[CHANGE_INSERT] = writer->streamed};
 
 	progress_phase("writing");
-	if (!writer->is_plain)
-		statements_lock_rows(writer->changes, writer->builder->stored);
 	row_builder_destroy(writer->builder);
+	if (writer->stream != NULL)
+		bulk_end(writer->stream);
+	else if (writer->is_bulk)
+		bulk_write(writer->changes, writer->journal, written);
+	else
+		statements_write(writer->changes, writer->journal, written);
+	if (writer->journal != NULL)
+		journal_writer_end(writer->journal);
+	query_see_own_writes();
 
 	for (ChangeKind kind = 0; kind < NCHANGE_KINDS; kind++)
 	{
-		int64 *count = kind == CHANGE_INSERT   ? &counts->inserted
-					   : kind == CHANGE_DELETE ? &counts->deleted
-											   : &counts->updated;
-
-		if (writer->changes->queues[kind] == NULL)
-			continue;
-		if (writer->is_plain && writer->bulk == NULL)
-			writer->bulk = bulk_begin(writer->map);
-		*count += writer->is_plain ? bulk_write(writer->bulk, writer->changes, kind)
-								   : statements_write(writer->changes, kind, writer->journal);
-		progress_report(counts->inserted + counts->updated + counts->deleted);
+		if (kind == CHANGE_INSERT)
+			counts.inserted += written[kind];
+		else if (kind == CHANGE_DELETE)
+			counts.deleted += written[kind];
+		else
+			counts.updated += written[kind];
 		changes_discard(writer->changes, kind);
 	}
-	if (writer->bulk != NULL)
-		bulk_end(writer->bulk);
-	query_see_own_writes();
-	return *counts;
+	progress_report(counts.inserted + counts.updated + counts.deleted);
+	return counts;
 }

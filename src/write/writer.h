@@ -19,13 +19,16 @@ typedef struct WriteCounts
 typedef struct Writer
 {
 	const ColumnMap *map;
-	const Journal *journal; /* or NULL */
 	RowBuilder *builder;
-	WriteCounts counts;
 	Changes *changes;
+	struct JournalWriter *journal; /* or NULL */
 
-	bool is_plain;			 /* whether the bulk path can do all that SQL would */
-	struct BulkWriter *bulk; /* set early if there is nothing to wait for */
+	bool is_plain; /* no trigger or default can tell in which order the keys come */
+	bool is_bulk;  /* the bulk path can do all that SQL would */
+
+	/* Set if the target was empty, so that new rows have nothing to wait for. */
+	struct BulkWriter *stream;
+	int64 streamed;
 } Writer;
 
 /* These need a snapshot that the caller has pushed as a copy. */

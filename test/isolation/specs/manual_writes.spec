@@ -12,8 +12,8 @@ teardown { DROP TABLE history, log; }
 
 session m
 setup               { SET datestyle = iso; }
-# A target with an identity column is written with ordinary statements, and a plain one directly.
-step m_identity     { ALTER TABLE history ADD n int GENERATED ALWAYS AS IDENTITY; }
+# A target with a trigger is written with ordinary statements, and a plain one directly.
+step m_trigger      { CREATE TRIGGER t BEFORE UPDATE ON history FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger(); }
 step m_committed    { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step m_repeatable   { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step m_serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; }
@@ -41,11 +41,11 @@ permutation u_begin u_lock m_merge u_commit m_show
 permutation u_begin u_update_other m_merge u_commit
 permutation m_committed m_merge u_update m_commit m_show
 
-permutation m_identity u_begin u_update m_committed m_merge u_commit m_commit m_merge m_show
-permutation m_identity u_begin u_update m_repeatable m_merge u_commit m_commit m_show
-permutation m_identity u_begin u_update m_serializable m_merge u_commit m_commit m_show
-permutation m_identity u_begin u_delete m_merge u_commit m_show
-permutation m_identity u_begin u_update m_merge u_rollback m_show
+permutation m_trigger u_begin u_update m_committed m_merge u_commit m_commit m_merge m_show
+permutation m_trigger u_begin u_update m_repeatable m_merge u_commit m_commit m_show
+permutation m_trigger u_begin u_update m_serializable m_merge u_commit m_commit m_show
+permutation m_trigger u_begin u_delete m_merge u_commit m_show
+permutation m_trigger u_begin u_update m_merge u_rollback m_show
 
 # VACUUM runs beside a run. VACUUM FULL waits for it.
 permutation m_committed m_merge u_vacuum m_commit m_show

@@ -1,0 +1,1 @@
+@include routines/journal_images.sql

@@ -1,0 +1,15 @@
+/*
+ * dml.h
+ *	  The one DELETE, UPDATE or INSERT that makes the changes of a kind.
+ */
+#ifndef SCD2_DML_H
+#define SCD2_DML_H
+
+#include "write/changes.h"
+#include "write/journal_writer.h"
+
+extern CmdType dml_command(ChangeKind kind);
+extern int64 dml_run(Changes *changes, ChangeKind kind, JournalWriter *journal,
+					 bool fires_triggers);
+
+#endif
