@@ -1,6 +1,7 @@
 -- The bulk path does what statements would. Each target has a twin that a trigger sends the other way.
 \a\t
 CALL begin_test('bulk');
+-- Extension only
 SET client_min_messages = warning;
 CREATE TABLE log AS SELECT id, chr(96 + day) AS v, mar(day) AS at FROM unnest('{3,1,NULL,2}'::int[]) id, generate_series(1, 6) day;
 CREATE DOMAIN label AS text DEFAULT 'unnamed' NOT NULL;

@@ -94,6 +94,18 @@ SELECT string_agg(v, ' '), history('stamped') FROM seen;
 CREATE OR REPLACE RULE inserts AS ON INSERT TO stamped WHERE NEW.v = 'other' DO INSTEAD NOTHING;
 SELECT refused($$CALL scd2.merge('stamped', mar(3), mar(4))$$);
 
+-- Undo stamps written_at anew, for readers that load incrementally, and the next undo does not mind.
+CREATE TABLE days AS SELECT 1 AS id, day AS v, mar(day) AS at FROM generate_series(1, 3) day;
+SELECT scd2.define('loaded', source => 'days', key => 'id', updated_at => 'at', column_names => '{"written_at": "stamp"}', keep_undo => 3);
+SELECT sum(inserted) FROM generate_series(1, 3) day, scd2.apply('loaded', mar(day), mar(day + 1));
+DELETE FROM days WHERE v = 3;
+SELECT deleted FROM scd2.apply('loaded', mar(3), mar(4), prune => true, force => true);
+SELECT max(stamp) AS mark FROM loaded \gset
+CALL scd2.undo('loaded');
+SELECT history('loaded', format('stamp > %L', :'mark'));
+CALL scd2.undo('loaded');
+SELECT history('loaded');
+
 -- The journal goes when it is no longer wanted.
 SELECT keep(0);
 DROP TABLE state;

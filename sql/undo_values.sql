@@ -1,6 +1,7 @@
 -- Undo gives back the very values, whatever has happened to settings and types since the run.
 \a\t
 CALL begin_test('undo_values');
+-- Extension only
 SET client_min_messages = warning;
 CREATE TYPE mood AS ENUM ('sad', 'fine', 'a "b"');
 CREATE TYPE pair AS (m mood, n int);

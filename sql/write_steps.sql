@@ -1,6 +1,7 @@
 -- A run writes every row that it meant to, whatever its own statements set off.
 \a\t
 CALL begin_test('write_steps');
+-- Extension only
 CREATE TABLE log AS SELECT 1 AS id, chr(96 + day) AS v, mar(day) AS at FROM generate_series(1, 3) day;
 CREATE TABLE h (sk serial PRIMARY KEY, next_sk int, LIKE log, valid_from timestamptz, valid_to timestamptz);
 SELECT inserted FROM scd2.apply(scd2.define('h', source => 'log', key => 'id', updated_at => 'at', keep_undo => 1));

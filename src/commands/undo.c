@@ -88,6 +88,9 @@ is_unchanged(const Undo *undo, List *attnums)
 		int i = lfirst_int(cell) - 1;
 		Oid type = TupleDescAttr(undo->map->desc, i)->atttypid;
 
+		/* An undo or an erasure since has stamped it anew. */
+		if (i + 1 == undo->map->form.meta[META_WRITTEN_AT].attnum)
+			continue;
 		if (written->nulls[i] && builder->nulls[i])
 			continue;
 		if (written->nulls[i] || builder->nulls[i] ||
@@ -142,10 +145,15 @@ static void
 insert_columns(Undo *undo, List *attnums)
 {
 	Changes *changes = undo->writer->changes;
-	MemoryContext previous = MemoryContextSwitchTo(changes->context);
+	AttrNumber written_at = undo->map->form.meta[META_WRITTEN_AT].attnum;
+	MemoryContext previous;
 
-	if (changes->queues[CHANGE_INSERT] == NULL)
-		changes->columns[CHANGE_INSERT] = list_copy(attnums);
+	if (changes->queues[CHANGE_INSERT] != NULL)
+		return;
+	previous = MemoryContextSwitchTo(changes->context);
+	attnums = list_copy(attnums);
+	changes->columns[CHANGE_INSERT] =
+		written_at ? list_append_unique_int(attnums, written_at) : attnums;
 	MemoryContextSwitchTo(previous);
 }
 
@@ -175,6 +183,7 @@ undo_change(Undo *undo, const ImagePair *images)
 		if (undo->kind != CHANGE_DELETE)
 			read_image(undo, images->before, row);
 	}
+	build_written_at(builder);
 	writer_put(undo->writer, undo->kind, stored);
 
 	MemoryContextSwitchTo(previous);
