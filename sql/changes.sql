@@ -31,6 +31,12 @@ SELECT listed('NULL::h, mar(4), net => true');
 SELECT inserted FROM scd2.apply(scd2.define('every', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'gone'));
 SELECT listed($$NULL::every, mar(2), key_filter => 'id = 1'$$);
 
+-- A key is inserted when its event happened, however early its first version is made to begin.
+SELECT inserted FROM scd2.apply(scd2.define('early', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'gone',
+                                            first_valid_from => $$date '1900-01-01'$$, valid_to_offset => '1 ms',
+                                            hard_deletes => 'new_record', flag_values => 'J,N', layout => 'dbt', strategy => 'log'));
+SELECT listed('NULL::early, mar(2), mar(5)');
+
 -- Values compare as in a run, whatever the search path. Columns may have the query's own names.
 CREATE SCHEMA changes_types;
 CREATE EXTENSION citext SCHEMA changes_types;
@@ -51,4 +57,5 @@ SELECT refused($$SELECT listed('NULL::log')$$);
 SELECT refused($$SELECT listed('NULL::h, mar(2), mar(1)')$$);
 SELECT refused(format('SELECT FROM scd2.changes(NULL::h, key_filter => %L)', key_filter))
 FROM unnest(ARRAY['v = ''a''', 'id', '', 'true) OR (true', 'true; DROP TABLE log', 'true END IS NULL; SELECT CASE WHEN true THEN true', 'max(id) = 1']) key_filter;
-DROP EXTENSION citext CASCADE;
+DROP TABLE odd, changes.line;
+DROP EXTENSION citext;

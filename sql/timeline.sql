@@ -16,6 +16,11 @@ SELECT scd2.create_timeline('joined', 'account, "Customer"', columns => 'status,
 SELECT columns_of('joined'), obj_description('joined'::regclass);
 SELECT history('joined', 'concat(status, city)');
 
+-- It is stored as periods.
+SELECT inserted FROM scd2.apply(scd2.define('stored', source_query => scd2.timeline('account, "Customer"', 'status, city'), key => 'id',
+                                            strategy => 'periods', updated_at => 'valid_from', valid_until => 'valid_to'));
+SELECT differences('TABLE stored', 'TABLE joined');
+
 -- One history twice, with expressions, and a type that has no equality.
 SELECT scd2.create_timeline('timeline."Two Ways"', 'account AS a, "Customer" billing, timeline."Customer" "Ship"',
                             $$billing.city || '>' || "Ship".city AS v, "Ship".doc -- a comment$$, '{"Ship": "\"Ships To\""}');

@@ -185,7 +185,7 @@ def histories(
         time_type,
         layout=draw(st.sampled_from(["plain", "dbt"])),
         has_markers=has_markers,
-        has_offset=False,
+        has_offset=draw(st.booleans()),
         open_end=draw(st.sampled_from([None, "9999-12-30"])),
         versions=versions,
     )

@@ -1,4 +1,5 @@
--- With no search_path of its own, since key_filter is the caller's SQL.
+-- With no search_path of its own, since key_filter is the caller's SQL. The planner has no
+-- statistics for the join of scd2.changes_sql, and would sort and compile for far too many rows.
 CREATE FUNCTION scd2.changes(
     target anyelement,
     range_start scd2.instant DEFAULT NULL,
@@ -6,7 +7,7 @@ CREATE FUNCTION scd2.changes(
     key_filter text DEFAULT NULL,
     net boolean DEFAULT false
 ) RETURNS TABLE (action text, changed_at timestamptz, changed text[], old_version anyelement, new_version anyelement)
-LANGUAGE plpgsql STABLE AS $$
+LANGUAGE plpgsql STABLE SET jit = off SET enable_mergejoin = off AS $$
 -- The linter cannot see that a dynamic query fills the result.
 -- @plpgsql_check_options: extra_warnings = off
 BEGIN

@@ -29,7 +29,7 @@ BEGIN
     query := format(
         $q$SELECT pg_catalog.unnest($1[pg_catalog.width_bucket(%1$s, %3$s) OPERATOR(pg_catalog.+) 1
                                        : coalesce(pg_catalog.width_bucket(%2$s, %3$s), pg_catalog.cardinality($1))]),
-                  source.*::%4$s
+                  ROW(source.*)::%4$s
            %5$s AND %6$s AND %1$s OPERATOR(pg_catalog.<) %3$s[pg_catalog.cardinality($1)] AND (%7$s)$q$,
         form.valid_from, form.valid_to, edges, scd2.qualified_name(target), scd2.versions_sql(target),
         scd2.key_condition(target, key_filter, path),

@@ -10,7 +10,7 @@ DECLARE
 BEGIN
     at := scd2.to_timestamptz(value, time_zone);
     IF time_type = 'timestamptz'::regtype THEN
-        on_clock := format('%L::pg_catalog.timestamptz', at);
+        on_clock := quote_literal(at) || '::pg_catalog.timestamptz';
         RETURN;
     END IF;
 
@@ -26,7 +26,7 @@ BEGIN
                 INTO local USING local, at;
         END IF;
     END IF;
-    on_clock := format('%L::timestamp', local);
+    on_clock := quote_literal(local) || '::timestamp';
 END $$;
 
 COMMENT ON FUNCTION scd2.read_bound IS 'internal: a bound as an instant, and as SQL to compare with a target''s times';
