@@ -120,12 +120,11 @@ scd2_amend(PG_FUNCTION_ARGS)
 	if (!PG_ARGISNULL(3))
 	{
 		TimestampTz limit = PG_GETARG_TIMESTAMPTZ(3);
-		TimestampTz stored = json_get_int(state_to_json(&entry->state), "expired_before", limit);
 
 		if (TIMESTAMP_NOT_FINITE(limit))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("expired_before is infinite"), errhint("Give a date or a time."));
-		json_put_int(state, "expired_before", Max(limit, stored));
+		json_put_int(state, "expired_before", Max(limit, entry->state.expired_before));
 	}
 	catalog_amend(entry->target, options_argument(options), json_end(state));
 	PG_RETURN_VOID();

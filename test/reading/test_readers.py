@@ -130,3 +130,4 @@ def test_on_a_standby(cluster):
             assert {read: value(db, f"SELECT count(*) FROM {read}") for read in READS} == READS
             query = value(db, "SELECT scd2.timeline('account, customer', 'city')")
             assert value(db, f"SELECT count(*) FROM ({query}) t WHERE id = 7") == 3
+            assert "scd2.define" in value(db, "SELECT scd2.definition_sql('account')")

@@ -1,0 +1,69 @@
+-- scd2.expire. The property tests check what runs do afterwards.
+\a\t
+CALL begin_test('expire');
+CREATE TABLE log (id int, v text, at timestamptz);
+INSERT INTO log VALUES (1, 'a', mar(1)), (1, 'b', mar(3)), (1, 'c', mar(3, 6)), (1, 'd', mar(9)),
+                       (2, 'x', mar(1)), (2, NULL, mar(2)), (2, 'y', mar(8)), (3, 'p', mar(1)), (3, NULL, mar(3)), (4, 'z', mar(1));
+SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'v IS NULL', hard_deletes => 'new_record',
+                   valid_to_current => '9999-12-31');
+SELECT refused($$CALL scd2.expire('h', mar(3))$$);
+CALL scd2.merge('h');
+
+-- Versions that end at the limit go, and markers that begin at it stay.
+CALL scd2.expire('h', mar(3));
+SELECT history('h', $$CASE WHEN is_deleted THEN '-' ELSE v END$$);
+
+-- They do not come back, and the limit never moves back.
+CALL scd2.expire('h', '2025-03-02');
+SELECT expired_before FROM scd2.status WHERE target = 'h'::regclass;
+SELECT inserted + updated + deleted FROM scd2.apply('h', full_refresh => true);
+SELECT count(*) FROM scd2.verify('h', against_source => true);
+
+-- What the source has only in expired time does not stand in the way of an erasure.
+CALL scd2.erase('h', 'id = 4');
+
+-- Beyond the merged time it needs force, and open versions stay even then.
+SELECT refused($$CALL scd2.expire('h', mar(10))$$);
+CALL scd2.expire('h', '10000-01-01', force => true);
+SELECT history('h');
+
+-- The limit moves back to the edge of a bucket in the definition's zone. Holes before it are named.
+SELECT scd2.define('daily', source => 'log', key => 'id', updated_at => 'at', grain => 'day', time_zone => 'America/New_York');
+CALL scd2.merge('daily', '2025-02-28', '2025-03-01');
+CALL scd2.merge('daily', '2025-03-02', '2025-03-10');
+CALL scd2.expire('daily', '2025-03-03 23:00');
+SELECT history('daily', key => 'id');
+
+-- Dates are local, and current state is merged up to its last run.
+CREATE TABLE state AS SELECT 1 AS id, 'a' AS v;
+CREATE TABLE dated (id int, v text, valid_from date, valid_to date);
+SELECT inserted FROM scd2.apply(scd2.define('dated', source => 'state', key => 'id', strategy => 'check', time_zone => 'Asia/Tokyo'), as_of => '2025-03-01');
+UPDATE state SET v = 'b';
+SELECT inserted FROM scd2.apply('dated', as_of => '2025-03-03 09:00');
+CALL scd2.expire('dated', '2025-03-02 23:59');
+CALL scd2.expire('dated', date '2025-03-03');
+SELECT refused($$CALL scd2.expire('dated', '2025-03-04')$$);
+
+-- Of a target that is partitioned by valid_to, only the partitions in question are read.
+CREATE TABLE yearly AS SELECT 1 AS id, year::text AS v, make_date(year, 6, 1) AS at FROM generate_series(2020, 2023) year;
+CREATE TABLE parted (LIKE yearly, valid_from date, valid_to date) PARTITION BY RANGE (valid_to);
+CREATE TABLE parted_2021 PARTITION OF parted FOR VALUES FROM (MINVALUE) TO ('2022-01-01');
+CREATE TABLE parted_2022 PARTITION OF parted FOR VALUES FROM ('2022-01-01') TO ('2023-01-01');
+CREATE TABLE parted_2023 PARTITION OF parted FOR VALUES FROM ('2023-01-01') TO ('2024-01-01');
+CREATE TABLE parted_open PARTITION OF parted DEFAULT;
+SELECT inserted FROM scd2.apply(scd2.define('parted', source => 'yearly', key => 'id', updated_at => 'at'));
+SELECT pg_stat_force_next_flush();
+BEGIN;
+CALL scd2.expire('parted', '2021-12-31');
+SELECT relname FROM pg_stat_xact_user_tables WHERE schemaname = 'expire' AND seq_scan + coalesce(idx_scan, 0) > 0;
+COMMIT;
+
+SELECT refused($$CALL scd2.expire('h', NULL)$$);
+SELECT refused($$CALL scd2.expire('h', 'infinity', true)$$);
+SELECT refused($$CALL scd2.expire('log', mar(1))$$);
+
+-- Extension only
+-- Undo could bring expired versions back, so the journal is cleared.
+SELECT inserted FROM scd2.apply(scd2.define('journaled', source => 'log', key => 'id', updated_at => 'at', keep_undo => 1));
+CALL scd2.expire('journaled', mar(3));
+SELECT refused($$CALL scd2.undo('journaled')$$);

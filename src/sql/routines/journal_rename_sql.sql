@@ -1,0 +1,14 @@
+-- An image from a run after the source's rename has both names, and its value under either.
+CREATE FUNCTION scd2.journal_rename_sql(journal regclass, old_name text, new_name text) RETURNS text
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    renamed CONSTANT text := $q$%1$s = CASE WHEN %1$s OPERATOR(pg_catalog.?) %2$L
+        THEN pg_catalog.jsonb_set(%1$s OPERATOR(pg_catalog.-) %2$L, ARRAY[%3$L],
+                                  coalesce(pg_catalog.to_jsonb(%1$s OPERATOR(pg_catalog.->>) %3$L), %1$s OPERATOR(pg_catalog.->) %2$L))
+        ELSE %1$s END$q$;
+BEGIN
+    RETURN format($q$UPDATE %s SET %s, %s WHERE change OPERATOR(pg_catalog.<>) 'state'$q$, scd2.qualified_name(journal),
+                  format(renamed, 'before', old_name, new_name), format(renamed, 'after', old_name, new_name));
+END $$;
+
+COMMENT ON FUNCTION scd2.journal_rename_sql IS 'internal: SQL that renames a column in an undo journal';
