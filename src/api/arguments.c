@@ -5,9 +5,7 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
-#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 /* For text and scd2.instant. NULL gives NULL. */

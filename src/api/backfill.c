@@ -10,8 +10,6 @@
 #include "commands/batches.h"
 #include "executor/spi.h"
 #include "funcapi.h"
-#include "port/pg_bitutils.h"
-#include "utils/guc.h"
 
 PG_FUNCTION_INFO_V1(scd2_backfill);
 PG_FUNCTION_INFO_V1(scd2_batches);

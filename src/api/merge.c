@@ -8,10 +8,8 @@
 #include "catalog/pg_type.h"
 #include "commands/repair.h"
 #include "commands/undo.h"
-#include "port/pg_bitutils.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 PG_FUNCTION_INFO_V1(scd2_merge);

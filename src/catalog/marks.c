@@ -6,11 +6,9 @@
 
 #include "base/ranges.h"
 #include "catalog/marks.h"
-#include "port/pg_bitutils.h"
 #include "read/source_facts.h"
 #include "read/source_filter.h"
 #include "utils/fmgrprotos.h"
-#include "utils/guc.h"
 
 /* Beyond this, a catch-up also reads the narrowest stretches between new rows. */
 #define MAX_CATCH_UP_RANGES 64

@@ -10,7 +10,6 @@
 #include "base/json.h"
 #include "base/ranges.h"
 #include "catalog/state.h"
-#include "utils/guc.h"
 
 /* A NULL object gives the state of a new target. */
 State

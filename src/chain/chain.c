@@ -29,9 +29,6 @@
 #include "chain/chain.h"
 #include "chain/problems.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
-#include "utils/guc.h"
-#include "utils/lsyscache.h"
 
 /* The start of a stored row, or the end of one that no other follows at once. */
 typedef struct StoredEvent

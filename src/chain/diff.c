@@ -7,8 +7,6 @@
 #include "base/ranges.h"
 #include "chain/chain.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 /* A stored row's version_number, or "otherwise" if that is NULL. */

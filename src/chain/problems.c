@@ -8,7 +8,6 @@
 #include "chain/chain.h"
 #include "chain/problems.h"
 #include "miscadmin.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 typedef struct Inspection

@@ -8,8 +8,6 @@
 #include "base/ranges.h"
 #include "chain/chain.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
-#include "utils/guc.h"
 
 static int
 compare_rows(const ColumnMap *map, Row *a, Row *b)

@@ -9,10 +9,8 @@
 #include "commands/adopt.h"
 #include "engine/inspect.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 #include "read/chain_index.h"
 #include "read/source_facts.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "write/target_table.h"
 

@@ -7,14 +7,11 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "base/query.h"
+#include "base/subtransaction.h"
 #include "commands/evidence.h"
 #include "engine/inspect.h"
-#include "port/pg_bitutils.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
 typedef struct Audit
@@ -75,37 +72,23 @@ is_refusal(int code)
 	}
 }
 
+static bool
+merge_and_examine(void *arg)
+{
+	Audit *audit = arg;
+
+	PushCopiedSnapshot(GetActiveSnapshot());
+	run_write(audit->run);
+	audit->has_merged = true;
+	examine(audit);
+	PopActiveSnapshot();
+	return audit->findings == NIL;
+}
+
 static void
 try_merge(Audit *audit)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		PushCopiedSnapshot(GetActiveSnapshot());
-		run_write(audit->run);
-		audit->has_merged = true;
-		examine(audit);
-		PopActiveSnapshot();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-
-	if (error == NULL && audit->findings == NIL)
-		ReleaseCurrentSubTransaction();
-	else
-		RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
+	ErrorData *error = try_in_subtransaction(merge_and_examine, audit);
 
 	if (error != NULL && (audit->has_merged || !is_refusal(error->sqlerrcode)))
 		ReThrowError(error);

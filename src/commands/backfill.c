@@ -6,8 +6,6 @@
 
 #include "commands/batches.h"
 #include "executor/spi.h"
-#include "port/pg_bitutils.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -52,8 +50,10 @@ run_batches(Oid target, const Backfill *backfill)
 void
 backfill_target(Oid target, Backfill *backfill, bool can_commit)
 {
-	Run *run = run_begin(target, true);
+	Run *run;
 
+	run_prepare(target, backfill->request.force);
+	run = run_begin(target, true);
 	batches_check(run, backfill);
 	if (!can_commit)
 		ereport(

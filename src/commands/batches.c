@@ -10,11 +10,9 @@
 #include "catalog/marks.h"
 #include "commands/batches.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 #include "read/source_facts.h"
 #include "read/source_filter.h"
 #include "read/source_scan.h"
-#include "utils/guc.h"
 
 #define MAX_BATCHES 1000000
 

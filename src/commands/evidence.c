@@ -9,11 +9,9 @@
 #include "base/query.h"
 #include "base/ranges.h"
 #include "commands/evidence.h"
-#include "port/pg_bitutils.h"
 #include "read/source_facts.h"
 #include "read/source_filter.h"
 #include "strategy/strategy.h"
-#include "utils/guc.h"
 #include "write/target_table.h"
 
 static Oid

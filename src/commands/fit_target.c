@@ -10,7 +10,6 @@
 #include "definition/tracked.h"
 #include "read/chain_index.h"
 #include "read/target_scan.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "write/target_table.h"
 

@@ -13,7 +13,6 @@
 #include "miscadmin.h"
 #include "read/chain_index.h"
 #include "utils/datum.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "write/target_table.h"
 
@@ -183,8 +182,11 @@ run_merge(Oid relid, const Request *request, char **summary)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 run", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(context);
-	Run *run = run_begin(relid, true);
+	Run *run;
 	Datum row;
+
+	run_prepare(relid, request->force);
+	run = run_begin(relid, true);
 
 	run_plan(run, request);
 	run_write(run);

@@ -9,7 +9,6 @@
 #include "catalog/marks.h"
 #include "commands/run.h"
 #include "strategy/strategy.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 static void

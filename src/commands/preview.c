@@ -6,7 +6,6 @@
 
 #include "base/ranges.h"
 #include "commands/run.h"
-#include "utils/guc.h"
 #include "write/listing.h"
 #include "write/target_table.h"
 

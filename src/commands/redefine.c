@@ -6,9 +6,7 @@
 
 #include "base/names.h"
 #include "commands/define.h"
-#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 /* Whether two definitions differ in more than how runs are scheduled, kept and read. */

@@ -12,53 +12,7 @@
 #include "base/ranges.h"
 #include "base/snapshot.h"
 #include "commands/run.h"
-#include "utils/guc.h"
-#include "utils/inval.h"
 #include "utils/snapmgr.h"
-#include "write/target_table.h"
-
-/* The ALTER TABLE that the target needs, or NULL. This takes no lock on it. */
-static char *
-pending_alteration(const CatalogEntry *entry)
-{
-	Caller caller = become_owner(entry->def, relation_owner(entry->target));
-	Source *source = source_open(entry->def);
-	char *command;
-
-	AcceptInvalidationMessages();
-	backend_check_tables(entry->def, source, entry->target);
-	command = target_alter_sql(entry->target, entry->def, source, entry->state.columns, true);
-	restore_caller(caller);
-	return command;
-}
-
-/*
- * A backend that writes outside this transaction must see new columns, so these are committed
- * apart from the run, and before it has taken any lock.
- */
-static void
-prepare_backend(const Backend *backend, Oid relid)
-{
-	const CatalogEntry *entry;
-	char *command;
-
-	if (backend->alter_apart == NULL)
-		return;
-	require_may_change(relid);
-	backend->check_transaction(relid);
-
-	query_push_snapshot();
-	if (pending_alteration(catalog_read(relid)) != NULL &&
-		(command = pending_alteration(entry = catalog_take_turn(relid, false))) != NULL)
-	{
-		Caller caller = become_owner(entry->def, relation_owner(relid));
-
-		backend->alter_apart(relid, command);
-		restore_caller(caller);
-		AcceptInvalidationMessages();
-	}
-	PopActiveSnapshot();
-}
 
 /* The first instant after the expired time that begins a bucket, and that valid_from can hold. */
 static Instant
@@ -89,8 +43,6 @@ run_begin(Oid relid, bool for_writing)
 	Source *source;
 	ColumnMap *map;
 
-	if (for_writing)
-		prepare_backend(backend_of(relid), relid);
 	run->target = target_open(relid, for_writing);
 	def = run->target.entry->def;
 	state = &run->target.entry->state;

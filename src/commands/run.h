@@ -34,6 +34,9 @@ typedef struct Run
 	RunRecord record;
 } Run;
 
+/* prepare.c */
+extern void run_prepare(Oid relid, bool force);
+
 /* run.c */
 extern Run *run_begin(Oid relid, bool for_writing);
 extern void run_end(void);

@@ -5,9 +5,7 @@
 #include "postgres.h"
 
 #include "commands/target.h"
-#include "miscadmin.h"
 #include "read/target_lock.h"
-#include "utils/guc.h"
 
 /* Locks the target of a catalog entry, to read it or to write it. */
 Target

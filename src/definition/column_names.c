@@ -7,9 +7,7 @@
 #include "base/names.h"
 #include "base/query.h"
 #include "definition/column_map.h"
-#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/ruleutils.h"
 #include "utils/typcache.h"
 

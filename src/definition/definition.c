@@ -7,10 +7,8 @@
 #include "base/json.h"
 #include "base/names.h"
 #include "definition/definition.h"
-#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
-#include "utils/guc.h"
 
 const char *const option_names[] = {"source",
 									"source_query",

@@ -8,7 +8,6 @@
 #include "definition/map_building.h"
 #include "definition/row_expression.h"
 #include "utils/lsyscache.h"
-#include "utils/typcache.h"
 
 static int
 expression_position(ColumnMap *map, const Expression *expression, const char *option)

@@ -14,11 +14,8 @@
 #include "common/md5.h"
 #include "definition/row_expression.h"
 #include "definition/scd_id.h"
-#include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
-#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #define MD5_TEXT_SIZE 33

@@ -6,9 +6,7 @@
 
 #include "base/names.h"
 #include "definition/source.h"
-#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/typcache.h"
 
 /* The type of a column that the source has. */

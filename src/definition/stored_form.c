@@ -9,7 +9,6 @@
 #include "definition/types.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 /* Raises the error for a target that lacks a column. */

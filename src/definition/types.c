@@ -7,8 +7,6 @@
 #include "catalog/pg_type.h"
 #include "definition/types.h"
 #include "parser/parse_coerce.h"
-#include "port/pg_bitutils.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 

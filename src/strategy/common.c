@@ -7,7 +7,6 @@
 #include "base/ranges.h"
 #include "chain/problems.h"
 #include "strategy/strategy.h"
-#include "utils/guc.h"
 
 /* For a strategy that needs to know nothing about the source as a whole. */
 void

@@ -8,11 +8,8 @@
 
 #include "base/ranges.h"
 #include "chain/problems.h"
-#include "port/pg_bitutils.h"
 #include "read/scopes.h"
 #include "strategy/strategy.h"
-#include "utils/fmgrprotos.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 typedef struct CurrentState

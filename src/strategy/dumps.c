@@ -7,11 +7,9 @@
 #include "base/memory.h"
 #include "base/ranges.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 #include "read/scopes.h"
 #include "read/source_facts.h"
 #include "strategy/strategy.h"
-#include "utils/guc.h"
 
 typedef struct DumpState
 {

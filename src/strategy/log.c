@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "strategy/strategy.h"
-#include "utils/guc.h"
 
 static void
 refuse_erasure(const ColumnMap *map, const Event *deletion)

@@ -8,7 +8,6 @@
 #include "base/names.h"
 #include "strategy/strategy.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 
 static const Strategy *const strategies[] = {&log_strategy, &dumps_strategy, &timestamp_strategy,
 											 &check_strategy, &periods_strategy};

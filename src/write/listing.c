@@ -12,6 +12,7 @@
 #include "utils/guc.h"
 #include "utils/tuplestore.h"
 #include "write/listing.h"
+#include "write/own_columns.h"
 #include "write/row_builder.h"
 
 typedef struct Preview
@@ -19,16 +20,25 @@ typedef struct Preview
 	ReturnSetInfo *result;
 	RowBuilder *builder;
 	TimeRange range;
+	OwnColumns *virtual_columns;
 } Preview;
 
 static void
 list_chains(const Job *job, ReturnSetInfo *result, ChainCallback callback)
 {
-	Preview preview = {result, row_builder_create(job->map), ranges_hull(job->ranges)};
+	Preview preview = {result, row_builder_create(job->map), ranges_hull(job->ranges),
+					   own_virtual_columns(job->map)};
 	Outcome ignored;
 
 	engine_run(job, &(ChainSink){callback, &preview, true}, &ignored);
 	row_builder_destroy(preview.builder);
+}
+
+static void
+add_virtual_columns(Preview *preview)
+{
+	own_columns_fill(preview->virtual_columns,
+					 (RowValues){preview->builder->values, preview->builder->nulls});
 }
 
 static void
@@ -41,6 +51,7 @@ show_version(void *arg, ChangeKind kind, const Version *version, Row *stored)
 	if (version->until < preview->range.start || version->from >= preview->range.end)
 		return;
 	build_version(builder, version);
+	add_virtual_columns(preview);
 	tuplestore_puttuple(
 		preview->result->setResult,
 		toast_flatten_tuple(heap_form_tuple(desc, builder->values, builder->nulls), desc));
@@ -67,11 +78,13 @@ show_change(void *arg, ChangeKind kind, const Version *version, Row *stored)
 	if (version != NULL)
 	{
 		build_version(builder, version);
+		add_virtual_columns(preview);
 		values[1] = row_datum(builder->map->desc, builder->values, builder->nulls);
 	}
 	if (stored != NULL)
 	{
 		build_from_stored(builder, stored);
+		add_virtual_columns(preview);
 		values[2] = row_datum(builder->map->desc, builder->values, builder->nulls);
 	}
 	tuplestore_putvalues(preview->result->setResult, preview->result->setDesc, values, nulls);

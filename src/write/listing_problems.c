@@ -9,10 +9,8 @@
 #include "base/ranges.h"
 #include "engine/inspect.h"
 #include "funcapi.h"
-#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
-#include "utils/guc.h"
 #include "utils/tuplestore.h"
 #include "write/listing.h"
 

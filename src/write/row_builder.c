@@ -7,9 +7,7 @@
 #include "base/query.h"
 #include "base/ranges.h"
 #include "catalog/pg_type.h"
-#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "write/row_builder.h"
 

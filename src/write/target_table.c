@@ -8,9 +8,7 @@
 #include "base/query.h"
 #include "catalog/namespace.h"
 #include "mb/pg_wchar.h"
-#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "write/target_table.h"
 

@@ -12,10 +12,8 @@
 #include "base/json.h"
 #include "base/progress.h"
 #include "engine/engine.h"
-#include "port/pg_bitutils.h"
 #include "read/target_scan.h"
 #include "strategy/strategy.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 typedef struct Totals

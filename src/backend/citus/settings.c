@@ -10,7 +10,6 @@
 #include "backend/citus/citus.h"
 #include "base/query.h"
 #include "executor/spi.h"
-#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 

@@ -7,26 +7,23 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "backend/citus/shards.h"
 #include "backend/local.h"
 #include "base/json.h"
 #include "base/names.h"
 #include "base/query.h"
+#include "base/subtransaction.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "definition/rights.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 #include "read/target_lock.h"
 #include "storage/lmgr.h"
 #include "storage/lock.h"
 #include "strategy/strategy.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 #include "write/listing.h"
 
@@ -46,6 +43,7 @@ typedef struct ShardCall
 	Jsonb *job;
 
 	MemoryContext context;
+	StringInfo reply;
 	List *warnings; /* a message and a detail for each */
 } ShardCall;
 
@@ -131,9 +129,11 @@ open_shards(const Definition *def, List *relids)
 	return source_open_instead(def, relids);
 }
 
-static void
-do_task(ShardCall *call, StringInfo reply)
+static bool
+do_task(void *arg)
 {
+	ShardCall *call = arg;
+	StringInfo reply = call->reply;
 	Definition *def = definition_from_json(json_get_object(call->job, "definition"));
 	Caller caller = become_owner(def, relation_owner(call->target));
 	Source *source;
@@ -157,47 +157,28 @@ do_task(ShardCall *call, StringInfo reply)
 		list_rows(&job, reply);
 	PopActiveSnapshot();
 	restore_caller(caller);
+	return true;
 }
 
 /* Citus passes on only an error's message, so the whole error goes back as a value. */
 static void
-try_task(ShardCall *call, StringInfo reply)
+try_task(ShardCall *call)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *error = try_in_subtransaction(do_task, call);
+	StringInfo json;
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		do_task(call, reply);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		StringInfo json;
-		ErrorData *error;
+	if (error == NULL)
+		return;
+	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
 
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		MemoryContextSwitchTo(context);
-		CurrentResourceOwner = owner;
-		if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-			ReThrowError(error);
-
-		json = json_begin();
-		json_put_int(json, "error", error->sqlerrcode);
-		json_put_text(json, "message", error->message);
-		json_put_text(json, "detail", error->detail);
-		json_put_text(json, "hint", error->hint);
-		resetStringInfo(reply);
-		appendStringInfo(reply, "%s\n", json_text(json_end(json)));
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
+	json = json_begin();
+	json_put_int(json, "error", error->sqlerrcode);
+	json_put_text(json, "message", error->message);
+	json_put_text(json, "detail", error->detail);
+	json_put_text(json, "hint", error->hint);
+	resetStringInfo(call->reply);
+	appendStringInfo(call->reply, "%s\n", json_text(json_end(json)));
 }
 
 static void
@@ -237,8 +218,8 @@ scd2_run_on_shard(PG_FUNCTION_ARGS)
 						  "task", text_to_cstring(PG_GETARG_TEXT_PP(0)), purpose_names),
 					  .target = PG_GETARG_OID(1),
 					  .job = PG_GETARG_JSONB_P(3),
-					  .context = CurrentMemoryContext};
-	StringInfo reply = makeStringInfo();
+					  .context = CurrentMemoryContext,
+					  .reply = makeStringInfo()};
 	Datum *sources;
 	int count;
 
@@ -253,6 +234,6 @@ scd2_run_on_shard(PG_FUNCTION_ARGS)
 
 	lock_shard(call.target, call.purpose == PURPOSE_WRITE);
 	require_shard(call.target);
-	try_task(&call, reply);
-	PG_RETURN_TEXT_P(cstring_to_text_with_len(reply->data, reply->len));
+	try_task(&call);
+	PG_RETURN_TEXT_P(cstring_to_text_with_len(call.reply->data, call.reply->len));
 }
