@@ -2,25 +2,12 @@
 
 import shutil
 import subprocess
-from decimal import Decimal
 
 import pytest
-from psycopg.conninfo import conninfo_to_dict
 
-from dbt_project import PACKAGE, add_events, chains, column, invoke
+from dbt_project import BUILT, OVERRIDE, PACKAGE, add_events, chains, column, invoke
 
-BUILT = shutil.ignore_patterns("dbt_packages", "logs", "target", "package-lock.yml")
-
-
-@pytest.fixture
-def example(tmp_path, role_dsn, psql, monkeypatch):
-    example = shutil.copytree(PACKAGE, tmp_path / "dbt", ignore=BUILT) / "example"
-    options = conninfo_to_dict(role_dsn)
-    for variable, option in (("PGHOST", "host"), ("PGUSER", "user"), ("PGDATABASE", "dbname")):
-        monkeypatch.setenv(variable, options[option])
-    monkeypatch.chdir(example)
-    invoke(example, "deps")
-    return example
+pytestmark = pytest.mark.both_editions
 
 
 def test_example_project_before_it_is_built(example, psql):
@@ -32,15 +19,42 @@ def test_example_project_before_it_is_built(example, psql):
 
 
 def test_example_project(example, psql):
-    outcome = invoke(example, "build", "--warn-error")
+    override = example / "macros/snapshot.sql"
+    override.unlink()
+    assert not invoke(
+        example, "build", "-s", "+customer_history", "--exclude", "test_type:generic"
+    ).run_by_scd2()
+    psql.execute("SET search_path = scd2_example")
+    ids = column(psql, "SELECT dbt_scd_id FROM customer_history")
 
-    assert outcome.run_by_scd2() == {"price_history", "customer_history"}
-    totals = column(psql, "SELECT total FROM scd2_example.order_totals ORDER BY order_id")
-    assert totals == [Decimal(total) for total in ("8.00", "4.50", "12.60", "6.00")]
-    prices = column(psql, "SELECT price::text FROM scd2_example.current_prices ORDER BY price")
+    override.write_text(OVERRIDE)
+    seed = example / "seeds/customers.csv"
+    seed.write_text(seed.read_text().replace("standard,2025-01-10", "gold,2025-03-01"))
+    outcome = invoke(example, "build", "--warn-error")
+    assert outcome.run_by_scd2() == {"price_history", "dim_customer", "customer_history"}
+    assert set(ids) < set(column(psql, "SELECT dbt_scd_id FROM customer_history"))
+
+    orders = """SELECT concat_ws(' ', total, o.city, email, version)
+                FROM order_totals o JOIN dim_customer USING (customer_key) ORDER BY order_id"""
+    assert column(psql, orders) == [
+        "8.00 Oslo ada@example.com 1",
+        "4.50 Lima ben@example.com 1",
+        "12.60 Bergen ada@example.com 2",
+        "6.00 Lima ben@example.com 1",
+    ]
+    timeline = """SELECT concat_ws(' ', valid_from::date, city, tier) FROM customer_timeline
+                  WHERE customer_id = 1 ORDER BY valid_from"""
+    assert column(psql, timeline) == [
+        "2024-11-01 Oslo",
+        "2025-01-10 Oslo standard",
+        "2025-02-01 Bergen standard",
+        "2025-03-01 Bergen gold",
+    ]
+    prices = column(psql, "SELECT price::text FROM current_prices ORDER BY price")
     assert prices == ["4.20", "4.50", "6.80"]
 
 
+@pytest.mark.long
 def test_git_url_with_subdirectory(project, psql, tmp_path):
     repository = tmp_path / "repository"
     shutil.copytree(PACKAGE, repository / "dbt", ignore=BUILT)
