@@ -1,11 +1,12 @@
 -- scd2.erase.
 \a\t
 CALL begin_test('erase');
--- The tables of this schema and of the extension in which a text is found.
+-- The tables of this schema and of the extension in which a text is found, as it is or among bytes.
 CREATE FUNCTION found_in(wanted text) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(string_agg(relname, ' ' ORDER BY relname), 'nowhere') FROM pg_class
     WHERE CASE WHEN relkind = 'r' AND relnamespace IN ('erase'::regnamespace, 'scd2'::regnamespace)
-               THEN query_to_xml(format('SELECT 1 FROM %s t WHERE t::text ~ %L', oid::regclass, wanted), true, true, '')::text <> '' END
+               THEN query_to_xml(format('SELECT 1 FROM %s t WHERE t::text ~ %L', oid::regclass, wanted || '|' || encode(wanted::bytea, 'hex')),
+                                 true, true, '')::text <> '' END
 $$;
 
 -- Extension only
