@@ -60,6 +60,8 @@ def remove(db: psycopg.Connection) -> None:
     db.execute("DROP EXTENSION IF EXISTS scd2, scd2_release CASCADE")
     for suffix in ("", f"_{TODAY}", f"_{RELEASE}", f"_{PORTABLE}"):
         db.execute(f"DROP SCHEMA IF EXISTS run{suffix}, scd2{suffix} CASCADE")
+    # The portable edition's internals.
+    db.execute("DROP SCHEMA IF EXISTS scd2_engine CASCADE")
 
 
 def install(db: psycopg.Connection, editions: Collection[str]) -> None:
