@@ -35,7 +35,14 @@ same_value(const ColumnMap *map, Row *a, Row *b, int column)
 {
 	if (a == NULL || b == NULL)
 		return a == b || row_unpack(map, a ? a : b)->nulls[column];
-	return a == b || row_same_bytes(map, row_unpack(map, a), row_unpack(map, b), column);
+	if (a == b)
+		return true;
+	row_unpack(map, a);
+	row_unpack(map, b);
+
+	/* A value that was inherited or carried is the very same datum. */
+	return (a->values[column] == b->values[column] && a->nulls[column] == b->nulls[column]) ||
+		   row_same_bytes(map, a, b, column);
 }
 
 /*
@@ -45,8 +52,10 @@ same_value(const ColumnMap *map, Row *a, Row *b, int column)
 Row *
 with_value(const ColumnMap *map, Row *row, Row **own, Row *other, int column)
 {
-	if (same_value(map, row, other, column))
+	if (row == other || (row != *own && same_value(map, row, other, column)))
 		return row;
+	if (other != NULL)
+		row_unpack(map, other);
 	if (row != *own)
 		row = *own = row_derive(map, row);
 	row->nulls[column] = other == NULL || other->nulls[column];

@@ -45,6 +45,9 @@ extern bool changes_meaning(const Definition *before, const Definition *def, Opt
 extern bool vet_changes(const Defining *defining, bool is_empty);
 extern void forget_outdated_progress(const Defining *defining, bool new_meaning);
 
+/* restate.c */
+extern void restate_rows(const Defining *defining);
+
 /* vet_options.c */
 extern void vet_options(const Defining *defining);
 

@@ -129,6 +129,8 @@ fit_target(Defining *defining)
 		adopt_rows(entry, defining->source, before == NULL, defining->force);
 	else if (!is_empty && !entry->state.has_rows)
 		adopt_copied_rows(entry, defining->source);
+	if (!is_empty && (before == NULL || defining->force))
+		restate_rows(defining);
 	entry->state.has_rows |= !is_empty;
 
 	/* A first run that fails can leave rows behind, if they are committed apart from it. */

@@ -161,6 +161,11 @@ run_summary(const Run *run)
 	Oid type = map->calendar->type;
 	char *scope;
 
+	/* Without a grain, a range of dates ends just after its last row's midnight. */
+	if (type == DATEOID)
+		range.end = stored_form_round(&map->form, META_VALID_FROM,
+									  instant_add(range.end, USECS_PER_DAY - 1));
+
 	if (map->def->strategy->has_as_of)
 		scope = psprintf("as of %s", instant_text(TIMESTAMPTZOID, run->job.as_of));
 	else if (run->job.ranges->count == 0)

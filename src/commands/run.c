@@ -15,7 +15,7 @@
 #include "utils/snapmgr.h"
 
 /* The first instant after the expired time that begins a bucket, and that valid_from can hold. */
-static Instant
+Instant
 settled_until(const ColumnMap *map, TimestampTz expired_before)
 {
 	Instant at = calendar_from_utc(map->calendar, expired_before);

@@ -1,0 +1,26 @@
+-- What define does about rows, stored or in the source, that do not fit the options.
+\a\t
+SET client_min_messages = warning;
+CALL begin_test('restating');
+-- Extension only
+CREATE TABLE people (id int, city text, email text, born timestamptz);
+CREATE TABLE h (LIKE people, valid_from timestamptz, valid_to timestamptz);
+INSERT INTO people VALUES (1, 'Kyiv', 'new', mar(1)), (2, 'Bern', 'z', NULL);
+INSERT INTO h VALUES (1, 'Rome', 'old', mar(1), mar(3), mar(5)), (1, 'Kyiv', 'new', mar(1), mar(5), NULL), (2, 'Bern', 'z', NULL, mar(3), NULL);
+
+-- Adopting a table loses no value unless it is forced.
+\set define 'SELECT scd2.define(''h'', source => ''people'', key => ''id'', strategy => ''check'', overwrite_cols => ''email'', first_valid_from => ''born'''
+:define);
+:define);
+SELECT history('h', 'city || email');
+:define, force => true);
+SELECT history('h', 'city || email'), inserted + updated FROM scd2.apply('h', as_of => mar(9));
+
+-- Periods that give their last day, and a far date for "open".
+CREATE TABLE prices (id int, v text, first_day date, last_day date);
+INSERT INTO prices VALUES (1, 'a', '2025-03-01', '2025-03-04'), (1, 'b', '2025-03-05', '9999-12-31');
+\set define 'SELECT scd2.define(''prices_h'', source => ''prices'', key => ''id'', strategy => ''periods'', updated_at => ''first_day'''
+:define, valid_until => 'last_day');
+:define, valid_until => 'last_day + 1', valid_to_current => '9999-12-31');
+CALL scd2.merge('prices_h');
+SELECT v, valid_from, valid_to FROM prices_h ORDER BY 2;
