@@ -10,7 +10,6 @@
 #include "catalog/pg_collation_d.h"
 #include "definition/tracked.h"
 #include "funcapi.h"
-#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 
@@ -81,7 +80,7 @@ Datum
 scd2_stored_form(PG_FUNCTION_ARGS)
 {
 	const CatalogEntry *entry = catalog_read(target_argument(fcinfo));
-	Caller caller = become_owner(entry->def, GetUserId());
+	Caller caller = become_owner(entry->def, relation_owner(entry->target));
 	TupleDesc desc;
 	Datum row;
 
