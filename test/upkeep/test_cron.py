@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support import ROOT, Cluster, Installation
 from support.ledger import value, wait_until
 
@@ -25,7 +27,8 @@ def from_manual(start):
     return re.search(rf"^{re.escape(start)}.*?;$", MANUAL, re.S | re.M)[0]
 
 
-def test_a_job_fails_alerts_and_recovers():
+@pytest.mark.parametrize("in_worker", ["off", pytest.param("on", marks=pytest.mark.long)])
+def test_a_job_fails_alerts_and_recovers(in_worker):
     alert = from_manual("SELECT target, last_failed_at")
     job = from_manual("SELECT cron.schedule")
 
@@ -39,7 +42,11 @@ def test_a_job_fails_alerts_and_recovers():
                 wait_until(lambda: value(db, ended, status))
                 return value(db, ended, status)
 
-        server.settings = {"shared_preload_libraries": "pg_cron", "cron.host": server.directory}
+        server.settings = {
+            "shared_preload_libraries": "pg_cron",
+            "cron.host": server.directory,
+            "cron.use_background_workers": in_worker,
+        }
         server.initdb()
         server.start()
         with server.connect() as db:
