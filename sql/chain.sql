@@ -52,3 +52,8 @@ SELECT refused($q$SELECT chains($$range_start => mar(2), range_end => mar(1)$$)$
 INSERT INTO log VALUES (2, 'a', 7, NULL);
 SELECT refused($$SELECT chains()$$);
 SELECT chains('range_start => mar(4)');
+
+-- A view that parses dates reads them as the session does.
+CREATE VIEW spelled AS SELECT 1 AS id, day::date AS at FROM (VALUES ('04/03/25'::text)) days (day);
+SET DateStyle = 'ISO, DMY';
+SELECT brief(valid_from) FROM scd2.chain(NULL::spelled, 'id', 'at');

@@ -6,6 +6,7 @@
 
 #include "access/relation.h"
 #include "api/arguments.h"
+#include "backend/backend.h"
 #include "base/query.h"
 #include "base/ranges.h"
 #include "base/snapshot.h"
@@ -99,6 +100,10 @@ scd2_chain(PG_FUNCTION_ARGS)
 	/* The times are not among the row's columns, so any of their names is free. */
 	memset(def->meta, 0, sizeof(def->meta));
 
+	/* The caller wrote the SQL just now, and may mean temporary objects too. */
+	save_settings(def);
+	def->option[OPTION_SEARCH_PATH] = NULL;
+
 	InitMaterializedSRF(fcinfo, 0);
 	caller = become_owner(def, GetUserId());
 	job.map = output.map = column_map_for_source(def, source_open(def));
@@ -110,7 +115,7 @@ scd2_chain(PG_FUNCTION_ARGS)
 	output.values = palloc0(job.map->desc->natts * sizeof(Datum));
 	output.nulls = palloc(job.map->desc->natts * sizeof(bool));
 	memset(output.nulls, true, job.map->desc->natts);
-	engine_run(&job, &(ChainSink){show_chain, &output, true}, &outcome);
+	backend_run_without_target(&job, &(ChainSink){show_chain, &output, true}, &outcome);
 	restore_caller(caller);
 	return (Datum) 0;
 }

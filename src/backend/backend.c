@@ -6,6 +6,7 @@
 
 #include "backend/backend.h"
 #include "backend/citus/citus.h"
+#include "backend/parallel/parallel.h"
 #include "base/query.h"
 #include "utils/guc.h"
 
@@ -20,7 +21,16 @@ backends_init(void)
 const Backend *
 backend_of(Oid target)
 {
-	return citus_is_distributed(target) ? &citus_backend : &local_backend;
+	return citus_is_distributed(target) ? &citus_backend : &parallel_backend;
+}
+
+/* Does what engine_run() does, for a job that has no target to choose a backend by. */
+void
+backend_run_without_target(const Job *job, const ChainSink *sink, Outcome *outcome)
+{
+	Job divided = parallel_job(job);
+
+	engine_run(&divided, sink, outcome);
 }
 
 /* Puts a target that has just been created where its source is. */

@@ -7,8 +7,8 @@
 #ifndef SCD2_BACKEND_H
 #define SCD2_BACKEND_H
 
+#include "engine/engine.h"
 #include "nodes/execnodes.h"
-#include "read/job.h"
 #include "storage/lockdefs.h"
 #include "write/writer.h"
 
@@ -41,6 +41,7 @@ extern const Backend local_backend;
 
 extern void backends_init(void);
 extern const Backend *backend_of(Oid target);
+extern void backend_run_without_target(const Job *job, const ChainSink *sink, Outcome *outcome);
 extern void backend_place_target(Oid target, const Source *source);
 extern void backend_check_tables(const Definition *def, const Source *source, Oid target);
 

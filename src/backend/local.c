@@ -37,7 +37,8 @@ write_here(const Job *job, const Journal *journal, Outcome *outcome)
 	return write_chains(job, journal, outcome, count_here);
 }
 
-static void
+/* A require_local for a backend that has direct access to all the rows. */
+void
 refuse_nothing(Oid target, const char *what)
 {
 }

@@ -10,5 +10,6 @@
 
 extern WriteCounts write_chains(const Job *job, const Journal *journal, Outcome *outcome,
 								JobCounter count);
+extern void refuse_nothing(Oid target, const char *what);
 
 #endif

@@ -159,6 +159,18 @@ query_execute(PlannedStmt *plan, const char *sql, RowCallback callback, void *ar
 	execute_plan(plan, sql, &(Receiver){.callback = callback, .arg = arg});
 }
 
+/* Does the same for a query that the caller has started, and will end. */
+void
+query_run(QueryDesc *query, RowCallback callback, void *arg)
+{
+	Receiver receiver = {*None_Receiver, callback, arg, CurrentMemoryContext};
+
+	receiver.base.receiveSlot = receive_row;
+	query->dest = &receiver.base;
+	compat_executor_run(query);
+	query->dest = None_Receiver;
+}
+
 /* Runs a SELECT, and hands each row to the callback. */
 void
 query_each(const char *sql, RowCallback callback, void *arg)

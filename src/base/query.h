@@ -5,6 +5,7 @@
 #ifndef SCD2_QUERY_H
 #define SCD2_QUERY_H
 
+#include "executor/execdesc.h"
 #include "executor/tuptable.h"
 #include "nodes/parsenodes.h"
 #include "nodes/plannodes.h"
@@ -28,6 +29,7 @@ extern bool relation_is_remote(Oid relid);
 extern Query *query_analyze(const char *sql);
 extern PlannedStmt *query_plan(Query *query, const char *sql);
 extern void query_execute(PlannedStmt *plan, const char *sql, RowCallback callback, void *arg);
+extern void query_run(QueryDesc *query, RowCallback callback, void *arg);
 extern void query_each(const char *sql, RowCallback callback, void *arg);
 extern bool query_value(const char *sql, Datum *value);
 extern bool query_exists(const char *sql);

@@ -35,5 +35,8 @@ extern bool ranges_cover(const RangeSet *set, Instant start, Instant end);
 extern TimeRange ranges_hull(const RangeSet *set);
 extern RangeSet *ranges_holes(const RangeSet *set, TimeRange within);
 extern void ranges_limit(RangeSet *set, int limit);
+extern RangeSet *ranges_union(const RangeSet *a, const RangeSet *b);
+extern RangeSet *ranges_intersect(const RangeSet *a, const RangeSet *b);
+extern TimeRange range_hull(TimeRange a, TimeRange b);
 
 #endif

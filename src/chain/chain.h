@@ -134,6 +134,7 @@ extern int64 stored_number(const ColumnMap *map, Row *row, int64 otherwise);
 extern bool is_renumbered(const ColumnMap *map, const Version *version);
 extern void chain_keep_rows(const ColumnMap *map, Chain *chain);
 extern bool chain_compare(const ColumnMap *map, Chain *chain);
+extern bool chain_has_changes(const Chain *chain);
 extern void chain_versions(const Chain *chain, ChangeCallback callback, void *arg);
 extern void chain_changes(const Chain *chain, ChangeCallback callback, void *arg);
 

@@ -136,8 +136,6 @@ needs_new_row(const ColumnMap *map, const Version *version)
 bool
 chain_compare(const ColumnMap *map, Chain *chain)
 {
-	int unchanged = 0;
-
 	for (Version *version = chain->versions; version < chain->versions + chain->count; version++)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -150,9 +148,20 @@ chain_compare(const ColumnMap *map, Chain *chain)
 			version->stored = NULL;
 			version->change = CHANGE_INSERT;
 		}
-		unchanged += version->change == CHANGE_NONE;
 	}
-	return unchanged != chain->count || unchanged != chain->stored.count;
+	return chain_has_changes(chain);
+}
+
+/* Whether a compared chain needs any write. */
+bool
+chain_has_changes(const Chain *chain)
+{
+	for (int i = 0; i < chain->count; i++)
+	{
+		if (chain->versions[i].change != CHANGE_NONE)
+			return true;
+	}
+	return chain->count != chain->stored.count;
 }
 
 /* What a callback allocates, detoasted values above all, must not add up over a long chain. */

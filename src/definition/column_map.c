@@ -13,6 +13,7 @@
 #include "definition/map_building.h"
 #include "definition/tracked.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/typcache.h"
 
@@ -40,7 +41,8 @@ begin_map(const Definition *def, const Source *source, Oid relid)
 	map->until_column = -1;
 	map->number_column = -1;
 	map->relative_column = -1;
-
+	map->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 comparison", ALLOCSET_DEFAULT_SIZES);
 	return map;
 }
 

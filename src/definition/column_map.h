@@ -100,6 +100,8 @@ typedef struct ColumnMap
 	struct RowExpression *first_start;
 	struct RowExpression *own_instant; /* of a stored row; NULL if the target does not hold it */
 	bool stores_first_start;		   /* the target has the columns of first_valid_from */
+
+	MemoryContext scratch; /* for one comparison of values */
 } ColumnMap;
 
 /* column_map.c */

@@ -3,9 +3,9 @@
  *	  Drives the stages: source scan, winners, stored versions, chain, difference.
  *
  * Most jobs take one pass. A key whose chain depends on source rows outside the range (see chain.c
- *and carry.c) is deferred, and done again from the start in a pass that reads more. Where the chain
- *cannot say how far, the reach grows geometrically, so the cost follows the distance to the key's
- *next event, not the source's size.
+ * and carry.c) is deferred, and done again from the start in a pass that reads more. Where the
+ *chain cannot say how far, the reach grows geometrically, so the cost follows the distance to the
+ *key's next event, not the source's size.
  */
 #include "postgres.h"
 
@@ -27,31 +27,25 @@ typedef struct Engine
 	Pass pass;
 	const Strategy *strategy;
 	const ChainSink *sink;
+	Share *share; /* or NULL */
 	MemoryContext version_context;
 	TimeRange needed;	/* what the keys for the next pass have asked to be read */
 	DeferredKeys *keys; /* that this pass is about; NULL in the first */
 } Engine;
 
-/* A later pass also reads rows after the job's ranges, and those do not count. */
+/* A pass may also read rows outside the ranges that were asked for, and those do not count. */
 static bool
 has_rows_in_ranges(const Engine *engine, const KeyGroup *group)
 {
+	const Job *job = engine->pass.job;
+
 	for (int i = 0; i < group->source.count; i++)
 	{
-		if (engine->pass.is_first ||
-			ranges_find(engine->pass.job->ranges, group->source.rows[i].packed->at) != NULL)
+		if ((engine->pass.is_first && job->asked == NULL) ||
+			ranges_find(job_asked_ranges(job), group->source.rows[i].packed->at) != NULL)
 			return true;
 	}
 	return false;
-}
-
-static void
-defer(Engine *engine, DeferredKeys *deferred, const KeyGroup *group, const Chain *chain)
-{
-	deferred_keys_add(deferred, group->key);
-	if (chain->needed.start < chain->needed.end)
-		engine->needed = (TimeRange){Min(engine->needed.start, chain->needed.start),
-									 Max(engine->needed.end, chain->needed.end)};
 }
 
 static void
@@ -107,7 +101,7 @@ static int64
 run_pass(Engine *engine)
 {
 	Pass *pass = &engine->pass;
-	Grouper *grouper = grouper_create(pass->map, pass->buckets);
+	Grouper *grouper = grouper_create_shared(pass->map, pass->buckets, engine->share);
 	MemoryContext key_context =
 		AllocSetContextCreate(pass->context, "scd2 key", ALLOCSET_DEFAULT_SIZES);
 	DeferredKeys *deferred = deferred_keys_create(pass->map);
@@ -130,10 +124,12 @@ run_pass(Engine *engine)
 			continue;
 		if (engine->strategy->build_chain(pass, &group, &chain))
 		{
-			if (chain.needs_more)
-				defer(engine, deferred, &group, &chain);
-			else
+			if (!chain.needs_more)
 				deliver(engine, &group, &chain);
+			else if (engine->share != NULL)
+				engine->share->defer(engine->share, group.key, chain.needed);
+			else
+				deferred_keys_add(deferred, group.key, chain.needed);
 		}
 		if ((rows_done + group.source.count) / 4096 != rows_done / 4096)
 			progress_report(rows_done);
@@ -172,6 +168,22 @@ extend_ranges(const Job *job, int64 reach, TimeRange needed)
 	return extended;
 }
 
+/* Lets other processes make the first pass, if the job allows that and they will. */
+static bool
+divide_first_pass(Engine *engine)
+{
+	Pass *pass = &engine->pass;
+
+	if (pass->job->divider == NULL || engine->share != NULL)
+		return false;
+	engine->keys = deferred_keys_create(pass->map);
+	if (pass->job->divider->first_pass(pass->job, engine->sink, pass->outcome, engine->keys))
+		pass->is_first = false;
+	else
+		deferred_keys_destroy(engine->keys);
+	return !pass->is_first;
+}
+
 /*
  * Hands the new chain of each key that takes part to a sink, which may be NULL, and fills in the
  * outcome. It reads under the active snapshot.
@@ -179,10 +191,19 @@ extend_ranges(const Job *job, int64 reach, TimeRange needed)
 void
 engine_run(const Job *job, const ChainSink *sink, Outcome *outcome)
 {
+	engine_run_share(job, NULL, sink, outcome);
+}
+
+/* Does the same for a share of the keys, unless that is NULL, in the first pass only. */
+void
+engine_run_share(const Job *job, Share *share, const ChainSink *sink, Outcome *outcome)
+{
 	const ColumnMap *map = job->map;
 	bool prunes = job->mode != MODE_MERGE;
-	Engine engine = {
-		.strategy = strategy_of(map->def), .sink = sink, .needed = {INSTANT_MAX, INSTANT_MIN}};
+	Engine engine = {.strategy = strategy_of(map->def),
+					 .sink = sink,
+					 .share = share,
+					 .needed = {INSTANT_MAX, INSTANT_MIN}};
 	Pass *pass = &engine.pass;
 	int64 reach = USECS_PER_DAY;
 
@@ -207,16 +228,17 @@ engine_run(const Job *job, const ChainSink *sink, Outcome *outcome)
 		engine.strategy->begin(pass);
 
 	Assert(ActiveSnapshotSet());
-	for (;;)
+	if (!divide_first_pass(&engine))
+		run_pass(&engine);
+	while (deferred_keys_count(engine.keys) > 0)
 	{
-		int64 keys = pass->is_first ? 0 : deferred_keys_count(engine.keys);
-		int64 growth = run_pass(&engine) <= keys ? REACH_GROWTH_IF_IDLE : REACH_GROWTH;
+		int64 keys = deferred_keys_count(engine.keys);
+		int64 growth;
 
-		if (deferred_keys_count(engine.keys) == 0)
-			break;
-		if (keys > 0)
-			reach = reach < PG_INT64_MAX / growth ? reach * growth : PG_INT64_MAX;
+		engine.needed = range_hull(engine.needed, deferred_keys_needed(engine.keys));
 		outcome->read = pass->rules.read = extend_ranges(job, reach, engine.needed);
+		growth = run_pass(&engine) <= keys ? REACH_GROWTH_IF_IDLE : REACH_GROWTH;
+		reach = reach < PG_INT64_MAX / growth ? reach * growth : PG_INT64_MAX;
 	}
 
 	deferred_keys_destroy(engine.keys);

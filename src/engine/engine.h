@@ -6,7 +6,9 @@
 #define SCD2_ENGINE_H
 
 #include "chain/chain.h"
+#include "read/deferred_keys.h"
 #include "read/job.h"
+#include "rows/share.h"
 
 /* Gets each compared chain, in a memory context that is reset afterwards. */
 typedef void (*ChainCallback)(void *arg, const Chain *chain);
@@ -19,11 +21,23 @@ typedef struct ChainSink
 	bool in_key_order;
 } ChainSink;
 
+/* How a backend has several processes make a job's first pass, each with engine_run_share(). */
+typedef struct Divider
+{
+	/*
+	 * Gives the sink their chains, adds up their outcomes, and lists the keys that they put off.
+	 * Returns false, having done nothing, if the caller is to make the pass itself.
+	 */
+	bool (*first_pass)(const Job *job, const ChainSink *sink, Outcome *outcome,
+					   DeferredKeys *deferred);
+} Divider;
+
 /* Runs a job with no sink, wherever its rows are. */
 typedef void (*JobCounter)(const Job *job, Outcome *outcome);
 
 /* engine.c */
 extern void engine_run(const Job *job, const ChainSink *sink, Outcome *outcome);
+extern void engine_run_share(const Job *job, Share *share, const ChainSink *sink, Outcome *outcome);
 
 /* guards.c */
 extern bool guards_can_refuse(const Job *job);

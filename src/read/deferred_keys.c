@@ -26,6 +26,7 @@ struct DeferredKeys
 	Tuplestorestate *store;
 	TupleTableSlot *slot;
 	int64 bytes;
+	TimeRange needed;
 };
 
 /* An empty list, which spills to disk beyond work_mem. */
@@ -43,9 +44,9 @@ deferred_keys_create(const ColumnMap *map)
 	return deferred;
 }
 
-/* Adds a key, which must not be in the list yet. */
+/* Adds a key, which must not be in the list yet. "needed" is as in Chain. */
 void
-deferred_keys_add(DeferredKeys *deferred, const PackedKey *key)
+deferred_keys_add(DeferredKeys *deferred, const PackedKey *key, TimeRange needed)
 {
 	TupleTableSlot *slot = deferred->slot;
 
@@ -53,6 +54,14 @@ deferred_keys_add(DeferredKeys *deferred, const PackedKey *key)
 	tuplestore_putvalues(deferred->store, slot->tts_tupleDescriptor, slot->tts_values,
 						 slot->tts_isnull);
 	deferred->bytes += (int64) PACKED_KEY_SIZE(key->size);
+	deferred->needed = range_hull(deferred->needed, needed);
+}
+
+/* The time that the keys have asked to be read, which may be empty. */
+TimeRange
+deferred_keys_needed(const DeferredKeys *deferred)
+{
+	return deferred->needed;
 }
 
 /* The number of keys. */

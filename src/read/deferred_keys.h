@@ -10,7 +10,8 @@
 typedef struct DeferredKeys DeferredKeys;
 
 extern DeferredKeys *deferred_keys_create(const ColumnMap *map);
-extern void deferred_keys_add(DeferredKeys *deferred, const PackedKey *key);
+extern void deferred_keys_add(DeferredKeys *deferred, const PackedKey *key, TimeRange needed);
+extern TimeRange deferred_keys_needed(const DeferredKeys *deferred);
 extern int64 deferred_keys_count(const DeferredKeys *deferred);
 extern char *deferred_keys_hand_over(DeferredKeys *deferred, Grouper *grouper);
 extern void deferred_keys_destroy(DeferredKeys *deferred);

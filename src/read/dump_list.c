@@ -63,34 +63,3 @@ dumps_within(const DumpArray *dumps, const RangeSet *ranges)
 	}
 	return within;
 }
-
-/* A new set with the time of both. */
-RangeSet *
-ranges_union(const RangeSet *a, const RangeSet *b)
-{
-	RangeSet *both = ranges_empty();
-	int i = 0;
-	int j = 0;
-
-	while (i < a->count || j < b->count)
-	{
-		bool from_a = j == b->count || (i < a->count && a->ranges[i].start < b->ranges[j].start);
-		TimeRange range = from_a ? a->ranges[i++] : b->ranges[j++];
-
-		ranges_add(both, range.start, range.end);
-	}
-	return both;
-}
-
-/* A new set with the time that both have. */
-RangeSet *
-ranges_intersect(const RangeSet *a, const RangeSet *b)
-{
-	RangeSet *both = ranges_empty();
-
-	for (int i = 0, j = 0; i < a->count && j < b->count;
-		 a->ranges[i].end < b->ranges[j].end ? i++ : j++)
-		ranges_add(both, Max(a->ranges[i].start, b->ranges[j].start),
-				   Min(a->ranges[i].end, b->ranges[j].end));
-	return both;
-}

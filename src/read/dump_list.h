@@ -24,7 +24,5 @@ typedef struct DumpArray
 extern int dump_position(const DumpArray *dumps, Instant at);
 extern void dumps_note(DumpArray *dumps, Calendar *calendar, Instant at);
 extern DumpArray dumps_within(const DumpArray *dumps, const RangeSet *ranges);
-extern RangeSet *ranges_union(const RangeSet *a, const RangeSet *b);
-extern RangeSet *ranges_intersect(const RangeSet *a, const RangeSet *b);
 
 #endif

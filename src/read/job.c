@@ -37,6 +37,14 @@ outcome_empty(const Job *job)
 	return outcome;
 }
 
+/* Whether a lost event is the one to report. That must not depend on the order of the keys. */
+bool
+is_first_loss(const Outcome *outcome, const char *key, Instant at)
+{
+	return outcome->lost_key == NULL || at < outcome->lost_at ||
+		   (at == outcome->lost_at && strcmp(key, outcome->lost_key) < 0);
+}
+
 /* Reads what facts_to_json() wrote, if it is there. */
 void
 facts_from_json(Job *job, Jsonb *json)
@@ -44,6 +52,8 @@ facts_from_json(Job *job, Jsonb *json)
 	int count;
 	int64 *numbers = json_get_ints(json, "extent", &count);
 
+	if (json_get_object(json, "asked") != NULL)
+		job->asked = json_get_ranges(json, "asked");
 	job->revoked = json_get_ranges(json, "revoked");
 	if (count == 2)
 	{
@@ -73,6 +83,8 @@ facts_to_json(const Job *job, StringInfo json)
 
 	if (job->extent != NULL)
 		json_put_ints(json, "extent", (int64[]){job->extent->has_rows, job->extent->starts}, 2);
+	if (job->asked != NULL)
+		json_put_ranges(json, "asked", job->asked);
 	if (job->revoked != NULL && job->revoked->count > 0)
 		json_put_ranges(json, "revoked", job->revoked);
 	if (job->dumps == NULL)

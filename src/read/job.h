@@ -62,11 +62,14 @@ typedef struct Job
 
 	/* For dumps from several sources; otherwise NULL. */
 	const Instant *first_dumps; /* when each source first delivered */
+	const RangeSet *asked;		/* the ranges before more were added to mend such dumps */
 	const RangeSet *revoked;	/* see ChainRules */
 
 	/* Given if the map's source is only a part of the real one. Otherwise NULL. */
 	const DumpArray *dumps;
 	const SourceExtent *extent;
+
+	const struct Divider *divider; /* see engine.h; may be NULL */
 } Job;
 
 typedef struct DumpCount
@@ -96,7 +99,15 @@ typedef struct Outcome
 
 extern char *key_filter_sql(const ColumnMap *map, const char *text);
 extern Outcome outcome_empty(const Job *job);
+extern bool is_first_loss(const Outcome *outcome, const char *key, Instant at);
 extern void facts_from_json(Job *job, Jsonb *json);
 extern void facts_to_json(const Job *job, StringInfo json);
+
+/* The ranges that the caller wants to see. */
+static inline const RangeSet *
+job_asked_ranges(const Job *job)
+{
+	return job->asked ? job->asked : job->ranges;
+}
 
 #endif

@@ -15,14 +15,11 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
-/* Plans to select the map's columns, in their types, and then some more. */
-Selection
-plan_selection(const ColumnMap *map, bool stored, List *more, const char *from, const char *where)
+/* The text from which plan_selection() starts. */
+char *
+selection_sql(const ColumnMap *map, bool stored, List *more, const char *from, const char *where)
 {
-	ParseState *parse = make_parsestate(NULL);
 	List *items = NIL;
-	Query *query;
-	char *sql;
 
 	for (int i = 0; i < map->ncolumns; i++)
 	{
@@ -30,8 +27,16 @@ plan_selection(const ColumnMap *map, bool stored, List *more, const char *from, 
 
 		items = lappend(items, item ? item : "NULL");
 	}
-	sql = psprintf("SELECT %s FROM %s WHERE %s", list_text(list_concat(items, more)), from, where);
-	query = query_analyze(sql);
+	return psprintf("SELECT %s FROM %s WHERE %s", list_text(list_concat(items, more)), from, where);
+}
+
+/* Plans to select the map's columns, in their types, and then some more. */
+Selection
+plan_selection(const ColumnMap *map, bool stored, List *more, const char *from, const char *where)
+{
+	ParseState *parse = make_parsestate(NULL);
+	char *sql = selection_sql(map, stored, more, from, where);
+	Query *query = query_analyze(sql);
 
 	/* A cast in SQL would cut a long string short, where an assignment refuses it. */
 	for (int i = 0; i < map->ncolumns; i++)

@@ -14,6 +14,8 @@ typedef struct Selection
 	PlannedStmt *plan;
 } Selection;
 
+extern char *selection_sql(const ColumnMap *map, bool stored, List *more, const char *from,
+						   const char *where);
 extern Selection plan_selection(const ColumnMap *map, bool stored, List *more, const char *from,
 								const char *where);
 

@@ -117,6 +117,67 @@ place_time(const ColumnMap *map, List **more)
 	return map->ncolumns;
 }
 
+/* What is selected after the map's columns. It notes the positions in the reader. */
+static List *
+place_more(SourceReader *reader)
+{
+	const ColumnMap *map = reader->map;
+	List *more = NIL;
+
+	reader->time_column = place_time(map, &more);
+	if (map->source->deleted_when != NULL)
+	{
+		reader->deleted_column = map->ncolumns + list_length(more);
+		more = lappend(more, psprintf("%s IS TRUE", map->source->deleted_when->sql));
+	}
+	return more;
+}
+
+/* Plans what a job's first pass reads from one part of the source. */
+Selection
+plan_first_scan(const Job *job, int part)
+{
+	return plan_selection(job->map, false, place_more(&(SourceReader){job->map}),
+						  job->map->source->parts[part].from, source_condition(job, job->ranges));
+}
+
+/* Waits for the rows that the other members of a share have read, and learns of their dumps. */
+static void
+meet_after_part(Share *share, const SourceReader *reader)
+{
+	DumpArray none = {0};
+	DumpArray *dumps = reader->dumps ? reader->dumps : &none;
+	ListCell *cell;
+
+	foreach(cell, share->meet(share, reader->grouper, dumps->dumps, dumps->count * sizeof(Dump)))
+	{
+		const StringInfoData *note = lfirst(cell);
+
+		for (size_t i = 0; i < note->len / sizeof(Dump); i++)
+			dumps_note(dumps, reader->map->calendar, ((const Dump *) note->data)[i].at);
+	}
+}
+
+static void
+read_part(SourceReader *reader, int part, List *more, const char *where)
+{
+	const ColumnMap *map = reader->map;
+	const char *from = map->source->parts[part].from;
+	Share *share = grouper_share(reader->grouper);
+	Selection rows;
+
+	if (share != NULL)
+	{
+		share->read_source(share, reader->grouper, part,
+						   selection_sql(map, false, more, from, where), read_source_row, reader);
+		meet_after_part(share, reader);
+		return;
+	}
+	rows = plan_selection(map, false, more, from, where);
+	grouper_expect(reader->grouper, rows.plan->planTree->plan_rows, map->def->strategy->has_as_of);
+	query_execute(rows.plan, rows.sql, read_source_row, reader);
+}
+
 /* The columns whose type in the target may refuse a source value, as text, or NULL. */
 static char *
 narrower_columns(const ColumnMap *map)
@@ -169,14 +230,8 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 						   .loaded_type = TIMESTAMPTZOID};
 	ErrorContextCallback callback = {error_context_stack, suspect_columns, narrower_columns(map)};
 	char *where = source_condition(scan->job, scan->ranges);
-	List *more = NIL;
+	List *more = place_more(&reader);
 
-	reader.time_column = place_time(map, &more);
-	if (source->deleted_when != NULL)
-	{
-		reader.deleted_column = map->ncolumns + list_length(more);
-		more = lappend(more, psprintf("%s IS TRUE", source->deleted_when->sql));
-	}
 	if (map->loaded_column >= 0)
 		reader.loaded_type = getBaseType(map->columns[map->loaded_column].type.type);
 	reader.clock = calendar_from_utc(map->calendar, scan->job->clock);
@@ -187,14 +242,11 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 
 	for (int i = 0; i < source->nparts; i++)
 	{
-		Selection rows = plan_selection(map, false, more, source->parts[i].from, where);
-
 		reader.dumps = scan->dumps ? &scan->dumps[i] : NULL;
 		reader.noted = reader.newest = reader.newest_past = INSTANT_MIN;
 		reader.newest_loaded = reader.newest_unloaded = INSTANT_MIN;
-		grouper_expect(grouper, rows.plan->planTree->plan_rows, map->def->strategy->has_as_of);
 		error_context_stack = &callback;
-		query_execute(rows.plan, rows.sql, read_source_row, &reader);
+		read_part(&reader, i, more, where);
 		error_context_stack = callback.previous;
 
 		outcome->newest = Max(outcome->newest, reader.newest);

@@ -6,6 +6,7 @@
 #define SCD2_SOURCE_SCAN_H
 
 #include "read/job.h"
+#include "read/selection.h"
 #include "rows/grouper.h"
 
 /* One pass over the source. */
@@ -19,6 +20,7 @@ typedef struct SourceScan
 } SourceScan;
 
 extern void scan_source(const SourceScan *scan, Grouper *grouper);
+extern Selection plan_first_scan(const Job *job, int part);
 extern void scan_for_improper_times(const Job *job, TimeRange range);
 
 #endif

@@ -43,20 +43,25 @@ stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred, Grou
 	bool needs_all_keys = lookup->of_all_keys && deferred == 0;
 	double probe_cost = grouper_is_exact(grouper) ? PROBE_COST_FILTERED : PROBE_COST_KEPT;
 	double keys = deferred > 0 ? (double) deferred : grouper_key_count(grouper);
+	Share *share = grouper_share(grouper);
 	bool has_index;
 
 	lookup->window = window;
 	lookup->has_index = lookup->probes = lookup->scan_was_short = false;
 	if (job->target_is_empty || (keys == 0 && !needs_all_keys))
+	{
+		decline_target_scan(grouper);
 		return;
+	}
 
 	has_index = probes_prepare(lookup->rows, window.start) &&
 				(lookup->all_rows == NULL || probes_prepare(lookup->all_rows, INSTANT_MIN));
 	lookup->has_index = has_index;
 	if (has_index && !needs_all_keys && !lookup->of_the_present &&
-		keys * probe_cost < probes_break_even(lookup->rows))
+		keys * (share ? share->members : 1) * probe_cost < probes_break_even(lookup->rows))
 	{
 		lookup->probes = true;
+		decline_target_scan(grouper);
 		return;
 	}
 

@@ -21,6 +21,9 @@
 /* A probe walks back from a key's last version, but past this many it descends again. */
 #define MAX_LATER_VERSIONS 3
 
+/* Reading a page costs as much as so many rows. Statistics from a first small load say fewer. */
+#define MIN_ROWS_PER_PAGE 20
+
 static void
 init_scan_key(ScanKey key, Relation index, int position, StrategyNumber strategy)
 {
@@ -77,7 +80,7 @@ probes_prepare(TargetRows *stored, Instant since)
 		if (RelationGetNumberOfBlocks(leaf->table) == 0)
 			continue;
 		estimate_rel_size(leaf->table, NULL, &pages, &rows, &all_visible);
-		stored->rows += rows;
+		stored->rows += Max(rows, (double) pages * MIN_ROWS_PER_PAGE);
 		stored->probed = lappend(stored->probed, leaf);
 		possible &= prepare_leaf(stored, leaf);
 	}

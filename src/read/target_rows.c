@@ -209,7 +209,10 @@ scan_plain_target(const ColumnMap *map, TimeRange window, Grouper *grouper)
 {
 	TargetRows *stored = target_rows_open(map);
 	Leaf *leaf = find_leaf(stored, map->target);
-	TableScanDesc scan = table_beginscan(leaf->table, GetActiveSnapshot(), 0, NULL);
+	Share *share = grouper_share(grouper);
+	TableScanDesc scan = share != NULL && !share->reads_all
+							 ? share->scan_target(share, leaf->table)
+							 : table_beginscan(leaf->table, GetActiveSnapshot(), 0, NULL);
 	bool saw_later = false;
 	int64 count = 0;
 

@@ -82,11 +82,31 @@ scan_target(const ColumnMap *map, TimeRange window, const char *key_filter, Grou
 		psprintf("%s AND %s", stored_form_since_sql(&map->form, window.start, "source"),
 				 key_filter ? key_filter : "true"));
 
-	grouper_expect(grouper, rows.plan->planTree->plan_rows, false);
-	if (key_filter == NULL && is_plain_scan(map, rows.plan))
-		return scan_plain_target(map, window, grouper);
-	query_execute(rows.plan, rows.sql, read_target_row, &reader);
-	return reader.saw_later;
+	bool is_plain = key_filter == NULL && is_plain_scan(map, rows.plan);
+	Share *share = grouper_share(grouper);
+
+	/* The members of a share divide the scan if all of them make the same one. */
+	if (share != NULL)
+		share->reads_all = share_any(share, grouper, !is_plain);
+
+	grouper_expect(grouper, rows.plan->planTree->plan_rows / (share ? share->members : 1), false);
+	if (is_plain)
+		reader.saw_later = scan_plain_target(map, window, grouper);
+	else
+		query_execute(rows.plan, rows.sql, read_target_row, &reader);
+	return share ? share_any(share, grouper, reader.saw_later) : reader.saw_later;
+}
+
+/* For a grouper that needs no scan_target(), though other members of its share may make one. */
+void
+decline_target_scan(Grouper *grouper)
+{
+	Share *share = grouper_share(grouper);
+
+	if (share == NULL)
+		return;
+	share_any(share, grouper, true);
+	share_any(share, grouper, false);
 }
 
 /* Asks the planner whether a table has a row. */

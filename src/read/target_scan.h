@@ -9,6 +9,7 @@
 
 extern bool scan_target(const ColumnMap *map, TimeRange window, const char *key_filter,
 						Grouper *grouper);
+extern void decline_target_scan(Grouper *grouper);
 extern bool target_has_rows(Oid target);
 
 #endif

@@ -12,6 +12,7 @@
 #include "rows/row.h"
 #include "utils/datum.h"
 #include "utils/guc.h"
+#include "utils/memutils.h"
 
 /* Of a key's value in a message. */
 #define MAX_SHOWN_BYTES 200
@@ -46,6 +47,25 @@ is_compared(const Column *column, Compared compared)
 	}
 }
 
+/* Some types' functions leave detoasted copies behind, so each call has memory of its own. */
+static inline void
+end_comparison(const ColumnMap *map, MemoryContext previous)
+{
+	MemoryContextSwitchTo(previous);
+	if (!map->scratch->isReset)
+		MemoryContextReset(map->scratch);
+}
+
+static bool
+values_are_equal(const ColumnMap *map, const Column *column, Datum a, Datum b)
+{
+	MemoryContext previous = MemoryContextSwitchTo(map->scratch);
+	bool equal = DatumGetBool(FunctionCall2Coll(column->equal, column->type.collation, a, b));
+
+	end_comparison(map, previous);
+	return equal;
+}
+
 /* The first column of a kind in which two rows of one key are not equal, or -1. */
 int
 row_difference(const ColumnMap *map, Row *a, Row *b, Compared compared)
@@ -58,12 +78,12 @@ row_difference(const ColumnMap *map, Row *a, Row *b, Compared compared)
 	for (int i = map->nkeys; i < map->ncolumns; i++)
 	{
 		const Column *column = &map->columns[i];
+
 		if (!is_compared(column, compared))
 			continue;
 		if (column->equal == NULL || a->nulls[i] || b->nulls[i]
 				? !row_same_bytes(map, a, b, i)
-				: !DatumGetBool(FunctionCall2Coll(column->equal, column->type.collation,
-												  a->values[i], b->values[i])))
+				: !values_are_equal(map, column, a->values[i], b->values[i]))
 			return i;
 	}
 	return -1;
@@ -112,16 +132,20 @@ row_compare_bytes(const ColumnMap *map, Row *a, Row *b)
 }
 
 static inline int
-compare_by_key(OrderKey *key, const Datum *a, const bool *a_nulls, const Datum *b,
-			   const bool *b_nulls)
+compare_by_key(const ColumnMap *map, OrderKey *key, const Datum *a, const bool *a_nulls,
+			   const Datum *b, const bool *b_nulls)
 {
 	int column = key->column;
+	MemoryContext previous;
+	int order;
 
 	if (a_nulls[column] || b_nulls[column])
 		return b_nulls[column] - a_nulls[column];
-	if (key->descending)
-		return ApplySortComparator(b[column], false, a[column], false, &key->sort);
-	return ApplySortComparator(a[column], false, b[column], false, &key->sort);
+	previous = MemoryContextSwitchTo(map->scratch);
+	order = key->descending ? ApplySortComparator(b[column], false, a[column], false, &key->sort)
+							: ApplySortComparator(a[column], false, b[column], false, &key->sort);
+	end_comparison(map, previous);
+	return order;
 }
 
 /* Orders two rows of one instant: the greater wins, and NULL always loses. */
@@ -136,7 +160,7 @@ compare_order(const ColumnMap *map, const Datum *a, const bool *a_nulls, const D
 		/* What a stored row does not have cannot put it ahead. */
 		if (stored_only && map->columns[key->column].attnum == InvalidAttrNumber)
 			break;
-		order = compare_by_key(key, a, a_nulls, b, b_nulls);
+		order = compare_by_key(map, key, a, a_nulls, b, b_nulls);
 	}
 	return order;
 }
@@ -154,7 +178,7 @@ compare_by_order_by(const ColumnMap *map, Row *a, Row *b)
 	row_unpack(map, a);
 	row_unpack(map, b);
 	for (; key < map->order + map->norder - (map->loaded_column >= 0) && order == 0; key++)
-		order = compare_by_key(key, a->values, a->nulls, b->values, b->nulls);
+		order = compare_by_key(map, key, a->values, a->nulls, b->values, b->nulls);
 	return order;
 }
 

@@ -26,12 +26,20 @@
 #define MIN_ROWS_PER_KEY 2
 #define BYPASSED_TABLEFULS 16
 
+#define MAX_WAITING_BYTES (8 * 1024)
+
+/* One key may have so many rows at any work_mem, and more if they fit at this size. */
+#define MIN_KEY_ROWS 1000000
+#define BYTES_PER_VERSION 200
+
 struct Grouper
 {
 	const ColumnMap *map;
 	Calendar *buckets;
+	Share *share;		   /* or NULL */
 	MemoryContext context; /* for all of it */
 	StringInfoData buffer;
+	StringInfoData waiting; /* records, until they make a batch */
 
 	KeyTable *table;
 	double expected_rows;
@@ -61,8 +69,26 @@ grouper_create(const ColumnMap *map, Calendar *buckets)
 	grouper->context = context;
 	grouper->table = key_table_create(map);
 	initStringInfo(&grouper->buffer);
+	initStringInfo(&grouper->waiting);
 	MemoryContextSwitchTo(previous);
 	return grouper;
+}
+
+/* A grouper for the keys of a share, or for all if that is NULL. */
+Grouper *
+grouper_create_shared(const ColumnMap *map, Calendar *buckets, Share *share)
+{
+	Grouper *grouper = grouper_create(map, buckets);
+
+	grouper->share = share;
+	return grouper;
+}
+
+/* The share that the grouper was created for, or NULL. */
+Share *
+grouper_share(const Grouper *grouper)
+{
+	return grouper->share;
 }
 
 static void
@@ -113,11 +139,36 @@ spill_table(Grouper *grouper)
 	grouper->table->skips_new_keys = false;
 }
 
-/* A single key will be held whole in any case. */
+/* A key's chain is held whole, so one that would need far more memory than allowed is refused. */
+static void
+check_key_size(const ColumnMap *map, const PackedKey *key, int64 rows)
+{
+	int64 limit = Max(MIN_KEY_ROWS, (int64) (get_hash_memory_limit() / BYTES_PER_VERSION));
+	Datum *values;
+	bool *nulls;
+
+	if (rows <= limit)
+		return;
+	values = palloc(map->nkeys * sizeof(Datum));
+	nulls = palloc(map->nkeys * sizeof(bool));
+	unpack_key(map, key, values, nulls);
+	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("key %s has more than %lld rows in the range", key_text(map, values, nulls),
+				   (long long) limit),
+			errdetail("The rows of one key are held in memory together, at about %d bytes each.",
+					  BYTES_PER_VERSION),
+			errhint("Merge shorter ranges, with scd2.backfill for example, or raise work_mem."));
+}
+
+/* A single key cannot be divided. */
 static inline bool
 table_overflows(const KeyTable *table)
 {
-	return unlikely(table->is_full) && table->count > 1;
+	if (likely(!table->is_full))
+		return false;
+	if (table->count == 1 && table->rows > MIN_KEY_ROWS)
+		check_key_size(table->map, ENTRY_KEY(table->first), table->rows);
+	return table->count > 1;
 }
 
 static void
@@ -137,50 +188,42 @@ make_room(Grouper *grouper)
 	spill_table(grouper);
 }
 
-static inline PackedRow *
-begin_row(Grouper *grouper)
+/* Adds a run of records of one row each. With a share, they must be of this member's keys. */
+void
+grouper_add_records(Grouper *grouper, const char *records, size_t size)
 {
+	Assert(grouper->entries == NULL || grouper->spill != NULL);
 	if (table_overflows(grouper->table))
 		make_room(grouper);
-	return key_table_header(grouper->table);
+	if (grouper->rows_to_bypass > 0)
+		grouper->rows_to_bypass -= spill_write_all(grouper->spill, records, size);
+	else
+		grouper->rows_in_table += key_table_add(grouper->table, records, size, grouper->buckets);
 }
 
-static inline void
-end_row(Grouper *grouper, const Datum *values, const bool *nulls)
+static void
+settle(Grouper *grouper)
 {
-	if (grouper->rows_to_bypass == 0)
-	{
-		grouper->rows_in_table++;
-		key_table_add(grouper->table, values, nulls);
-		return;
-	}
-	grouper->rows_to_bypass--;
-	spill_write(grouper->spill,
-				record_of_values(grouper->map, values, nulls, key_table_header(grouper->table),
-								 &grouper->buffer));
+	if (grouper->waiting.len > 0)
+		grouper_add_records(grouper, grouper->waiting.data, grouper->waiting.len);
+	grouper->waiting.len = 0;
 }
 
-/* "header" has the row's kind and times. An ROW_DEFERRED_KEY needs only the values of the key. */
+/*
+ * Adds a row, with its values in the order of the map. "header" has its kind and times. A
+ * ROW_DEFERRED_KEY needs only the values of the key.
+ */
 void
 grouper_add(Grouper *grouper, const Datum *values, const bool *nulls, const PackedRow *header)
 {
-	*begin_row(grouper) = *header;
-	end_row(grouper, values, nulls);
-}
-
-/* Adds a source row, with its values in the order of the map. */
-void
-grouper_add_source(Grouper *grouper, const Datum *values, const bool *nulls, Instant at,
-				   bool is_deletion)
-{
-	PackedRow *header = begin_row(grouper);
-
-	Assert(grouper->entries == NULL || grouper->spill != NULL);
-
-	header->at = at;
-	header->bucket = bucket_of(grouper->buckets, at).start;
-	header->kind = is_deletion ? ROW_DELETION : ROW_SOURCE;
-	end_row(grouper, values, nulls);
+	if (grouper->share != NULL)
+	{
+		grouper->share->route(grouper->share, grouper, values, nulls, header);
+		return;
+	}
+	record_append(grouper->map, values, nulls, header, &grouper->waiting);
+	if (grouper->waiting.len >= MAX_WAITING_BYTES)
+		settle(grouper);
 }
 
 /* Whether the hash table alone knows every key, and which keys are equal. */
@@ -194,7 +237,7 @@ grouper_is_exact(const Grouper *grouper)
 void
 grouper_skip_new_keys(Grouper *grouper)
 {
-	key_table_settle(grouper->table);
+	settle(grouper);
 	grouper->table->skips_new_keys = grouper_is_exact(grouper);
 }
 
@@ -206,7 +249,7 @@ void
 grouper_skip_unchanged(Grouper *grouper)
 {
 	Assert(grouper->buckets->grain == GRAIN_ALL);
-	key_table_settle(grouper->table);
+	settle(grouper);
 	grouper->table->pairs_unchanged = grouper->map->key_is_bytes;
 }
 
@@ -223,7 +266,7 @@ grouper_expect(Grouper *grouper, double rows, bool are_keys)
 double
 grouper_key_count(Grouper *grouper)
 {
-	key_table_settle(grouper->table);
+	settle(grouper);
 	if (grouper->spill == NULL)
 		return (double) grouper->table->count;
 	return Max(spill_key_count(grouper->spill), (double) grouper->table->count);
@@ -233,10 +276,11 @@ grouper_key_count(Grouper *grouper)
 static bool
 read_file(Grouper *grouper)
 {
-	const Record *record;
+	const char *records;
+	size_t size;
 	bool is_divided = false;
 
-	while ((record = spill_read(grouper->spill)) != NULL)
+	while ((size = spill_read(grouper->spill, &records)) > 0)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (table_overflows(grouper->table) && spill_divide_file(grouper->spill))
@@ -245,9 +289,9 @@ read_file(Grouper *grouper)
 			is_divided = true;
 		}
 		if (is_divided)
-			spill_write(grouper->spill, record);
+			spill_write_all(grouper->spill, records, size);
 		else
-			key_table_add_record(grouper->table, record, grouper->buckets);
+			key_table_add(grouper->table, records, size, grouper->buckets);
 	}
 	return !is_divided;
 }
@@ -301,6 +345,7 @@ grouper_finish(Grouper *grouper, bool in_key_order)
 {
 	MemoryContext previous = MemoryContextSwitchTo(grouper->context);
 
+	settle(grouper);
 	if (grouper->spill != NULL)
 		spill_table(grouper);
 	else
@@ -389,6 +434,8 @@ grouper_next(Grouper *grouper, KeyGroup *group)
 	*group = (KeyGroup){0};
 	while (rows_are_sorted ? take_sorted(grouper, group) : take_entry(grouper, group))
 		;
+	if (unlikely(group->source.count + group->stored.count > MIN_KEY_ROWS))
+		check_key_size(grouper->map, group->key, group->source.count + group->stored.count);
 	rows_sort(&group->source);
 	rows_sort(&group->stored);
 	return group->key != NULL;

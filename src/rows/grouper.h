@@ -5,7 +5,7 @@
 #ifndef SCD2_GROUPER_H
 #define SCD2_GROUPER_H
 
-#include "rows/row.h"
+#include "rows/share.h"
 
 typedef struct Grouper Grouper;
 
@@ -19,10 +19,11 @@ typedef struct KeyGroup
 } KeyGroup;
 
 extern Grouper *grouper_create(const ColumnMap *map, Calendar *buckets);
+extern Grouper *grouper_create_shared(const ColumnMap *map, Calendar *buckets, Share *share);
+extern Share *grouper_share(const Grouper *grouper);
+extern void grouper_add_records(Grouper *grouper, const char *records, size_t size);
 extern void grouper_add(Grouper *grouper, const Datum *values, const bool *nulls,
 						const PackedRow *header);
-extern void grouper_add_source(Grouper *grouper, const Datum *values, const bool *nulls, Instant at,
-							   bool is_deletion);
 extern bool grouper_is_exact(const Grouper *grouper);
 extern void grouper_skip_new_keys(Grouper *grouper);
 extern void grouper_skip_unchanged(Grouper *grouper);
@@ -31,5 +32,17 @@ extern double grouper_key_count(Grouper *grouper);
 extern void grouper_finish(Grouper *grouper, bool in_key_order);
 extern bool grouper_next(Grouper *grouper, KeyGroup *group);
 extern void grouper_destroy(Grouper *grouper);
+
+/* Adds a source row. */
+static inline void
+grouper_add_source(Grouper *grouper, const Datum *values, const bool *nulls, Instant at,
+				   bool is_deletion)
+{
+	PackedRow header;
+
+	header.at = at;
+	header.kind = is_deletion ? ROW_DELETION : ROW_SOURCE;
+	grouper_add(grouper, values, nulls, &header);
+}
 
 #endif

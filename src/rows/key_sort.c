@@ -23,6 +23,17 @@ struct KeySort
 	SortedKey current;
 };
 
+/* How to compare each column of the key. */
+SortSupport
+key_order_create(const ColumnMap *map)
+{
+	SortSupport order = palloc0(map->nkeys * sizeof(SortSupportData));
+
+	for (int i = 0; i < map->nkeys; i++)
+		column_prepare_sort(&map->columns[i], &order[i]);
+	return order;
+}
+
 /* Begins a sort that may take so much memory. */
 KeySort *
 key_sort_begin(const ColumnMap *map, int kilobytes)
@@ -34,7 +45,7 @@ key_sort_begin(const ColumnMap *map, int kilobytes)
 	Oid *operators = palloc((nkeys + 1) * sizeof(Oid));
 	Oid *collations = palloc((nkeys + 1) * sizeof(Oid));
 
-	sort->order = palloc0((nkeys + 1) * sizeof(SortSupportData));
+	sort->order = key_order_create(map);
 	for (int i = 0; i <= nkeys; i++)
 	{
 		Oid type = i < nkeys ? map->columns[i].type.type : INT8OID;
@@ -43,9 +54,6 @@ key_sort_begin(const ColumnMap *map, int kilobytes)
 		attnums[i] = i + 1;
 		operators[i] = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
 		collations[i] = i < nkeys ? map->columns[i].type.collation : InvalidOid;
-		sort->order[i].ssup_cxt = CurrentMemoryContext;
-		sort->order[i].ssup_collation = collations[i];
-		PrepareSortSupportFromOrderingOp(operators[i], &sort->order[i]);
 	}
 	TupleDescInitEntry(desc, nkeys + 2, NULL, BYTEAOID, -1, 0);
 

@@ -19,6 +19,7 @@ typedef struct SortedKey
 	size_t size;
 } SortedKey;
 
+extern SortSupport key_order_create(const ColumnMap *map);
 extern KeySort *key_sort_begin(const ColumnMap *map, int kilobytes);
 extern void key_sort_put(KeySort *sort, const PackedKey *key, int64 number, const char *bytes,
 						 size_t size);

@@ -5,7 +5,7 @@
  * Dropping losers is only an economy. Rows that tie are kept, and winners.c has the last word.
  *
  * A lookup follows three pointers, to the slot, the entry and the bucket's leader, and each is
- * likely a cache miss. So rows wait in a batch, and each step is prefetched for all of them.
+ * likely a cache miss. So rows come in batches, and each step is prefetched for all of them.
  */
 #include "postgres.h"
 
@@ -18,7 +18,6 @@
 
 #define MIN_BLOCK_SIZE (8 * 1024)
 #define MAX_BLOCK_SIZE (32 * 1024 * 1024)
-#define MAX_WAITING_BYTES (16 * 1024)
 #define MAX_PREFETCHED_ROWS 64
 #define CACHE_LINE 64
 
@@ -101,7 +100,6 @@ key_table_create(const ColumnMap *map)
 	KeyTable *table = palloc0(sizeof(KeyTable));
 
 	table->map = map;
-	initStringInfo(&table->waiting);
 	table->values = palloc(2 * map->ncolumns * sizeof(Datum));
 	table->nulls = palloc(2 * map->ncolumns * sizeof(bool));
 	table->context =
@@ -110,15 +108,14 @@ key_table_create(const ColumnMap *map)
 	return table;
 }
 
-/* Empties the table. No row may be waiting. */
+/* Empties the table. */
 void
 key_table_reset(KeyTable *table)
 {
-	Assert(table->narrivals == 0);
 	MemoryContextReset(table->context);
 	table->keys = keys_create(table->context, 64, table);
 	table->leaders = leaders_create(table->context, 4, NULL);
-	table->count = 0;
+	table->count = table->rows = 0;
 	table->first = NULL;
 	table->last = &table->first;
 	table->free_bytes = 0;
@@ -213,6 +210,7 @@ add_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
 		copy->data = memcpy(copy + 1, row->data, row->size);
 	if (!packed_is_stored(row))
 		copy->room = shares ? 0 : MAXALIGN(row->size);
+	table->rows++;
 	copy->next = entry->rows;
 	return entry->rows = copy;
 }
@@ -338,89 +336,73 @@ guess_entry(const KeyTable *table, uint32 hash)
 	return NULL;
 }
 
-static inline void
+/* Unless it is inlined at once, GCC finds that it has no effect, and drops the calls. */
+static pg_attribute_always_inline void
 prefetch_bytes(const void *start, size_t size)
 {
-	for (size_t offset = 0; offset < Min(size, 4 * CACHE_LINE); offset += CACHE_LINE)
-		prefetch((const char *) start + offset);
+	prefetch(start);
 	prefetch((const char *) start + size - 1);
+	for (size_t offset = CACHE_LINE; offset < Min(size - 1, 4 * CACHE_LINE); offset += CACHE_LINE)
+		prefetch((const char *) start + offset);
 }
 
-/* Takes in the rows that are waiting. */
-void
-key_table_settle(KeyTable *table)
+/* Adds a batch of records, and returns the first of those left before "end". */
+static inline const Record *
+add_batch(KeyTable *table, const Record *record, const Record *end, Calendar *buckets, int64 *added)
 {
+	const Record *records[KEY_TABLE_BATCH];
+	uint32 hashes[KEY_TABLE_BATCH];
 	KeyEntry *guesses[KEY_TABLE_BATCH];
-	int count = table->narrivals;
+	int count = 0;
 
+	for (; count < KEY_TABLE_BATCH && record < end; record = record_after(record))
+	{
+		hashes[count] = key_hash(RECORD_KEY(record), record->key_size);
+		prefetch(&table->keys->data[hashes[count] & table->keys->sizemask]);
+		records[count++] = record;
+	}
 	for (int i = 0; i < count; i++)
 	{
-		table->arrivals[i].row.data = table->waiting.data + table->arrivals[i].data_offset;
-		guesses[i] = guess_entry(table, table->arrivals[i].hash);
+		guesses[i] = guess_entry(table, hashes[i]);
 		if (guesses[i] != NULL)
-			prefetch_bytes(guesses[i],
-						   sizeof(KeyEntry) + PACKED_KEY_SIZE(table->arrivals[i].key_size));
+			prefetch_bytes(guesses[i], sizeof(KeyEntry) + PACKED_KEY_SIZE(records[i]->key_size));
 	}
 	for (int i = 0; i < count; i++)
 	{
 		if (guesses[i] != NULL && guesses[i]->newest != NULL)
-			prefetch_bytes(guesses[i]->newest, sizeof(PackedRow) + table->arrivals[i].row.size);
+			prefetch_bytes(guesses[i]->newest, sizeof(PackedRow) + record_first_size(records[i]));
 	}
 
-	for (Arrival *arrival = table->arrivals; arrival < table->arrivals + count; arrival++)
+	for (int i = 0; i < count; i++)
 	{
 		KeyEntry *entry =
-			find_entry(table, table->waiting.data + arrival->key_offset, arrival->key_size,
-					   arrival->hash, guesses[arrival - table->arrivals]);
+			find_entry(table, RECORD_KEY(records[i]), records[i]->key_size, hashes[i], guesses[i]);
+		RowReader reader = record_reader(records[i]);
+		PackedRow row;
 
-		if (entry != NULL)
-			add_any_row(table, entry, &arrival->row);
+		while (entry != NULL && record_next_row(&reader, &row))
+		{
+			if (!packed_is_stored(&row))
+				row.bucket = bucket_of(buckets, row.at).start;
+			add_any_row(table, entry, &row);
+		}
 	}
 	keep_slots_sparse(table);
-	table->narrivals = 0;
-	table->waiting.len = 0;
+	*added += count;
+	return record;
 }
 
-/* Adds the row that key_table_header() describes. An ROW_DEFERRED_KEY needs only the key's values.
+/* Adds a run of records, and returns their number. Source rows compete in the calendar's buckets.
  */
-void
-key_table_add(KeyTable *table, const Datum *values, const bool *nulls)
+int64
+key_table_add(KeyTable *table, const char *records, size_t size, Calendar *buckets)
 {
-	Arrival *arrival = &table->arrivals[table->narrivals++];
-	const PackedRow *header = &arrival->row;
-	StringInfo waiting = &table->waiting;
+	const Record *end = (const Record *) (records + size);
+	int64 added = 0;
 
-	arrival->key_offset = pack_key(table->map, values, nulls, waiting);
-	arrival->key_size = waiting->len - arrival->key_offset;
-	arrival->data_offset = header->kind == ROW_DEFERRED_KEY
-							   ? waiting->len
-							   : pack_others(table->map, values, nulls, header->at, waiting);
-	arrival->row.size = waiting->len - arrival->data_offset;
-	arrival->hash = key_hash(waiting->data + arrival->key_offset, arrival->key_size);
-	prefetch(&table->keys->data[arrival->hash & table->keys->sizemask]);
-
-	if (table->narrivals == KEY_TABLE_BATCH || waiting->len > MAX_WAITING_BYTES)
-		key_table_settle(table);
-}
-
-/* For a table that is small enough to need no batches. */
-void
-key_table_add_record(KeyTable *table, const Record *record, Calendar *buckets)
-{
-	const char *key = RECORD_KEY(record);
-	KeyEntry *entry =
-		find_entry(table, key, record->key_size, key_hash(key, record->key_size), NULL);
-	RowReader reader = record_reader(record);
-	PackedRow row;
-
-	Assert(table->narrivals == 0 && !table->skips_new_keys);
-	while (record_next_row(&reader, &row))
-	{
-		if (!packed_is_stored(&row))
-			row.bucket = bucket_of(buckets, row.at).start;
-		add_any_row(table, entry, &row);
-	}
-	keep_slots_sparse(table);
+	for (const Record *next = (const Record *) records; next < end;)
+		next = add_batch(table, next, end, buckets, &added);
+	return added;
 }
 
 /* Lists the entries in order of arrival. No row can be added after this, until a reset. */
@@ -429,7 +411,6 @@ key_table_entries(KeyTable *table, bool skip_unchanged, int64 *count)
 {
 	KeyEntry **entries;
 
-	key_table_settle(table);
 	/* The slots have served, and there are more of them than entries. */
 	entries = (KeyEntry **) table->keys->data;
 	*count = 0;

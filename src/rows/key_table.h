@@ -20,28 +20,16 @@ typedef struct KeyEntry
 
 #define ENTRY_KEY(entry) ((PackedKey *) ((KeyEntry *) (entry) + 1))
 
-/* A row that waits for its batch to fill. The offsets are into the table's "waiting". */
-typedef struct Arrival
-{
-	PackedRow row;
-	uint32 hash;
-	uint32 key_offset;
-	uint32 key_size;
-	uint32 data_offset;
-} Arrival;
-
 typedef struct KeyTable
 {
 	const ColumnMap *map;
 	bool skips_new_keys;
 	bool pairs_unchanged; /* for current state */
 	bool is_full;
-	int64 count;
+	int64 count; /* of keys */
+	int64 rows;
 	KeyEntry *first;
 
-	Arrival arrivals[KEY_TABLE_BATCH];
-	int narrivals;
-	StringInfoData waiting;
 	const char *key_at_hand;
 	uint32 size_at_hand;
 	Datum *values; /* scratch, for two rows */
@@ -58,20 +46,11 @@ typedef struct KeyTable
 } KeyTable;
 
 extern KeyTable *key_table_create(const ColumnMap *map);
-extern void key_table_add(KeyTable *table, const Datum *values, const bool *nulls);
-extern void key_table_add_record(KeyTable *table, const Record *record, Calendar *buckets);
-extern void key_table_settle(KeyTable *table);
+extern int64 key_table_add(KeyTable *table, const char *records, size_t size, Calendar *buckets);
 extern void key_table_expect(KeyTable *table, double keys);
 extern KeyEntry **key_table_entries(KeyTable *table, bool skip_unchanged, int64 *count);
 extern const PackedRow *key_entry_take_rows(KeyEntry *entry);
 extern void key_table_prefetch(KeyEntry *const *entries, int64 position, int64 count);
 extern void key_table_reset(KeyTable *table);
-
-/* To fill in for the next row. Copying one that was just filled in would stall the CPU. */
-static inline PackedRow *
-key_table_header(KeyTable *table)
-{
-	return &table->arrivals[table->narrivals].row;
-}
 
 #endif

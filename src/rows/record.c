@@ -1,6 +1,6 @@
 /*
  * record.c
- *	  Rows of one key as a run of bytes, for temporary files.
+ *	  Rows of one key as a run of bytes, in which they wait, spill and travel.
  *
  * A row is a RowHead, a StoredHead if it is a stored one, and then its data, unless that of the row
  * before it serves.
@@ -9,28 +9,12 @@
 
 #include "base/ranges.h"
 #include "port/pg_bitutils.h"
+#include "rows/pack.h"
 #include "rows/record.h"
 #include "utils/guc.h"
 
 /* A key with more goes into several records, which keeps each far from the 1 GB limit. */
 #define MAX_RECORD_SIZE (256 * 1024)
-
-typedef struct RowHead
-{
-	Instant at;
-	uint32 size;
-	uint16 kind;
-	uint16 repeats_data;
-} RowHead;
-
-typedef struct StoredHead
-{
-	Instant until;
-	Oid table;
-	ItemPointerData tid;
-	uint16 flags;
-	uint16 padding[2];
-} StoredHead;
 
 static inline void *
 extend(StringInfo buffer, size_t size)
@@ -51,47 +35,48 @@ align(StringInfo buffer)
 	buffer->len = end;
 }
 
+static inline StoredHead
+stored_head(const PackedRow *row)
+{
+	return (StoredHead){row->until, row->table, row->tid, row->flags};
+}
+
 static inline void
 append_head(StringInfo buffer, const PackedRow *row, bool repeats_data)
 {
 	*(RowHead *) extend(buffer, sizeof(RowHead)) =
 		(RowHead){row->at, row->size, row->kind, repeats_data};
 	if (packed_is_stored(row))
-		*(StoredHead *) extend(buffer, sizeof(StoredHead)) =
-			(StoredHead){row->until, row->table, row->tid, row->flags};
+		*(StoredHead *) extend(buffer, sizeof(StoredHead)) = stored_head(row);
 }
 
-static inline Record *
-close_record(StringInfo buffer, uint32 key_size)
+/* Appends a record of one row to a buffer that holds only records. */
+void
+record_append(const ColumnMap *map, const Datum *values, const bool *nulls, const PackedRow *header,
+			  StringInfo buffer)
 {
-	Record *record = (Record *) buffer->data;
+	ptrdiff_t start = buffer->len;
+	Packer out = packer_begin(map, buffer);
+	uint32 size = 0;
+	ptrdiff_t head;
 
-	*record = (Record){buffer->len, key_size};
-	return record;
-}
-
-/* A record of one row. It takes the place of what the buffer held. */
-Record *
-record_of_values(const ColumnMap *map, const Datum *values, const bool *nulls,
-				 const PackedRow *header, StringInfo buffer)
-{
-	uint32 key_size;
-	int head;
-
-	buffer->len = sizeof(Record);
-	pack_key(map, values, nulls, buffer);
-	key_size = buffer->len - sizeof(Record);
-
-	head = buffer->len;
-	append_head(buffer, header, false);
+	packer_take(&out, sizeof(Record));
+	packer_put_key(&out, map, values, nulls);
+	head = (char *) packer_take(&out, sizeof(RowHead)) - buffer->data;
+	if (packed_is_stored(header))
+		*(StoredHead *) packer_take(&out, sizeof(StoredHead)) = stored_head(header);
 	if (header->kind != ROW_DEFERRED_KEY)
 	{
-		int start = pack_others(map, values, nulls, header->at, buffer);
+		ptrdiff_t data = out.next - buffer->data;
 
-		((RowHead *) (buffer->data + head))->size = buffer->len - start;
-		align(buffer);
+		packer_put_others(&out, map, values, nulls, header->at);
+		size = (uint32) (out.next - buffer->data - data);
+		packer_pad_to(&out, MAXALIGN(out.next));
 	}
-	return close_record(buffer, key_size);
+	packer_end(&out);
+	*(RowHead *) (buffer->data + head) = (RowHead){header->at, size, header->kind};
+	*(Record *) (buffer->data + start) =
+		(Record){(uint32) (buffer->len - start), (uint32) (head - start - sizeof(Record))};
 }
 
 /* A record of the first rows of a list. "rows" is left at those that did not fit, or NULL. */
@@ -123,34 +108,6 @@ record_of_rows(const PackedKey *key, const PackedRow **rows, StringInfo buffer)
 		last_data = row->data;
 		*rows = row->next;
 	} while (*rows != NULL && buffer->len < MAX_RECORD_SIZE);
-	return close_record(buffer, key->size);
-}
-
-/* The row's data stays in the record. A source row's bucket is not set. */
-bool
-record_next_row(RowReader *reader, PackedRow *row)
-{
-	const RowHead *head = (const RowHead *) reader->next;
-
-	if (reader->next == reader->end)
-		return false;
-	*row = (PackedRow){.at = head->at, .size = head->size, .kind = head->kind};
-	reader->next += sizeof(RowHead);
-	if (packed_is_stored(row))
-	{
-		const StoredHead *stored = (const StoredHead *) reader->next;
-
-		row->until = stored->until;
-		row->table = stored->table;
-		row->tid = stored->tid;
-		row->flags = stored->flags;
-		reader->next += sizeof(StoredHead);
-	}
-	if (!head->repeats_data)
-	{
-		reader->last_data = reader->next;
-		reader->next += MAXALIGN(head->size);
-	}
-	row->data = reader->last_data;
-	return true;
+	*(Record *) buffer->data = (Record){buffer->len, key->size};
+	return (Record *) buffer->data;
 }

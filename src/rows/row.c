@@ -10,115 +10,40 @@
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
-#include "access/tupmacs.h"
 #include "base/compat.h"
 #include "base/ranges.h"
 #include "port/pg_bitutils.h"
-#include "rows/row.h"
+#include "rows/pack.h"
 #include "utils/guc.h"
 
-/* The end of a buffer, which the compiler can keep in registers while bytes are stored. */
-typedef struct Cursor
+/* Packs a value that has no short header, and returns the new end of the buffer. */
+char *
+pack_varlena(Packer out, const Column *column, struct varlena *value, bool is_key)
 {
-	StringInfo buffer;
-	char *next;
-	char *end;
-} Cursor;
+	struct varlena *given = value;
 
-static pg_attribute_always_inline Cursor
-cursor_at_end(StringInfo buffer)
-{
-	return (Cursor){buffer, buffer->data + buffer->len, buffer->data + buffer->maxlen};
-}
+	if (VARATT_IS_EXTERNAL(value) ? is_key || !VARATT_IS_EXTERNAL_ONDISK(value)
+								  : is_key && VARATT_IS_COMPRESSED(value))
+		value = detoast_attr(value);
 
-static pg_attribute_always_inline char *
-reserve(Cursor *out, size_t size)
-{
-	if (unlikely(size >= (size_t) (out->end - out->next)))
-	{
-		out->buffer->len = (int) (out->next - out->buffer->data);
-		enlargeStringInfo(out->buffer, (int) size);
-		*out = cursor_at_end(out->buffer);
-	}
-	out->next += size;
-	return out->next - size;
-}
-
-/* Padding must be zeros: that keeps bytes comparable, and tells it from a short varlena header. */
-static pg_attribute_always_inline void
-append_aligned(Cursor *out, const void *data, size_t size, char align)
-{
-	size_t padding = att_align_nominal((uintptr_t) out->next, align) - (uintptr_t) out->next;
-	char *place = reserve(out, padding + size);
-
-	memset(place, 0, padding);
-	memcpy(place + padding, data, size);
-}
-
-/*
- * For a size that it knows to be small, GCC makes of memcpy() a string instruction, which
- * is slow.
- */
-static pg_attribute_always_inline void
-copy_short(char *to, const char *from, size_t size)
-{
-	if (size >= sizeof(uint64))
-	{
-		for (size_t done = 0; done < size - sizeof(uint64); done += sizeof(uint64))
-			memcpy(to + done, from + done, sizeof(uint64));
-		memcpy(to + size - sizeof(uint64), from + size - sizeof(uint64), sizeof(uint64));
-	}
-	else if (size >= sizeof(uint32))
-	{
-		memcpy(to, from, sizeof(uint32));
-		memcpy(to + size - sizeof(uint32), from + size - sizeof(uint32), sizeof(uint32));
-	}
-	else if (size > 0)
-	{
-		to[0] = from[0];
-		to[size / 2] = from[size / 2];
-		to[size - 1] = from[size - 1];
-	}
-}
-
-static pg_attribute_always_inline void
-pack_varlena(const Column *column, struct varlena *value, Cursor *out)
-{
 	if (VARATT_IS_1B(value))
-	{
-		size_t size = VARSIZE_ANY(value);
-
-		copy_short(reserve(out, size), (const char *) value, size);
-	}
+		pack_short(&out, value, VARSIZE_ANY(value));
 	else if (column->packable && VARATT_CAN_MAKE_SHORT(value))
 	{
 		size_t size = VARATT_CONVERTED_SHORT_SIZE(value);
-		char *place = reserve(out, size);
+		char *place;
 
+		packer_make_room(&out, size);
+		place = packer_take(&out, size);
 		SET_VARSIZE_SHORT(place, size);
 		copy_short(place + VARHDRSZ_SHORT, VARDATA(value), size - VARHDRSZ_SHORT);
 	}
 	else
-		append_aligned(out, value, VARSIZE(value), column->align);
-}
+		pack_aligned(&out, value, VARSIZE(value), column->align);
 
-/* Only the bytes of the type count: the rest of a Datum may or may not repeat its sign. */
-#define COPY_BY_VALUE(type, from, to) memcpy(to, &(type){(type) (from)}, sizeof(type))
-
-static pg_attribute_always_inline void
-pack_by_value(Datum value, int length, Cursor *out)
-{
-	char *place = reserve(out, length);
-
-	if (length == sizeof(Datum))
-		COPY_BY_VALUE(Datum, value, place);
-	else if (length == sizeof(int32))
-		COPY_BY_VALUE(int32, value, place);
-	else if (length == sizeof(int16))
-		COPY_BY_VALUE(int16, value, place);
-	else
-		*place = (char) value;
+	if (value != given)
+		pfree(value);
+	return out.next;
 }
 
 static inline Datum
@@ -135,47 +60,6 @@ unpack_by_value(const char *place, int length)
 	if (length == sizeof(int16))
 		return Int16GetDatum(*(int16 *) memcpy(&half, place, sizeof(half)));
 	return CharGetDatum(*place);
-}
-
-/* "base" is subtracted from the column at position "relative", if there is one. */
-static pg_attribute_always_inline int
-pack(const Column *columns, int count, const Datum *values, const bool *nulls, bool is_key,
-	 int relative, Datum base, StringInfo buffer)
-{
-	Cursor out = cursor_at_end(buffer);
-	int start = (int) MAXALIGN(buffer->len);
-
-	reserve(&out, start - buffer->len);
-	for (int i = 0; i < count; i += BITS_PER_BYTE)
-		*reserve(&out, 1) = 0;
-
-	for (int i = 0; i < count; i++)
-	{
-		const Column *column = &columns[i];
-		struct varlena *value = (struct varlena *) DatumGetPointer(values[i]);
-
-		if (nulls[i])
-			((uint8 *) buffer->data)[start + i / BITS_PER_BYTE] |= 1 << (i % BITS_PER_BYTE);
-		else if (column->by_value)
-			pack_by_value(i == relative ? values[i] - base : values[i], column->length, &out);
-		else if (column->length > 0)
-			append_aligned(&out, value, column->length, column->align);
-		else if (VARATT_IS_EXTERNAL(value) ? is_key || !VARATT_IS_EXTERNAL_ONDISK(value)
-										   : is_key && VARATT_IS_COMPRESSED(value))
-		{
-			value = detoast_attr(value);
-			pack_varlena(column, value, &out);
-			pfree(value);
-		}
-		else
-			pack_varlena(column, value, &out);
-	}
-	if (is_key)
-		memset(reserve(&out, KEY_WORD), 0, KEY_WORD);
-	buffer->len = (int) (out.next - buffer->data);
-	if (is_key)
-		buffer->len = start + (int) TYPEALIGN_DOWN(KEY_WORD, buffer->len - start - 1);
-	return start;
 }
 
 static void
@@ -206,12 +90,17 @@ unpack(const Column *columns, int count, const char *data, Datum *values, bool *
 
 /*
  * These four take arrays in the order of the map, which starts with the key. Packing appends to
- * the buffer, and returns the aligned offset at which it began.
+ * the buffer, whose length must be aligned, and returns the offset at which it began.
  */
 int
 pack_key(const ColumnMap *map, const Datum *values, const bool *nulls, StringInfo out)
 {
-	return pack(map->columns, map->nkeys, values, nulls, true, -1, 0, out);
+	int start = out->len;
+	Packer packer = packer_begin(map, out);
+
+	packer_put_key(&packer, map, values, nulls);
+	packer_end(&packer);
+	return start;
 }
 
 /* Packs the columns outside the key. "at" is the row's instant. */
@@ -219,11 +108,12 @@ int
 pack_others(const ColumnMap *map, const Datum *values, const bool *nulls, Instant at,
 			StringInfo out)
 {
-	int skip = map->nkeys;
-	Datum base = map->relative_column < 0 ? 0 : instant_to_datum(map->calendar->type, at);
+	int start = out->len;
+	Packer packer = packer_begin(map, out);
 
-	return pack(map->columns + skip, map->ncolumns - skip, values + skip, nulls + skip, false,
-				map->relative_column - skip, base, out);
+	packer_put_others(&packer, map, values, nulls, at);
+	packer_end(&packer);
+	return start;
 }
 
 /* Sets the key's values, which point into the packed key. */

@@ -38,7 +38,7 @@ struct Spill
 	List *waiting; /* a stack, which keeps few files open */
 	SpillFile reading;
 	int64 bytes_read;
-	StringInfoData record;
+	StringInfoData buffer;
 };
 
 /* "tablefuls" says how many times the records are expected to fill the memory for keys. */
@@ -63,7 +63,7 @@ spill_create(double tablefuls)
 
 	spill->context = CurrentMemoryContext;
 	initHyperLogLog(&spill->keys, KEY_COUNT_BITS);
-	initStringInfo(&spill->record);
+	initStringInfo(&spill->buffer);
 	begin_files(spill, tablefuls, 0);
 	return spill;
 }
@@ -88,6 +88,21 @@ spill_write(Spill *spill, const Record *record)
 	}
 	BufFileWrite(file->file, unconstify(Record *, record), record->size);
 	file->size += record->size;
+}
+
+/* Does that for a run of records, and returns their number. */
+int64
+spill_write_all(Spill *spill, const char *records, size_t size)
+{
+	const Record *end = (const Record *) (records + size);
+	int64 count = 0;
+
+	for (const Record *record = (const Record *) records; record < end; count++)
+	{
+		spill_write(spill, record);
+		record = record_after(record);
+	}
+	return count;
 }
 
 /* An estimate. */
@@ -142,29 +157,33 @@ spill_next_file(Spill *spill)
 	return true;
 }
 
-static inline void
-read_exactly(Spill *spill, void *place, size_t size)
+static void
+read_more(Spill *spill, size_t size)
 {
-	if (BufFileRead(spill->reading.file, place, size) != size)
+	StringInfo buffer = &spill->buffer;
+
+	enlargeStringInfo(buffer, (int) size);
+	if (BufFileRead(spill->reading.file, buffer->data + buffer->len, size) != size)
 		ereport(ERROR, errcode_for_file_access(), errmsg("unexpected end of temporary file"));
+	buffer->len += (int) size;
+	spill->bytes_read += (int64) size;
 }
 
-/* The record lasts until the next call. Returns NULL at the end of the file. */
-const Record *
-spill_read(Spill *spill)
+/* Gives a run of whole records, which lasts until the next call. Its size is 0 at the end. */
+size_t
+spill_read(Spill *spill, const char **records)
 {
-	StringInfo buffer = &spill->record;
-	Record head;
+	StringInfo buffer = &spill->buffer;
+	size_t end = 0;
 
-	if (spill->bytes_read == spill->reading.size)
-		return NULL;
-	read_exactly(spill, &head, sizeof(Record));
-	if (unlikely(head.size >= (uint32) buffer->maxlen))
-		enlargeStringInfo(buffer, (int) head.size);
-	*(Record *) buffer->data = head;
-	read_exactly(spill, buffer->data + sizeof(Record), head.size - sizeof(Record));
-	spill->bytes_read += head.size;
-	return (const Record *) buffer->data;
+	/* All sizes are multiples of that of a Record, so its head is never cut. */
+	buffer->len = 0;
+	read_more(spill, Min(spill->reading.size - spill->bytes_read, BLCKSZ));
+	while (end < (size_t) buffer->len)
+		end += ((const Record *) (buffer->data + end))->size;
+	read_more(spill, end - buffer->len);
+	*records = buffer->data;
+	return end;
 }
 
 /*

@@ -11,9 +11,10 @@ typedef struct Spill Spill;
 
 extern Spill *spill_create(double tablefuls);
 extern void spill_write(Spill *spill, const Record *record);
+extern int64 spill_write_all(Spill *spill, const char *records, size_t size);
 extern double spill_key_count(Spill *spill);
 extern bool spill_next_file(Spill *spill);
-extern const Record *spill_read(Spill *spill);
+extern size_t spill_read(Spill *spill, const char **records);
 extern bool spill_divide_file(Spill *spill);
 extern void spill_destroy(Spill *spill);
 

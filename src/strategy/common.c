@@ -43,9 +43,11 @@ note_loss(Pass *pass, const Chain *chain)
 	Outcome *outcome = pass->outcome;
 	char *key;
 
-	if (chain->lost == NULL || (outcome->lost_key != NULL && outcome->lost_at <= chain->lost_at))
+	if (chain->lost == NULL || (outcome->lost_key != NULL && outcome->lost_at < chain->lost_at))
 		return;
 	key = row_key_text(pass->map, chain->lost);
+	if (!is_first_loss(outcome, key, chain->lost_at))
+		return;
 	if (outcome->lost_key != NULL)
 		pfree(outcome->lost_key);
 	outcome->lost_key = MemoryContextStrdup(pass->context, key);

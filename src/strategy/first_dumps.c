@@ -47,6 +47,7 @@ merge_again(Job *job, const RangeSet *now_missed, const RangeSet *now_complete)
 		if (!dump->is_complete)
 			ranges_add(revoked, dump->bucket.start, dump->bucket.end);
 	}
+	job->asked = job->ranges;
 	job->ranges = ranges_union(job->ranges, again);
 	job->revoked = revoked;
 }

@@ -26,7 +26,7 @@ typedef struct Preview
 static void
 list_chains(const Job *job, ReturnSetInfo *result, ChainCallback callback)
 {
-	Preview preview = {result, row_builder_create(job->map), ranges_hull(job->ranges),
+	Preview preview = {result, row_builder_create(job->map), ranges_hull(job_asked_ranges(job)),
 					   own_virtual_columns(job->map)};
 	Outcome ignored;
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from psycopg.errors import ProgramLimitExceeded
 
 from support.ledger import value
 
@@ -55,3 +56,33 @@ def test_rows_that_lose_are_dropped(db, values):
     before = peak_megabytes(db)
     assert value(db, "SELECT inserted FROM scd2.apply('history')") == (1 if values == "7" else 3)
     assert peak_megabytes(db) - before < 30
+
+
+@pytest.mark.parametrize(
+    ("option", "at", "versions"), [("check_cols", "n", 200), ("order_by", "0", 1)]
+)
+def test_compared_values_are_not_kept(db, option, at, versions):
+    db.execute(f"""CREATE TABLE log AS
+                   SELECT 1 AS id, common + int4multirange(int4range(-n - 1, -n)) AS v,
+                          to_timestamp({at}) AS at
+                   FROM generate_series(1, 200) n,
+                        (SELECT range_agg(int4range(2 * i, 2 * i + 1)) AS common
+                         FROM generate_series(1, 10000) i) ranges""")
+    db.execute(f"SELECT scd2.define('history', 'log', NULL, 'id', 'at', {option} => 'v')")
+    db.execute("SET jit = off")
+
+    before = peak_megabytes(db)
+    assert value(db, "SELECT count(*) FROM scd2.diff(NULL::history)") == versions
+    assert peak_megabytes(db) - before < 30
+
+
+def test_a_key_with_millions_of_versions_is_refused_early(db):
+    db.execute("""CREATE VIEW log AS SELECT 1 AS id, n AS v, to_timestamp(n) AS at
+                  FROM (SELECT generate_series(1, 5000000) AS n) numbers""")
+    db.execute("SELECT scd2.define('history', 'log', NULL, 'id', 'at')")
+    db.execute("SET jit = off; SET work_mem = '4MB'")
+
+    before = peak_megabytes(db)
+    with pytest.raises(ProgramLimitExceeded, match=r"key \(id\)=\(1\) has more than 1000000 rows"):
+        db.execute("CALL scd2.merge('history')")
+    assert peak_megabytes(db) - before < 100

@@ -62,7 +62,10 @@ add_reply(void *arg, Jsonb *head, const char *rows)
 	List *warnings = json_get_texts(head, "warnings");
 	MemoryContext previous = MemoryContextSwitchTo(totals->context);
 
-	outcome_add(totals->job, head, totals->outcome, &totals->counts);
+	outcome_add(totals->job, head, totals->outcome);
+	totals->counts.inserted += json_get_int(head, "inserted", 0);
+	totals->counts.updated += json_get_int(head, "updated", 0);
+	totals->counts.deleted += json_get_int(head, "deleted", 0);
 	MemoryContextSwitchTo(previous);
 	progress_report(totals->outcome->rows_read);
 

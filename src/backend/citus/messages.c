@@ -1,6 +1,6 @@
 /*
  * messages.c
- *	  Jobs, outcomes and rows as text, on their way to a shard and back.
+ *	  Jobs and rows as text, on their way to a shard and back.
  */
 #include "postgres.h"
 
@@ -27,18 +27,12 @@ job_to_json(const Job *job)
 	const ColumnMap *map = job->map;
 	StringInfo json = json_begin();
 	Job with_facts = *job;
-	List *departed = NIL;
 
 	json_put_object(json, "definition", definition_to_json(map->def));
 	if (map->source == NULL)
 		return json_end(json);
 
-	for (int i = 0; i < map->ncolumns; i++)
-	{
-		if (map->columns[i].kind == COLUMN_DEPARTED)
-			departed = lappend(departed, map->columns[i].name);
-	}
-	json_put_texts(json, "departed", departed);
+	json_put_texts(json, "departed", departed_columns(map));
 	json_put_ranges(json, "ranges", job->ranges);
 	json_put_text(json, "key_filter", job->key_filter);
 	json_put_int(json, "as_of", job->as_of);
@@ -114,86 +108,6 @@ job_from_json(Jsonb *json, const Definition *def, const Source *source, Oid targ
 					  "dumps");
 	}
 	return job;
-}
-
-/* Writes a shard's outcome and counts, for outcome_add(). */
-void
-outcome_to_json(const Job *job, const Outcome *outcome, WriteCounts counts, StringInfo json)
-{
-	json_put_int(json, "inserted", counts.inserted);
-	json_put_int(json, "updated", counts.updated);
-	json_put_int(json, "deleted", counts.deleted);
-	json_put_int(json, "rows_read", outcome->rows_read);
-	json_put_int(json, "rows_without_time", outcome->rows_without_time);
-	json_put_int(json, "newest", outcome->newest);
-	json_put_int(json, "newest_past", outcome->newest_past);
-	json_put_ints(json, "loaded", outcome->loaded, job->map->source->nparts);
-	json_put_text(json, "lost_key", outcome->lost_key);
-	json_put_int(json, "lost_at", outcome->lost_at);
-	json_put_int(json, "deleted_keys", outcome->deleted_keys);
-	json_put_int(json, "alive_at_end", outcome->alive_at_end);
-	json_put_ints(json, "dump_counts", (const int64 *) outcome->dump_counts,
-				  outcome->ndump_counts * (int) (sizeof(DumpCount) / sizeof(int64)));
-}
-
-/* Shards read past the ranges as far as their own keys need, so their lists of dumps can differ. */
-static void
-add_dump_counts(Outcome *sum, const DumpCount *more, int nmore)
-{
-	DumpCount *counts = palloc((sum->ndump_counts + nmore + 1) * sizeof(DumpCount));
-	int count = 0;
-	int old = 0;
-
-	for (const DumpCount *next = more; next < more + nmore; next++)
-	{
-		while (old < sum->ndump_counts && sum->dump_counts[old].at < next->at)
-			counts[count++] = sum->dump_counts[old++];
-		counts[count] = *next;
-		if (old < sum->ndump_counts && sum->dump_counts[old].at == next->at)
-		{
-			counts[count].alive += sum->dump_counts[old].alive;
-			counts[count].deleted += sum->dump_counts[old++].deleted;
-		}
-		count++;
-	}
-	while (old < sum->ndump_counts)
-		counts[count++] = sum->dump_counts[old++];
-
-	if (sum->dump_counts != NULL)
-		pfree(sum->dump_counts);
-	sum->dump_counts = counts;
-	sum->ndump_counts = count;
-}
-
-/* Adds what outcome_to_json() wrote. */
-void
-outcome_add(const Job *job, Jsonb *json, Outcome *sum, WriteCounts *counts)
-{
-	char *lost_key = json_get_text(json, "lost_key");
-	Instant lost_at = json_get_int(json, "lost_at", 0);
-	int count;
-	int64 *numbers = json_get_ints(json, "loaded", &count);
-
-	counts->inserted += json_get_int(json, "inserted", 0);
-	counts->updated += json_get_int(json, "updated", 0);
-	counts->deleted += json_get_int(json, "deleted", 0);
-	sum->rows_read += json_get_int(json, "rows_read", 0);
-	sum->rows_without_time += json_get_int(json, "rows_without_time", 0);
-	sum->deleted_keys += json_get_int(json, "deleted_keys", 0);
-	sum->alive_at_end += json_get_int(json, "alive_at_end", 0);
-	sum->newest = Max(sum->newest, json_get_int(json, "newest", INSTANT_MIN));
-	sum->newest_past = Max(sum->newest_past, json_get_int(json, "newest_past", INSTANT_MIN));
-	for (int part = 0; part < Min(count, job->map->source->nparts); part++)
-		sum->loaded[part] = Max(sum->loaded[part], numbers[part]);
-
-	if (lost_key != NULL && (sum->lost_key == NULL || lost_at < sum->lost_at))
-	{
-		sum->lost_key = lost_key;
-		sum->lost_at = lost_at;
-	}
-	numbers = json_get_ints(json, "dump_counts", &count);
-	add_dump_counts(sum, (DumpCount *) numbers, count / (int) (sizeof(DumpCount) / sizeof(int64)));
-	pfree(numbers);
 }
 
 /* The text of a row leaves out dropped columns, in which a shard may differ from its shell. */

@@ -10,6 +10,7 @@
 #define SCD2_SHARDS_H
 
 #include "backend/citus/citus.h"
+#include "backend/job_json.h"
 #include "storage/lockdefs.h"
 
 /* Is called in a memory context that is reset afterwards. */
@@ -25,9 +26,6 @@ extern void dispatch_to_coordinator(const char *sql);
 /* messages.c */
 extern Jsonb *job_to_json(const Job *job);
 extern Job job_from_json(Jsonb *json, const Definition *def, const Source *source, Oid target);
-extern void outcome_to_json(const Job *job, const Outcome *outcome, WriteCounts counts,
-							StringInfo json);
-extern void outcome_add(const Job *job, Jsonb *json, Outcome *sum, WriteCounts *counts);
 extern void rows_to_text(ReturnSetInfo *result, StringInfo text);
 extern void rows_from_text(const char *text, ReturnSetInfo *result);
 

@@ -112,7 +112,10 @@ run_engine(ShardCall *call, const Job *job, StringInfo reply)
 	else
 		engine_run(job, NULL, &outcome);
 
-	outcome_to_json(job, &outcome, counts, json);
+	outcome_to_json(job, &outcome, json);
+	json_put_int(json, "inserted", counts.inserted);
+	json_put_int(json, "updated", counts.updated);
+	json_put_int(json, "deleted", counts.deleted);
 	json_put_texts(json, "warnings", call->warnings);
 	appendStringInfo(reply, "%s\n", json_text(json_end(json)));
 }
