@@ -11,7 +11,9 @@ BEGIN
     PERFORM scd2_engine.choose('option', o, '{key,updated_at,order_by,check_cols,ignore_cols,deleted_when,loaded_at,scd_id_key,
                                               overwrite_cols,update_cols,partial_cols,first_valid_from,delete_scope,valid_until}') FROM jsonb_object_keys(options) o;
     PERFORM scd2_engine.fail('invalid_parameter_value', 'expired_before is infinite', 'Give a date or a time.') WHERE NOT isfinite(expired_before);
-    PERFORM scd2_engine.fail('null_value_not_allowed', 'null array element not allowed in this context', 'Give names.') FROM unnest(columns) c WHERE c IS NULL;
+    IF array_position(columns, NULL) > 0 THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'null array element not allowed in this context';
+    END IF;
 
     -- What is remembered for stored_form follows a rename: one name has left, and the target has a column in its place.
     old := (SELECT min(n) FROM jsonb_array_elements_text(job.state -> 'columns') n WHERE n <> ALL (columns));

@@ -19,10 +19,12 @@ BEGIN
     is_marker := form ->> 'is_marker';
     ends_after := form ->> 'ends_after';
     -- Only a first version begins before its event, which it holds in the role or the columns of updated_at.
-    held := CASE WHEN NOT job.options ? 'first_valid_from' OR (job.vars -> 'current')::boolean THEN NULL
+    held := CASE WHEN NOT job.options ?& '{first_valid_from,updated_at}' THEN NULL
                  WHEN scd2_engine.match_name(job.options ->> 'updated_at', names) IS NOT NULL THEN prefix || quote_ident(scd2_engine.match_name(job.options ->> 'updated_at', names))
                  WHEN job.roles ? 'updated_at' THEN prefix || quote_ident(job.roles ->> 'updated_at')
                  ELSE format(E'(SELECT %s\nFROM (SELECT %s) source)', job.options ->> 'updated_at', (
                      SELECT string_agg(prefix || quote_ident(n), ', ') FROM jsonb_array_elements_text(known -> 'time_columns') n)) END;
-    event_at := coalesce('CASE WHEN ' || is_marker || ' THEN ' || valid_from || ' ELSE GREATEST(' || valid_from || ', ' || held || '::' || (job.vars ->> 'start_type') || ') END', valid_from);
+    held := held || '::' || (job.vars ->> 'start_type');
+    event_at := CASE WHEN held IS NULL THEN valid_from ELSE format('(CASE WHEN NOT %1$s AND %2$s OPERATOR(pg_catalog.>) %3$s AND %4$s THEN %2$s ELSE %3$s END)',
+                                                                   is_marker, held, valid_from, format(ends_after, held)) END;
 END $$;

@@ -11,7 +11,8 @@ DECLARE
     lacking text[] := '{}';
 BEGIN
     FOREACH label IN ARRAY job.labels LOOP
-        PERFORM scd2_engine.find_source(label), scd2_engine.try('TABLE ' || label);
+        PERFORM scd2_engine.find_source(label);
+        EXECUTE 'EXPLAIN TABLE ' || label;
         own := scd2_engine.fields_of(label::regclass);
         lacking := lacking || ARRAY(SELECT name FROM unnest(fields) EXCEPT SELECT name FROM unnest(own));
         FOREACH field IN ARRAY own LOOP
@@ -31,7 +32,7 @@ BEGIN
                 known := ROW(known.name, common, -1, common, -1, known.collation_id, false, false, false);
             END IF;
             known.collation_id := CASE WHEN known.collation_id IN (0, '"default"'::regcollation) THEN field.collation_id ELSE known.collation_id END;
-            known.is_not_null := false;
+            known.is_not_null := known.is_not_null AND field.is_not_null;
             fields[place] := known;
         END LOOP;
     END LOOP;

@@ -5,6 +5,8 @@ DECLARE
     strategy   text := scd2_engine.choose('strategy', options ->> 'strategy', '{log,dumps,timestamp,check,periods}');
     is_current boolean := strategy IN ('timestamp', 'check');
     lookback   interval;
+    end_offset interval := options ->> 'valid_to_offset';
+    words      text[] := scd2_engine.parse_list('flag_values', options ->> 'flag_values');
     option     text;
     at         timestamp;
 BEGIN
@@ -42,17 +44,29 @@ BEGIN
         (options ? 'source_query' AND (options ->> 'column_names')::jsonb ? 'source',
          'the role "source" of column_names does not apply to source_query', 'List the relations in source, or select such a column in the query.'),
         (strategy = 'periods' AND NOT options ? 'valid_until', 'valid_until is required',
-         'Name the column that holds each period''s end: valid_until => ''ends_at''.')
+         'Name the column that holds each row''s end: valid_until => ''ends_at''.'),
+        (end_offset::text ~ '-|mon|year|inf' OR end_offset >= '367 days', format('valid_to_offset "%s" is out of range', end_offset),
+         'Give a positive interval of at most 366 days and without months, such as ''1 day'' or ''1 ms''.'),
+        (cardinality(words) <> 2 OR btrim(words[1], '"') = btrim(words[2], '"'), format('flag_values "%s" is not two different values', options ->> 'flag_values'),
+         'Give true and then false, as the table stores them: ''Y,N''.'),
+        (options ? 'unchanged_value' AND NOT options ? 'partial_cols', 'unchanged_value needs partial_cols',
+         'Name the columns that can hold it, or give partial_cols => ''*''.'),
+        (options ? 'delete_scope' AND strategy IN ('dumps', 'timestamp', 'check') AND options ->> 'hard_deletes' = 'ignore',
+         'delete_scope has no effect, because missing keys are not deleted', 'Set hard_deletes to ''invalidate'' or ''new_record''.'),
+        (options ? 'flag_values' AND NOT (options ->> 'column_names')::jsonb ?| '{is_current,is_deleted}', 'flag_values needs an is_current or an is_deleted column',
+         'Name one with column_names => ''{"is_current": "is_current"}''.')
     ) checks (fails, message, hint) WHERE fails;
     PERFORM scd2_engine.fail('invalid_parameter_value', format('%s does not apply to strategy "%s"', name, strategy),
                              format('Leave it out, or use strategy %s.', regexp_replace(array_to_string(
                                  ARRAY(SELECT quote_literal(s) FROM unnest(strategies::text[]) s), ', '), '(.*), ', '\1 or ')))
     FROM (VALUES ('grain', '{log,dumps}'), ('begin_at', '{log,dumps}'), ('valid_until', '{periods}'), ('delete_scope', '{dumps,timestamp,check}'),
-                 ('partial_cols', '{log,timestamp,check}'), ('overwrite_cols', '{log,dumps,timestamp,check}'),
+                 ('partial_cols', '{log,timestamp,check}'), ('unchanged_value', '{log,timestamp,check}'),
+                 ('overwrite_cols', '{log,dumps,timestamp,check}'),
                  ('update_cols', '{log,dumps,timestamp,check}'), ('first_valid_from', '{log,dumps,timestamp,check}')) limits (name, strategies)
     WHERE options ? name AND (name, options ->> name) <> ('grain', 'none') AND strategy <> ALL (strategies::text[]);
     PERFORM scd2.needs_extension('keep_undo') WHERE options ->> 'keep_undo' <> '0';
 
+    options := jsonb_strip_nulls(options || jsonb_build_object('flag_values', array_to_string(words, ','), 'valid_to_offset', nullif(end_offset, '0')::text));
     -- What is stored is the instant that an option means now, which matters for words such as 'today'.
     FOREACH option IN ARRAY '{begin_at,valid_to_current}'::text[] LOOP
         CONTINUE WHEN NOT options ? option;

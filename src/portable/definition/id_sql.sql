@@ -7,7 +7,7 @@ DECLARE
     joined     text := scd2_engine.render(job, 'concat_ws(''|'', {keys|coalesce(c.@::text, '''')})');
     ambiguous  text;
 BEGIN
-    IF regexp_replace(custom, '''[^'']*''|"[^"]*"', '', 'g') ~* '\(\s*(select|values|table|with)\M' THEN
+    IF scd2_engine.has_subquery(custom) THEN
         PERFORM scd2_engine.fail('feature_not_supported', 'scd_id_key cannot have a subquery', 'Give an expression over the key''s columns.');
     ELSIF custom IS NOT NULL THEN
         joined := format('(SELECT %s::text FROM (SELECT %s) source)', custom, scd2_engine.render(job, '{keys|c.@ AS @name}'));

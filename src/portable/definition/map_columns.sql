@@ -31,9 +31,10 @@ BEGIN
         is_stored := NOT field.is_generated AND NOT spent ? name;
         -- A column that a run would add counts in a preview too.
         is_kept := coalesce(is_stored, appends AND given.name IS NOT NULL AND NOT spent ? name);
-        IF NOT is_kept AND job.vars -> 'lists' -> 'check_cols' ? name AND NOT spent ? name THEN
-            PERFORM scd2_engine.fail('undefined_column', format('target "%s" has no column "%s" for check_cols', job.name, name),
-                'Add the column, or call scd2.define with the names that the target has.');
+        IF NOT is_kept THEN
+            PERFORM scd2_engine.fail('undefined_column', format('target "%s" has no column "%s" for %s', job.name, name, option),
+                'Add the column, or call scd2.define with the names that the target has.')
+            FROM unnest('{check_cols,overwrite_cols,update_cols,partial_cols}'::text[]) option WHERE job.vars -> 'lists' -> option ? name;
         END IF;
         CONTINUE WHEN NOT is_kept AND name <> ALL (job.order_by);
         IF is_stored IS NOT TRUE THEN
@@ -48,7 +49,7 @@ BEGIN
                  LATERAL (VALUES ('columns', true), ('keys', is_key), ('values', NOT is_key), ('written', is_stored), ('scope', name = ANY (job.scope)),
                                  ('updatable', is_stored AND NOT field.is_identity), ('identities', is_stored AND field.is_identity),
                                  ('departed', given.name IS NULL), ('present', NOT is_key AND given.name IS NOT NULL),
-                                 ('tracked', is_tracked), ('alike', is_tracked OR NOT tracks AND is_value AND name = ANY (job.starred)),
+                                 ('dump_time', is_value AND NOT is_tracked AND name = (job.updated_at).bare), ('tracked', is_tracked), ('alike', is_tracked OR NOT tracks AND is_value AND name = ANY (job.starred)),
                                  ('overwritten', is_overwritten), ('updated', is_updated), ('not_listed', NOT (is_key OR is_overwritten OR is_updated)),
                                  ('partial', is_partial), ('not_partial', NOT (is_key OR is_partial)),
                                  ('inherited', is_partial AND NOT is_updated), ('partial_updated', is_partial AND is_updated),
@@ -58,15 +59,17 @@ BEGIN
                                  ('order_by', name = ANY (job.order_by)), ('ordered', name = ANY (job.order_by))) v (g, is_in)
             WHERE is_in));
         IF 'partial' = ANY (slot.groups) THEN
-            slot.unchanged := scd2_engine.unchanged_sql(slot.alias, field.base, job.options ->> 'unchanged_value');
+            slot.unchanged := coalesce(scd2_engine.unchanged_sql(slot.alias, field.base, job.options ->> 'unchanged_value'), 'false');
         END IF;
         -- Equal values may differ in their bytes, and the choice between them must not be left to chance.
-        spelling := spelling || CASE WHEN field.base = 'numeric'::regtype AND field.base_typmod < 0 THEN format(', scale(%s)', slot.alias)
+        spelling := spelling || CASE WHEN field.base = 'numeric'::regtype AND field.base_typmod < 0 THEN format(', scale(%s) NULLS FIRST', slot.alias)
                                      WHEN slot.equal <> '=' OR field.base = 'interval'::regtype OR EXISTS (SELECT FROM pg_collation WHERE oid = field.collation_id AND NOT collisdeterministic)
-                                     THEN format(', %s::text COLLATE "C"', slot.alias) ELSE '' END;
+                                     THEN format(', %s::text COLLATE "C" NULLS FIRST', slot.alias) ELSE '' END;
         job.slots := job.slots || slot;
     END LOOP;
 
+    PERFORM scd2_engine.fail('feature_not_supported', 'first_valid_from cannot have a subquery', 'Give an expression over single columns, and do any lookup in a view.')
+    WHERE scd2_engine.has_subquery((job.first_valid_from).sql);
     is_cast := (job.updated_at).type <> start.base OR start.base_typmod >= 0 AND (job.updated_at).typmod NOT BETWEEN 0 AND start.base_typmod;
     -- All the rows of a day are cast to its start, and a range within the day must find them.
     IF is_cast AND start.base = 'date'::regtype AND job.grain IN ('none', 'minute', 'hour') AND job.strategy <> 'periods' THEN
@@ -85,7 +88,7 @@ BEGIN
             ('loaded', (job.loaded_at).sql, CASE WHEN (job.loaded_at).bare = ANY (kept) THEN (job.loaded_at).sql END, (job.loaded_at).type::text, '{ordered}', true),
             ('first_start', limited, format('least(%s, %s)', job.vars ->> 'valid_from', CASE WHEN (job.first_valid_from).columns <@ kept THEN limited ELSE 'NULL' END),
              job.vars ->> 'clock', '{}', job.options ? 'first_valid_from'),
-            ('period_end', format('coalesce(%s::%s, ''infinity'')', (job.valid_until).sql, job.vars ->> 'start_type'), NULL,
+            ('period_end', format('(CASE WHEN %1$s::%2$s < %3$s THEN %1$s::%2$s ELSE ''infinity'' END)', (job.valid_until).sql, job.vars ->> 'start_type', job.vars ->> 'open_from'), NULL,
              job.vars ->> 'clock', '{}', job.options ? 'valid_until'),
             ('id', 'NULL', job.vars ->> 'scd_id_column', 'text', '{}', is_current AND job.roles ?& '{scd_id,is_deleted}')
         ) helpers (alias, source, stored, type, groups, is_needed) WHERE is_needed AND source IS NOT NULL);
@@ -112,7 +115,13 @@ BEGIN
                         AND (s.name IS DISTINCT FROM (job.updated_at).bare OR is_cast)) || spelling,
         'compared_names', (SELECT format('%L::text[]', '{""}' || array_agg(s.name)) FROM unnest(job.slots) s WHERE 'compared' = ANY (groups)),
         'partial_names', (SELECT format('%L::text[]', '{""}' || array_agg(s.name)) FROM unnest(job.slots) s WHERE 'partial' = ANY (groups)),
+        -- A dump's row is just its key, its tracked values and its time, and equal ones are the same.
+        'is_plain_dump', job.strategy = 'dumps' AND job.tracked <> '{}' AND spelling = '' AND cardinality(job.parts) = 1 AND job.options ->> 'on_tie' = 'error'
+            AND NOT job.options ?| '{order_by,deleted_when,delete_scope}'
+            AND (SELECT bool_and(plain = alias AND groups && '{keys,tracked,dump_time}' AND type NOT IN ('real', 'double precision', 'jsonb', 'bpchar')) FROM unnest(job.slots)),
         'first_valid_from', job.options ? 'first_valid_from', 'holds_events', job.options ? 'first_valid_from' AND NOT is_current,
-        'event_at', seen || '::' || (job.vars ->> 'start_type'));
+        'event_at', CASE WHEN job.time_columns <@ kept THEN (job.updated_at).sql ELSE seen END || '::' || (job.vars ->> 'start_type'));
+    job.vars := job.vars || (SELECT jsonb_object_agg(o || '_reversed', replace(replace(job.vars ->> o, ' DESC NULLS FIRST', ' NULLS LAST'), ' NULLS FIRST', ' DESC NULLS LAST'))
+                             FROM unnest('{order,tie_order}'::text[]) o);
     job := scd2_engine.map_roles(job);
 END $$;

@@ -23,14 +23,7 @@ BEGIN
         job.source_fields := job.source_fields || ROW(job.roles ->> 'source', 'text', -1, 'text', -1, '"default"'::regcollation, false, false, true)::scd2_engine.field;
     END IF;
     job.source_names := ARRAY(SELECT name FROM unnest(job.source_fields));
-    -- The bare columns of a period's bounds are not stored a second time.
-    IF job.strategy = 'periods' THEN
-        spent := ARRAY(SELECT (scd2_engine.read_expression(o, job.options ->> o, job.source_fields, job.source_names)).bare
-                       FROM unnest('{updated_at,valid_until}'::text[]) o);
-    END IF;
-    PERFORM scd2_engine.fail('duplicate_column', format('the source has a column "%s", which the target needs for bookkeeping', value),
-                             format('Choose another name with column_names => ''{"%s": "..."}''.', key))
-    FROM jsonb_each_text(job.roles) WHERE value = ANY (names) AND array_position(spent, value) IS NULL;
+    PERFORM scd2_engine.refuse_role_names(job, names) WHERE job.roles ->> 'source' = ANY (names);
 
     job.key := scd2_engine.find_columns(job, 'key', scd2_engine.parse_list('key', job.options ->> 'key'));
     items := coalesce(scd2_engine.parse_list('order_by', job.options ->> 'order_by'), '{}');
@@ -50,7 +43,8 @@ BEGIN
         ELSIF expression.type <> ALL ('{timestamptz,timestamp,date}'::regtype[]) THEN
             PERFORM scd2_engine.fail('datatype_mismatch',
                 format('%s "%s" is of type %s, not timestamptz, timestamp or date', option, job.options ->> option, expression.type),
-                'Give an expression that converts it, such as to_timestamp(ts_ms / 1000.0).');
+                format('Give an expression that converts it, such as %s.',
+                       CASE option WHEN 'first_valid_from' THEN repeat('$', 2) || 'date ''1900-01-01''' || repeat('$', 2) ELSE 'to_timestamp(ts_ms / 1000.0)' END));
         END IF;
         CASE option
             WHEN 'updated_at' THEN job.updated_at := expression;
@@ -82,5 +76,9 @@ BEGIN
     INTO job.tracked, job.starred, job.overwritten, job.updated, job.partial, job.scope
     FROM unnest(job.source_names) n, LATERAL (SELECT lists -> 'overwrite_cols' ? n OR lists -> 'update_cols' ? n) l (is_listed),
          LATERAL (SELECT array_position(used, n) IS NULL AND NOT lists -> 'ignore_cols' ? n AND NOT is_listed) s (is_starred);
-    job.vars := coalesce(job.vars, '{}') || jsonb_build_object('lists', lists, 'missing', missing, 'spent', ARRAY(SELECT s FROM unnest(spent) s WHERE s <> ALL (job.key)));
+    -- The bare columns of a period's bounds are not stored a second time.
+    spent := ARRAY(SELECT n FROM unnest(ARRAY[(job.updated_at).bare, (job.valid_until).bare]) n WHERE job.strategy = 'periods' AND n <> ALL (job.key || job.tracked));
+    job.stored_names := ARRAY(SELECT n FROM unnest(job.source_names) n WHERE n <> ALL (spent));
+    PERFORM scd2_engine.refuse_role_names(job, array_remove(job.stored_names, job.roles ->> 'source'));
+    job.vars := job.vars || jsonb_build_object('lists', lists, 'missing', missing, 'spent', spent);
 END $$;

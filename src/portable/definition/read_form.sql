@@ -19,7 +19,7 @@ BEGIN
             ('is_deleted', words || counts || 'bool'::regtype, 'boolean, text or an integer'),
             ('is_current', words || counts || 'bool'::regtype, 'boolean, text or an integer'),
             ('scd_id', words || 'uuid'::regtype, 'text or uuid'), ('updated_at', times, 'timestamptz, timestamp or date'),
-            ('version_number', counts, 'an integer'), ('written_at', times[:2], 'timestamptz or timestamp')) r (name, types, wanted)
+            ('version_number', counts, 'an integer'), ('written_at', times, 'timestamptz, timestamp or date')) r (name, types, wanted)
         WHERE job.roles ? r.name
         UNION ALL SELECT 'the key', NULL, NULL, k FROM unnest(job.key) k
     LOOP
@@ -41,6 +41,13 @@ BEGIN
     job.open_from := scd2_engine.round_to(job, 'valid_to', coalesce(
         scd2_engine.read_instant(job.options ->> 'valid_to_current', 'valid_to_current', job.time_type), 'infinity'));
     job.expired := scd2_engine.to_clock(scd2_engine.instant_of(job.state -> 'expired_before'), job.time_type);
+    -- Expired time ends with the first instant that begins a bucket, and that valid_from can hold.
+    IF isfinite(job.expired) THEN
+        field := scd2_engine.field_named(job.fields, job.roles ->> 'valid_from');
+        job.expired := scd2_engine.round_to(job, 'valid_from', job.expired - interval '1 us' + CASE WHEN field.base = 'date'::regtype THEN '1 day'
+            WHEN field.base_typmod BETWEEN 0 AND 5 THEN interval '0.5 second' / 10 ^ field.base_typmod ELSE '1 us' END);
+        job.expired := upper(scd2_engine.widen(job, '-infinity', job.expired));
+    END IF;
     clock := CASE job.time_type WHEN 'timestamptz'::regtype THEN 'timestamptz' ELSE 'timestamp' END;
     form := scd2_engine.form_of(job, 'source.');
     until := format('coalesce(%s::%s, ''infinity'')', CASE WHEN job.options ?| '{valid_to_current,valid_to_offset}' THEN form ->> 'valid_to'

@@ -33,7 +33,11 @@ BEGIN
     FROM unnest(names) n GROUP BY n HAVING count(*) > 1;
     -- Only a relation shows lengths and precisions, and a call that reads may be on a standby.
     IF writes THEN
-        EXECUTE 'CREATE TEMP VIEW scd2_shape AS SELECT * FROM ' || item;
+        BEGIN
+            EXECUTE 'CREATE TEMP VIEW scd2_shape AS SELECT * FROM ' || item;
+        EXCEPTION WHEN invalid_table_definition THEN
+            PERFORM scd2_engine.fail(SQLSTATE, SQLERRM, 'Cast the column in the source to a type that a table can hold, or leave it out.');
+        END;
         fields := scd2_engine.fields_of(to_regclass('pg_temp.scd2_shape'));
         EXECUTE 'DROP VIEW pg_temp.scd2_shape';
         RETURN;

@@ -9,19 +9,20 @@ DECLARE
     limit_at   timestamp := 'infinity';
     reason     text := 'The source has no row for it, and may have been trimmed.';
 BEGIN
-    IF may_lose AND (is_periods OR NOT job.full_refresh) THEN
+    IF may_lose AND NOT job.full_refresh AND is_periods THEN
+        limit_at := '-infinity';
+    ELSIF may_lose AND NOT job.full_refresh AND no_rows THEN
         reason := 'The source has no row at all in the range.';
-        IF NOT no_rows THEN
-            limit_at := CASE WHEN is_periods AND NOT job.full_refresh THEN '-infinity'
-                             ELSE (SELECT max(scd2_engine.source_time(job, 'min', part)) FROM unnest(job.parts) part) END;
-            reason := format('A source has no row before %s, and may have been trimmed.', scd2_engine.instant_text(limit_at, job.time_type));
-        END IF;
+    ELSIF may_lose AND NOT job.full_refresh THEN
+        limit_at := (SELECT max(scd2_engine.source_time(job, 'min', part)) FROM unnest(job.parts) part);
+        reason := format('A source has no row before %s, and may have been trimmed.', scd2_engine.instant_text(limit_at, job.time_type));
     END IF;
+    no_rows := no_rows AND (is_current OR is_periods);
     job.vars := job.vars || jsonb_build_object('counts_only', false,
         'guards_loss', may_lose AND lower(job.ranges) < limit_at, 'lost_before', scd2_engine.instant_sql(limit_at, job.time_type), 'loss_reason', quote_literal(reason),
         'pruning', quote_literal(CASE WHEN job.full_refresh THEN 'full_refresh' ELSE 'prune' END),
         'guards_erasure', job.strategy = 'log' AND job.options ? 'deleted_when' AND NOT (job.prune OR job.force),
-        'guards_tail', is_periods AND NOT (job.prune OR job.force), 'source_is_empty', is_current AND no_rows, 'max_delete_fraction', quote_literal(fraction),
-        'guards_share', NOT job.force AND (fraction::float8 < 1 OR is_current AND no_rows) AND (NOT job.is_empty OR job.strategy = 'dumps'),
+        'guards_tail', is_periods AND NOT (job.prune OR job.force), 'source_is_empty', no_rows, 'max_delete_fraction', quote_literal(fraction),
+        'guards_share', NOT job.force AND (fraction::float8 < 1 OR no_rows) AND (NOT job.is_empty OR job.strategy = 'dumps'),
         'counts_dumps', job.strategy = 'dumps');
 END $$;

@@ -1,5 +1,6 @@
 -- Computes a surveyed run's changes, lets the guards refuse them, and makes them.
-CREATE FUNCTION scd2_engine.write(job scd2_engine.job, OUT inserted bigint, OUT updated bigint, OUT deleted bigint) LANGUAGE plpgsql AS $$
+CREATE FUNCTION scd2_engine.write(job scd2_engine.job, OUT inserted bigint, OUT updated bigint, OUT deleted bigint)
+LANGUAGE plpgsql SET enable_nestloop = on SET enable_sort = on AS $$
 DECLARE
     wide_if  text := scd2_engine.wide_if(job);
     is_wide  boolean := wide_if IS NULL;
@@ -29,8 +30,7 @@ BEGIN
 
     IF job.is_empty THEN
         EXECUTE scd2_engine.statement(job, wide_if IS DISTINCT FROM 'false') || scd2_engine.render(job,
-            'INSERT INTO {target} ({written|@name}, {roles|@name}) OVERRIDING SYSTEM VALUE SELECT {written|c.@}, {roles|@source} FROM scd2_changes c')
-            || passes || scd2_engine.render(job, ' ORDER BY {keys|c.@}, c.at');
+            'INSERT INTO {target} ({written|@name}, {roles|@name}) OVERRIDING SYSTEM VALUE SELECT {written|c.@}, {roles|@source} FROM scd2_changes c') || passes;
         GET DIAGNOSTICS inserted = ROW_COUNT;
         RETURN;
     END IF;

@@ -19,6 +19,12 @@ BEGIN
             RAISE EXCEPTION 'this database has scd2 %, which is newer than @VERSION@', installed
                 USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Take the file of that release, or of a later one.';
         END IF;
+        -- Another release may have other signatures. What a user depends on, or has given rights on, is replaced in place.
+        FOR found_one IN SELECT oid::regprocedure AS routine FROM pg_proc p
+                         WHERE pronamespace = 'scd2'::regnamespace AND installed <> '@VERSION@ (portable)' AND proacl IS NULL
+                           AND NOT EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = (p.tableoid, p.oid)) LOOP
+            EXECUTE format('DROP ROUTINE %s', found_one.routine);
+        END LOOP;
         -- The shared parts name routines without their arguments. overloads.sql gives these their names back.
         FOR found_one IN SELECT p.oid::regprocedure AS routine, p.proname FROM pg_proc p
                          WHERE p.pronamespace = 'scd2'::regnamespace AND obj_description(p.oid, 'pg_proc') LIKE 'the same, for %' LOOP

@@ -4,6 +4,8 @@ DO $install$
 DECLARE
     names  pg_catalog.text[] := '{search_path,check_function_bodies,client_min_messages}';
     before pg_catalog.text[] := ARRAY(SELECT pg_catalog.current_setting(n) FROM pg_catalog.unnest(names) n);
+    detail pg_catalog.text;
+    hint   pg_catalog.text;
 BEGIN
 SET LOCAL search_path = pg_catalog, pg_temp;
 SET LOCAL check_function_bodies = off;
@@ -27,4 +29,9 @@ EXECUTE $script$
 @include src/portable/install/rights.sql
 $script$;
 PERFORM set_config(name, value, true) FROM unnest(names, before) setting (name, value);
+EXCEPTION WHEN OTHERS THEN
+    -- The error's context would be this whole file.
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+    RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, DETAIL = pg_catalog.concat_ws(' ', nullif(detail, ''), 'Nothing was changed.'),
+                HINT = coalesce(nullif(hint, ''), 'The file needs PostgreSQL 15 or later, and CREATE on the database.');
 END $install$;

@@ -19,7 +19,7 @@ CREATE TYPE scd2_engine.job AS (
     target regclass, name text, writes boolean, options jsonb, roles jsonb, state jsonb, strategy text,
     fields scd2_engine.field[], key text[], time_type regtype, grain text, open_from timestamp,
     -- open_source
-    labels text[], parts text[], source_fields scd2_engine.field[], source_names text[],
+    labels text[], parts text[], source_fields scd2_engine.field[], source_names text[], stored_names text[],
     tracked text[], starred text[], overwritten text[], updated text[], partial text[], scope text[],
     order_by text[], descending boolean[], time_columns text[],
     updated_at scd2_engine.expression, loaded_at scd2_engine.expression, deleted_when scd2_engine.expression,

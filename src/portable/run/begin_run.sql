@@ -2,6 +2,7 @@
 CREATE FUNCTION scd2_engine.begin_run(target regclass, writes boolean, OUT job scd2_engine.job) LANGUAGE plpgsql AS $$
 BEGIN
     job := scd2_engine.open_source(scd2_engine.open_target(target, writes), true);
+    PERFORM scd2_engine.refuse_citus(job);
     job.clock := clock_timestamp() AT TIME ZONE 'UTC';
     job := scd2_engine.map_columns(job);
     job.is_empty := scd2_engine.is_empty(job);

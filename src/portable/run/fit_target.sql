@@ -11,7 +11,7 @@ DECLARE
     clauses     text[];
     index       regclass;
 BEGIN
-    job.state := coalesce(before.state, jsonb_build_object('columns', job.source_names));
+    job.state := coalesce(before.state, jsonb_build_object('columns', job.stored_names));
     IF new_meaning THEN
         job.state := job.state - '{marks,covered,ahead,caught_up,as_of,first_dumps}'::text[];
     ELSIF EXISTS (SELECT FROM unnest('{source_query,loaded_at,begin_at}'::text[]) o WHERE job.options -> o IS DISTINCT FROM before.options -> o) THEN
@@ -24,6 +24,11 @@ BEGIN
     index := CASE WHEN before.key <> job.key THEN scd2_engine.find_index(before) END;
     IF (SELECT indnullsnotdistinct AND indnkeyatts = cardinality(before.key) + 1 FROM pg_index
         WHERE indexrelid = index AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = index)) THEN
+        PERFORM scd2_engine.fail('dependent_objects_still_exist',
+            format('cannot change the key of target "%s", because the index on its old key is its replica identity', job.name),
+            'Choose another identity first, with ALTER TABLE ... REPLICA IDENTITY.',
+            format('Index %s would have to go, and subscribers could no longer follow updates.', scd2_engine.qualified(index)))
+        FROM pg_index WHERE indexrelid = index AND indisreplident;
         EXECUTE 'DROP INDEX ' || index;
     END IF;
     IF before.key <> job.key AND NOT is_empty THEN
@@ -64,6 +69,7 @@ BEGIN
     PERFORM scd2_engine.fail('too_many_columns', format('key has %s columns', cardinality(job.key)), 'An index has room for 31 and valid_from. Join some in a view.')
     WHERE cardinality(job.key) > 31;
     PERFORM scd2_engine.vet_form(job) WHERE is_changed;
+    PERFORM scd2_engine.vet_rows(job) WHERE is_new AND NOT (is_empty OR force);
     PERFORM scd2_engine.rewrite_roles(job, before, added, force) WHERE NOT is_empty;
     IF (CASE WHEN is_new THEN NOT is_created ELSE new_meaning AND NOT is_empty END) THEN
         job := scd2_engine.adopt(job, is_new, force);

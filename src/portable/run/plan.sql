@@ -29,7 +29,7 @@ BEGIN
              'No later run can be dated before it. To go ahead, pass force => true.')) checks (fails, message, hint) WHERE fails;
     ELSIF as_of IS NOT NULL THEN
         PERFORM scd2_engine.fail('invalid_parameter_value', format('as_of does not apply to strategy "%s"', job.strategy),
-            'Its events have their own times. Use range_end to stop at an instant.');
+            CASE job.strategy WHEN 'periods' THEN 'Its rows have their own times.' ELSE 'Its events have their own times. Use range_end to stop at an instant.' END);
     ELSIF job.full_refresh AND has_bounds THEN
         PERFORM scd2_engine.fail('invalid_parameter_value', 'full_refresh takes no range', 'To refresh a range, pass prune => true.');
     ELSIF has_bounds THEN
@@ -38,6 +38,7 @@ BEGIN
         job.ranges := scd2_engine.span(job.begin_at, 'infinity');
     ELSIF job.ranges IS NULL THEN
         job := scd2_engine.plan_catch_up(job);
+        job.ranges := job.ranges * scd2_engine.span(job.expired, 'infinity');
     END IF;
     IF job.strategy = 'dumps' AND cardinality(job.parts) > 1 THEN
         job := scd2_engine.plan_first_dumps(job);

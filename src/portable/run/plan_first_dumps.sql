@@ -22,7 +22,7 @@ BEGIN
         -- Under a key_filter, the other keys are still to be mended.
         job.state := scd2_engine.with_instant(job.state, CASE WHEN known ? job.labels[part] AND (job.vars -> 'is_filtered')::boolean THEN old ELSE new END,
                                               'first_dumps', job.labels[part]);
-        moved := scd2_engine.span((scd2_engine.bucket(least(old, new), job.time_type, job.grain)).ends,
+        moved := scd2_engine.span(greatest((scd2_engine.bucket(least(old, new), job.time_type, job.grain)).ends, job.expired),
                                   least((scd2_engine.bucket(greatest(old, new), job.time_type, job.grain)).ends, job.horizon));
         IF known IS NOT NULL AND new < old THEN
             missed := missed + moved;

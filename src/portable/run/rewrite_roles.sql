@@ -1,27 +1,41 @@
 -- Gives stored rows their values in bookkeeping columns that have just been added, or whose form has changed.
-CREATE FUNCTION scd2_engine.rewrite_roles(job scd2_engine.job, before scd2_engine.job, roles text[], force boolean) RETURNS void LANGUAGE plpgsql AS $$
+-- It reads them in the old form, unless they have the new one already.
+CREATE FUNCTION scd2_engine.rewrite_roles(job scd2_engine.job, before scd2_engine.job, added text[], force boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    old scd2_engine.job := job;
+    changed text[] := ARRAY(SELECT o FROM unnest('{valid_to_current,valid_to_offset,flag_values,scd_id_key}'::text[]) o
+                            WHERE before.options IS NOT NULL AND before.options -> o IS DISTINCT FROM job.options -> o
+                              AND CASE o WHEN 'valid_to_current' THEN before.options ? o WHEN 'scd_id_key' THEN force ELSE true END);
+    old     scd2_engine.job := job;
+    roles   text[];
+    counts  bigint[];
 BEGIN
-    IF before.options -> 'valid_to_current' IS DISTINCT FROM job.options -> 'valid_to_current' AND before.options ? 'valid_to_current' THEN
-        old.options := old.options || jsonb_build_object('valid_to_current', before.options -> 'valid_to_current');
-        roles := roles || '{valid_to}';
-    END IF;
-    IF before.options -> 'scd_id_key' IS DISTINCT FROM job.options -> 'scd_id_key' AND before.options IS NOT NULL AND force THEN
-        roles := roles || '{scd_id}';
-    END IF;
+    old.options := jsonb_strip_nulls(job.options || coalesce((SELECT jsonb_object_agg(o, before.options -> o) FROM unnest(changed) o), '{}'));
     old := scd2_engine.read_form(old);
-    job.slots := ARRAY(SELECT CASE WHEN alias = ANY (roles) AND 'roles' = ANY (groups)
-                                   THEN ROW(alias, name, source, stored, type, plain, equal, unchanged, '{rewritten}')::scd2_engine.slot ELSE s END FROM unnest(job.slots) s);
+    IF 'valid_to_offset' = ANY (changed) THEN
+        counts := scd2_engine.count_gaps(old, ARRAY['0', coalesce(job.options ->> 'valid_to_offset', '0')::interval - coalesce(old.options ->> 'valid_to_offset', '0')::interval]);
+        IF counts[2] > counts[1] THEN
+            old.options := jsonb_strip_nulls(old.options || jsonb_build_object('valid_to_offset', job.options -> 'valid_to_offset'));
+            old := scd2_engine.read_form(old);
+        END IF;
+    END IF;
+    roles := added || CASE WHEN changed && '{valid_to_current,valid_to_offset}' THEN '{valid_to}' END::text[]
+                   || CASE WHEN 'flag_values' = ANY (changed) THEN '{is_deleted,is_current}' END::text[] || CASE WHEN 'scd_id_key' = ANY (changed) THEN 'scd_id' END;
+    job.slots := ARRAY(SELECT CASE WHEN 'roles' = ANY (groups) AND (alias = ANY (roles) OR alias = 'written_at')
+                                   THEN ROW(alias, name, CASE WHEN alias LIKE 'is%' AND alias <> ALL (added) THEN format('CASE WHEN t.%I IS NOT NULL THEN %s END', name, source) ELSE source END,
+                                            stored, type, plain, equal, unchanged, ARRAY['stamped', CASE WHEN alias = ANY (roles) THEN 'rewritten' ELSE '' END])::scd2_engine.slot
+                                   ELSE s END FROM unnest(job.slots) s);
     IF scd2_engine.render(job, '{rewritten}') <> '' THEN
         EXECUTE scd2_engine.render(job, $sql$
-            UPDATE {target} t SET {rewritten|@name = @source}
-            FROM (SELECT *, coalesce(CASE WHEN NOT gone AND row_number() OVER chain = 1 THEN event_at END, starts) AS at, row_number() OVER chain AS number,
-                         true AS is_source, NULL::{clock} AS old_at, NULL AS id{old_roles:, NULL::@type AS @}
-                  FROM (SELECT {keys|@stored AS @}, {old_form}, {own_time} AS event_at, NULL::{clock} AS seen FROM {target} source) r
+            UPDATE {target} t SET {stamped|@name = @source}
+            FROM (SELECT {keys}, starts, until, gone OR is_unreadable AND is_new_marker AS gone, place, place_table, row_number() OVER chain AS number,
+                         CASE WHEN NOT gone AND row_number() OVER chain = 1 AND event_at < until THEN greatest(event_at, starts) ELSE starts END AS at,
+                         true AS is_source, NULL::{clock} AS old_at, NULL::{clock} AS seen, NULL::text AS id{old_roles:, NULL::@type AS @}
+                  FROM (SELECT {keys|@stored AS @}, {old_form}, {own_time}::{clock} AS event_at, {is_marker} AS is_new_marker FROM {target} source) r
+                  WHERE CASE WHEN until < 'infinity' AND until - {offset} < starts AND {shifts} THEN scd2_engine.fail('data_exception',
+                      format('key %s has a version that is shorter than valid_to_offset (%s)', {key_text}, {offset_text}), 'Give a smaller valid_to_offset.') ELSE true END
                   WINDOW chain AS (PARTITION BY {keys} ORDER BY starts)) c
-            WHERE t.ctid = c.place AND t.tableoid = c.place_table AND ROW({rewritten|t.@name::text}) IS DISTINCT FROM ROW({rewritten|@source::text})$sql$,
-            jsonb_build_object('old_form', old.vars -> 'stored_form', 'own_time',
-                               CASE WHEN (job.vars -> 'holds_events')::boolean THEN job.vars ->> 'event_at' ELSE 'NULL' END || '::' || (job.vars ->> 'clock')));
+            WHERE t.ctid = c.place AND t.tableoid = c.place_table AND ROW({rewritten|t.@name::text}) IS DISTINCT FROM ROW({rewritten|(@source)::text})$sql$,
+            jsonb_build_object('old_form', old.vars -> 'stored_form', 'shifts', 'valid_to_offset' = ANY (changed) AND job.options ? 'valid_to_offset',
+                               'own_time', coalesce(CASE WHEN job.options ? 'first_valid_from' THEN job.vars ->> 'event_at' END, 'NULL')));
     END IF;
 END $$;

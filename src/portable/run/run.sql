@@ -26,9 +26,9 @@ BEGIN
 
     job.state := job.state || jsonb_build_object(
         'has_rows', (NOT CASE WHEN result.inserted + result.deleted > 0 THEN scd2_engine.is_empty(job) ELSE job.is_empty END)::int,
-        'columns', (job.state -> 'columns') || to_jsonb(ARRAY(SELECT n FROM unnest(job.source_names) n WHERE NOT job.state -> 'columns' ? n)));
+        'columns', (job.state -> 'columns') || to_jsonb(ARRAY(SELECT n FROM unnest(job.stored_names) n WHERE NOT job.state -> 'columns' ? n)));
     job.state := jsonb_strip_nulls(job.state || jsonb_build_object(
-        'departed', (SELECT jsonb_agg(n) FROM jsonb_array_elements_text(job.state -> 'columns') n WHERE n <> ALL (job.source_names))));
+        'departed', (SELECT jsonb_agg(n) FROM jsonb_array_elements_text(job.state -> 'columns') n WHERE n <> ALL (job.stored_names))));
     IF job.untimed > 0 THEN
         RAISE WARNING '% source % updated_at (%) is null', job.untimed,
             CASE job.untimed WHEN 1 THEN 'row was left out, because its' ELSE 'rows were left out, because their' END, job.options ->> 'updated_at'

@@ -15,9 +15,9 @@ BEGIN
          LATERAL (SELECT CASE WHEN option = 'source_query' AND old || new IS NOT NULL THEN 'source_query changes'
                               ELSE format('%s changes from %s to %s', option, coalesce(quote_literal(old), 'none'), coalesce(quote_literal(new), 'none')) END,
                          CASE option WHEN 'valid_to_current' THEN old IS NOT NULL WHEN 'hard_deletes' THEN 'new_record' IN (old, new)
-                                     WHEN 'column_names' THEN NOT job.roles @> before.roles
+                                     WHEN 'valid_to_offset' THEN old::interval IS DISTINCT FROM new::interval WHEN 'column_names' THEN NOT job.roles @> before.roles
                                      ELSE option = ANY ('{key,strategy,updated_at,grain,time_zone,deleted_when,layout,overwrite_cols,update_cols,partial_cols,
-                                                          unchanged_value,first_valid_from,valid_to_offset,flag_values,valid_until}') END) c (change, matters)
+                                                          unchanged_value,first_valid_from,flag_values,valid_until}') END) c (change, matters)
     WHERE old IS DISTINCT FROM new;
     IF names IS NOT NULL AND needs_force THEN
         PERFORM scd2_engine.fail('object_not_in_prerequisite_state', format('changing %s would make the rows of target "%s" mean something else', names, job.name),

@@ -9,8 +9,11 @@ scd2_contestants AS (
            -- From the key's first source event on, the source is the truth. -- if prunes_later
            bool_or(is_source) OVER (PARTITION BY {keys} ORDER BY bucket) AS yields, -- if prunes_later
            max(period_end) FILTER (WHERE is_source) OVER (PARTITION BY {keys}) AS last_end, -- if guards_tail
+           bool_or(period_end IS NOT NULL) OVER (PARTITION BY {keys} ORDER BY bucket) AS has_begun, -- if guards_loss and periods
            lag(NOT is_source AND NOT gone) OVER same_bucket AND lag(at) OVER same_bucket = at AS repeats_stored, -- if meets_stored
            lag(ROW({order_by})) OVER same_bucket = ROW({order_by})::record AS is_level, -- if guards_erasure
+           -- The version that such a marker ended has expired. -- if has_expired and markers
+           bool_and(gone) OVER same_bucket AND bool_or(n IS NOT NULL AND at <= {expired} AND NOT follows) OVER same_bucket AS is_settled, -- if has_expired and markers
            {departed:lag(@) OVER same_bucket AS stored_@, }
            bool_or(gone AND NOT is_source) OVER same_bucket AS is_known -- if counts_dumps
            false AS is_known -- if not counts_dumps
@@ -23,10 +26,11 @@ scd2_contest AS (
            at, gone, bucket, is_source, CASE WHEN is_source THEN bucket_n ELSE n END AS n, follows, is_known
     FROM scd2_contestants
     WHERE CASE
-               WHEN NOT is_source AND NOT gone AND at >= last_end THEN scd2_engine.fail('object_not_in_prerequisite_state', -- if guards_tail
-                   format('the run would drop the version of key %s that begins at %s', {key_text}, at::{time_type}), -- if guards_tail
-                   'If the source is the whole truth, pass prune => true. To go ahead, pass force => true.', -- if guards_tail
-                   format('The key''s last period in the source ends at %s.', last_end::{time_type})) -- if guards_tail
+               WHEN NOT is_source AND NOT gone AND at >= greatest(last_end, {expired}) AND last_end IS NOT NULL THEN scd2_engine.fail('object_not_in_prerequisite_state', -- if guards_tail
+                   format('the run would drop the stored version of key %s that begins at %s', {key_text}, at::{time_type}), -- if guards_tail
+                   'See what would change with scd2.diff. If the source is the whole truth, pass prune => true; to go ahead as it is, force => true.', -- if guards_tail
+                   'The key''s last period in the source ends before that, so the source may hold only a part of its history.') -- if guards_tail
+               WHEN is_settled AND has_source THEN NOT is_source -- if has_expired and markers
                WHEN NOT is_source THEN NOT yields AND (is_last OR NOT has_source)
                WHEN NOT (is_last OR yields) THEN false
                WHEN tie IS NOT NULL THEN scd2_engine.refuse_tie({key_text}, {tie_time}, tie)

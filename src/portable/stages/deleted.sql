@@ -7,4 +7,5 @@ scd2_deleted AS (
     FROM (SELECT {keys} FROM scd2_stored WHERE until = 'infinity' AND next_starts = 'infinity' AND NOT gone
           EXCEPT SELECT {keys} FROM scd2_versions WHERE until = 'infinity' AND NOT gone) dying
     HAVING count(*) > 0
+        OR {source_is_empty} AND EXISTS (SELECT FROM scd2_stored WHERE starts >= {expired}) -- if periods and prunes
 )

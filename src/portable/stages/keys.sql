@@ -1,8 +1,7 @@
 -- The keys that take part, unless all stored ones do.
 scd2_keys AS (
     SELECT *, {null_pattern} AS null_pattern FROM (
-        SELECT DISTINCT {keys} FROM scd2_winners -- if keys_from_winners
-        SELECT DISTINCT {keys} FROM scd2_source_rows WHERE merged -- if not keys_from_winners and not observes
+        SELECT DISTINCT {keys} FROM {keyed} -- if not observes
         -- Most keys are as their open version has them. One with a NULL finds none here, and is looked at closely. -- if observes
         SELECT DISTINCT {keys|coalesce(s.@, t.@) AS @} -- if observes
         FROM scd2_source_rows s {observing_join} JOIN ( -- if observes

@@ -3,7 +3,9 @@ scd2_lost AS (
     SELECT scd2_engine.fail('object_not_in_prerequisite_state',
                format('%s would drop the stored event of key %s at %s', {pruning}, {key_text}, at::{time_type}),
                'See what would change with scd2.diff(..., prune => true). To go ahead, pass force => true.', {loss_reason}) AS fails
-    FROM (SELECT * FROM scd2_contestants WHERE is_pruned AND NOT has_source AND at < {lost_before}
+    FROM (SELECT * FROM scd2_contestants WHERE is_pruned AND at < {lost_before}
+            AND NOT has_source -- if not periods
+            AND NOT (gone OR has_begun) -- if periods
             AND NOT (gone AND {revoked}) -- if revokes
             AND bucket NOT IN (SELECT bucket FROM scd2_dumps) -- if dumps
           ORDER BY at LIMIT 1) oldest

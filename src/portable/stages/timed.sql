@@ -5,13 +5,15 @@ scd2_timed AS MATERIALIZED (
            NULL::bigint AS n, false AS follows, tie, false AS is_alone, false AS is_complete, false AS is_pruned
     FROM (
         SELECT {keys|coalesce(w.@, s.@) AS @}{values:, w.@}, w.gone IS NOT FALSE AS gone, w.tie,
-               CASE WHEN w.gone IS NOT FALSE THEN {as_of}
-                    WHEN s.times IS NULL THEN greatest(w.at, {expired})
+               CASE WHEN w.gone IS NOT FALSE AND {prunes} THEN {expired}
+                    WHEN w.gone IS NOT FALSE THEN {as_of}
+                    WHEN s.times IS NULL OR {prunes} THEN greatest(w.at, {expired})
                     WHEN w.at > ALL (ARRAY(SELECT t FROM unnest(s.times) t WHERE t < {as_of})) THEN greatest(w.at, {expired})
                     ELSE {as_of} END AS at,
                CASE WHEN w.gone IS FALSE THEN s.live_at IS NULL
                                               OR s.live_tracked <> ROW({tracked|w.@plain})::record -- if tracks
                                               OR true -- if not tracks
+                    WHEN {prunes} THEN s.live_at IS NOT NULL
                     WHEN s.live_at IS NULL OR w.gone IS NULL AND NOT {deletes_missing} THEN false
                     WHEN w.gone IS NULL AND NOT EXISTS (SELECT FROM scd2_scopes c WHERE {scope&ARRAY[c.@] = ARRAY[s.@]}) THEN false -- if scope
                     WHEN s.live_at < {as_of} THEN true
@@ -23,7 +25,8 @@ scd2_timed AS MATERIALIZED (
             SELECT {keys}, array_agg(starts) || array_agg(until) FILTER (WHERE until < next_starts) AS times,
                    max(seen) FILTER (WHERE is_live) AS live_seen, -- if by_timestamp
                    max(starts) FILTER (WHERE is_live) AS live_at, scd2_engine.carried(ROW({tracked|@plain}), is_live) AS live_tracked
-            FROM (SELECT *, NOT gone AND until = 'infinity' AND next_starts = 'infinity' AS is_live FROM scd2_stored WHERE NOT {prunes} OR starts < {expired}) r
+            FROM (SELECT *, NOT gone AND ({prunes} OR until = 'infinity' AND next_starts = 'infinity') AS is_live
+                  FROM scd2_stored WHERE NOT {prunes} OR starts < {expired}) r
             GROUP BY {keys}
         ) s ON {keys&ARRAY[w.@] = ARRAY[s.@] AND (w.@ IS NULL) = (s.@ IS NULL)}
         WHERE CASE WHEN w.tie IS NOT NULL THEN scd2_engine.refuse_tie(scd2_engine.key_text({key_names}{keys:, w.@::text}), {tie_time}, w.tie)

@@ -1,4 +1,4 @@
 -- More was read than belongs to the keys that take part.
 scd2_touched AS (
-    SELECT * FROM {input} s WHERE EXISTS (SELECT FROM scd2_keys k WHERE {keys&ARRAY[k.@] = ARRAY[s.@] AND (k.@ IS NULL) = (s.@ IS NULL)})
+    SELECT * FROM {input} s WHERE EXISTS (SELECT FROM {sieve} k WHERE {keys&ARRAY[k.@] = ARRAY[s.@] AND (k.@ IS NULL) = (s.@ IS NULL)})
 )

@@ -1,23 +1,24 @@
 -- Each event lasts until the next. A marker repeats the version before it, and other deletions leave a gap.
 scd2_versions AS (
-    SELECT {keys}{values:, @}, -- if not markers
-    SELECT {keys}{values:, CASE WHEN repeats THEN before_@ ELSE @ END AS @}, -- if markers
+    SELECT {columns}, -- if not markers
+    SELECT {columns|CASE WHEN repeats THEN before_@ ELSE @ END AS @}, -- if markers
            at, gone, is_source, n, until,
            ordinal, -- if counts_rows
            NULL::bigint AS ordinal, -- if not counts_rows
            CASE WHEN ordinal = 1 AND NOT gone THEN least(at, first_start) ELSE at END AS starts -- if first_valid_from
            at AS starts -- if not first_valid_from
     FROM (SELECT *, lead(at, 1, 'infinity') OVER chain AS until,
+                 lead(is_source) OVER chain AS next_is_source, -- if has_offset
                  count(*) FILTER (WHERE is_row) OVER chain AS ordinal, -- if counts_rows
-                 {values:lag(@) OVER chain AS before_@, } -- if markers
+                 {columns:lag(@) OVER chain AS before_@, } -- if markers
                  gone AND NOT lag(gone) OVER chain AND (is_source OR NOT follows OR lag(is_source OR n IS NULL) OVER chain -- if markers
                                                         OR lag(n) OVER chain <> n - 1) AS repeats -- if markers
                  false AS repeats -- if not markers
           FROM (SELECT *, NOT gone OR CASE WHEN is_source THEN {new_record} ELSE n IS NOT NULL END AS is_row FROM {input}) events
           WINDOW chain AS (PARTITION BY {keys} ORDER BY {sequence} ROWS UNBOUNDED PRECEDING)) chains
-    WHERE is_row
-      AND CASE WHEN until < 'infinity' AND until - {offset} < at THEN scd2_engine.fail('data_exception', -- if has_offset
-                   format('key %s has events at %s and at %s, which are closer than valid_to_offset (%s)', -- if has_offset
-                          {key_text}, at::{time_type}, until::{time_type}, {offset_text}), -- if has_offset
-                   'Choose a coarser grain, or a smaller valid_to_offset.') ELSE true END -- if has_offset
+    WHERE CASE WHEN until < 'infinity' AND until - {offset} < at AND (is_source OR next_is_source) THEN scd2_engine.fail('data_exception', -- if has_offset
+                   format('key %s has events at %s and at %s, which are closer than valid_to_offset (%s)', {key_text}, at::{time_type}, until::{time_type}, {offset_text}), -- if has_offset
+                   'Choose a coarser grain with an updated_at that is cut to it, or a smaller valid_to_offset.', -- if has_offset
+                   'A version between them would end before it begins.') ELSE is_row END -- if has_offset
+    WHERE is_row -- if not has_offset
 )

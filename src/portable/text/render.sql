@@ -14,6 +14,7 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     vars  jsonb := job.vars || more;
     slots scd2_engine.slot[] := job.slots;
+    used  text[] := ARRAY(SELECT DISTINCT unnest(groups) FROM unnest(slots) WHERE strpos(template, ' -- if ') > 0);
     lines text[] := '{}';
     line  text;
     word  text;
@@ -24,9 +25,7 @@ BEGIN
     <<each_line>>
     FOREACH line IN ARRAY string_to_array(template, E'\n') LOOP
         FOREACH word IN ARRAY string_to_array(split_part(line, ' -- if ', 2), ' and ') LOOP
-            CONTINUE each_line WHEN starts_with(word, 'not ') = coalesce(
-                (vars -> replace(word, 'not ', ''))::boolean,
-                EXISTS (SELECT FROM unnest(slots) s WHERE replace(word, 'not ', '') = ANY (s.groups)));
+            CONTINUE each_line WHEN starts_with(word, 'not ') = coalesce((vars -> replace(word, 'not ', ''))::boolean, replace(word, 'not ', '') = ANY (used));
         END LOOP;
         lines := lines || rtrim(split_part(line, ' -- if ', 1));
     END LOOP;
