@@ -31,7 +31,7 @@ ISOLATION_OPTS = --inputdir=test/isolation --load-extension=scd2
 all:
 
 include tools/dev.mk
--include src/portable/portable.mk
+include src/portable/portable.mk
 .PHONY: portable
 .DELETE_ON_ERROR:
 

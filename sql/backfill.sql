@@ -63,18 +63,22 @@ SELECT refused($$CALL scd2.backfill('h', batch => '-1 day')$$);
 SELECT refused($$CALL scd2.backfill('h', batch => NULL)$$);
 SELECT refused($$CALL scd2.backfill('h', mar(2), mar(1))$$);
 SELECT refused($$CALL scd2.backfill('h', key_filter => 'v = 1')$$);
+-- Extension only
 BEGIN;
 CALL scd2.backfill('h');
 ROLLBACK;
+-- Both editions
 
 -- The last batch has no time left.
 RESET client_min_messages;
 CALL scd2.backfill('h');
 CALL scd2.backfill('h', only_missing => true);
 
+-- Extension only
 -- scd2.runs trims itself.
 SELECT count(*) FROM generate_series(1, 1200) day, scd2.apply('h', mar(day), mar(day + 1));
 SELECT count(*) < 1200 FROM scd2.runs WHERE target = 'h'::regclass;
+-- Both editions
 
 -- To see that the source goes on after a range, a run reads one later row, not all of them.
 CREATE SEQUENCE visits;

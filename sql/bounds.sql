@@ -15,6 +15,7 @@ SELECT widened('month', 'UTC', '2024-02-01', '2024-03-01');
 SELECT widened('week', 'UTC', '1969-12-31', '1970-01-01');
 SELECT widened('day', 'UTC', NULL, '2025-03-01'), widened('day', 'UTC', '2025-03-01', NULL), widened('day', 'UTC', '-infinity', 'infinity');
 
+-- Extension only
 -- Bounds of any type. Those without a zone are read in the definition's, whatever the session's settings.
 SET TimeZone = 'America/Los_Angeles';
 SET DateStyle = 'SQL, DMY';
@@ -27,6 +28,7 @@ EXECUTE untyped('2025-03-01', '2025-03-02');
 SET TimeZone = 'UTC';
 SET DateStyle = 'ISO, YMD';
 SELECT widened, count(*) FROM seen GROUP BY 1;
+-- Both editions
 
 -- Havana has midnight twice, São Paulo not at all, and Lord Howe moves by half an hour.
 SELECT widened('day', 'America/Havana', '2023-11-05', '2023-11-06');

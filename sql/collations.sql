@@ -10,4 +10,5 @@ SELECT inserted, updated FROM generate_series(1, 3) day, scd2.apply('h', mar(day
 SELECT history('h', key => 'lower(id COLLATE "C")');
 CALL scd2.merge('h', full_refresh => true);
 CALL scd2.merge('h', key_filter => $$id = 'ADA'$$, full_refresh => true);
+-- Extension only
 SELECT count(*) FROM scd2.chain(NULL::log, 'id', 'at', check_cols => 'v');

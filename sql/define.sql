@@ -84,6 +84,7 @@ SELECT scd2.forget('queried');
 SELECT history('queried');
 SELECT refused($$CALL scd2.merge('queried')$$);
 SELECT refused($$SELECT scd2.forget('queried')$$);
+-- Extension only
 SELECT 'roles'::regclass::oid AS dropped \gset
 DROP TABLE roles;
 SELECT count(*) FROM (SELECT target FROM scd2.targets UNION ALL SELECT target FROM scd2.runs) t WHERE target = :dropped;

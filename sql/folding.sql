@@ -38,6 +38,7 @@ DELETE FROM log WHERE id = 1 AND at IN (mar(28), mar(29));
 CALL scd2.merge('h', mar(20), mar(21));
 SELECT history('h');
 
+-- Extension only
 -- A backfill from the newest day to the oldest reads each row only a few times.
 TRUNCATE log, h;
 INSERT INTO log (id, v, at) SELECT id, day / (id * 3), mar(day) FROM generate_series(1, 10) id, generate_series(1, 200) day;

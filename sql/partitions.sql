@@ -31,9 +31,11 @@ SELECT r.target, updated, deleted FROM targets t, scd2.apply(t.target, mar(2), m
 SELECT history('by_key');
 SELECT differences('TABLE by_key', 'TABLE by_start'), differences('TABLE by_key', 'TABLE by_end');
 SELECT history('by_end_open');
+-- Extension only
 CALL scd2.undo('by_end');
 CALL scd2.undo('by_start');
 SELECT history('by_end'), differences('TABLE by_start', 'TABLE by_end');
+-- Both editions
 
 SELECT refused($$INSERT INTO log VALUES (1, 'z', mar(9)); CALL scd2.merge('by_start')$$);
 
@@ -51,4 +53,5 @@ SELECT refused($$SELECT scd2.define('outside', source => 'log', key => 'id', upd
 CREATE FOREIGN TABLE log_unreadable (id int, v text, at timestamptz) SERVER programs OPTIONS (program 'exit 1');
 ALTER TABLE log ATTACH PARTITION log_unreadable FOR VALUES FROM ('2900-01-01') TO (MAXVALUE);
 CALL scd2.merge('by_key', mar(1), mar(5));
+-- Extension only
 SELECT count(*) FROM scd2.chain(NULL::log, 'id', 'at', 'day', mar(1), mar(5));

@@ -25,7 +25,9 @@ SELECT refused($$CALL scd2.merge('h')$$);
 DROP VIEW report;
 SELECT refused($$CALL scd2.merge('failing')$$);
 INSERT INTO log VALUES (2, 'longer', 1.25, mar(3), NULL), (5000000000, 'big', 1, mar(3), NULL);
+-- Extension only
 SELECT history('scd2.snapshot_range(NULL::h, mar(3), mar(4), key_filter => ''id = 2'')', 'v || amount');
+-- Both editions
 CALL scd2.merge('h');
 SELECT columns_of('h');
 

@@ -27,6 +27,7 @@ SELECT differences('TABLE h', 'TABLE expected'), count(*) FILTER (WHERE id = 0) 
 CALL scd2.merge('h', mar(1), prune => true);
 SELECT count(*) AS problems FROM scd2.verify('h', against_source => true);
 
+-- Extension only
 -- Each file holds keys from all over, yet the chains come in key order.
 SELECT count(*) AS out_of_order
 FROM (SELECT (version).id, valid_from, lag((version).id) OVER () AS last_id, lag(valid_from) OVER () AS last_from
@@ -38,6 +39,7 @@ CREATE TABLE scaled AS
 SELECT round(n % 3000, n / 3000) AS id, mar(1 + n / 3000) AS at FROM generate_series(0, 8999) n;
 SELECT count(*) AS versions, count(*) FILTER (WHERE valid_to IS NULL) AS open
 FROM scd2.chain(NULL::scaled, key => 'id', updated_at => 'at');
+-- Both editions
 
 -- Current state: a row that equals the open version must still lose to a later row of its key,
 -- wherever the table was emptied between them.

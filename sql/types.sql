@@ -69,7 +69,9 @@ SELECT scd2.define('odd_h', source => 'odd', key => 'id', updated_at => 'at');
 SELECT history('scd2.snapshot_range(NULL::odd_h)');
 CALL scd2.merge('odd_h');
 SELECT history('odd_h');
+-- Extension only
 SELECT history('scd2.chain(NULL::odd, ''id'', ''at'')', '(version).v', '(version).id');
+-- Both editions
 
 -- Values take the target's type before they are compared, and meet its domains.
 CREATE DOMAIN moment AS timestamptz(0) CHECK (VALUE < mar(20));
@@ -80,8 +82,10 @@ SELECT scd2.define('coarse', source => 'fine', key => 'id', updated_at => 'at', 
 CALL scd2.merge('coarse');
 CALL scd2.merge('coarse', mar(1), mar(4));
 SELECT history('coarse');
+-- Extension only
 SELECT refused(format($$INSERT INTO fine VALUES (%s); CALL scd2.merge('coarse')$$, r))
 FROM unnest(ARRAY[$$0, 3, 'ab', mar(4)$$, $$1, 3, 'abc', mar(4)$$, $$1, 3, 'ab', mar(21)$$]) r;
+-- Both editions
 
 -- Equal keys meet though memory runs out between them.
 CREATE TABLE many AS SELECT (CASE day WHEN 1 THEN 'K' ELSE 'k' END || n)::citext AS id, mar(day) AS at FROM generate_series(1, 2) day, generate_series(1, 5000) n;

@@ -48,7 +48,9 @@ SELECT history('general', $$concat_ws('/', sk, note, loud, is_open)$$);
 INSERT INTO log VALUES (1, 'good', mar(8)), (2, 'bad', mar(8));
 SELECT row_versions('direct') || row_versions('general') AS before \gset
 SELECT refused($$CALL scd2.merge('direct')$$);
+-- Extension only
 SELECT left(refused($$CALL scd2.merge('general')$$), 5);
+-- Both editions
 SELECT row_versions('direct') || row_versions('general') = :'before';
 DELETE FROM log WHERE at = mar(8);
 ALTER TABLE direct ADD required int NOT NULL DEFAULT 0;

@@ -46,8 +46,7 @@ def test_pgxn_archive(postgres, tmp_path):
     with zipfile.ZipFile(archive) as contents:
         contents.extractall(tmp_path)
     assert (tmp_path / archive.stem / "META.json").is_file()
-    portable = (tmp_path / archive.stem / "src/portable/portable.mk").is_file()
-    assert (tmp_path / archive.stem / "scd2-portable.sql").is_file() == portable
+    assert (tmp_path / archive.stem / "scd2-portable.sql").is_file()
     make_and_install(tmp_path / archive.stem, postgres)
     assert_readme_example_works(postgres)
 

@@ -12,8 +12,7 @@ psql:
 	@tools/with-server psql
 
 test:
-	@WERROR=1 tools/with-server tools/run-suites regress isolation \
-		$(if $(wildcard tools/portable-regress),portable) python
+	@WERROR=1 tools/with-server tools/run-suites regress isolation portable python
 
 $(SUITES): test-%:
 	@WERROR=1 tools/with-server tools/run-suites $*

@@ -4,7 +4,6 @@ import functools
 from typing import Literal, get_args
 
 import psycopg
-import pytest
 
 from support.process import ROOT, run
 
@@ -15,8 +14,6 @@ EDITIONS: tuple[Edition, ...] = get_args(Edition)
 @functools.cache
 def portable_script() -> str:
     """The text of scd2-portable.sql, brought up to date."""
-    if not (ROOT / "src/portable/portable.mk").exists():
-        pytest.skip("this tree has no portable edition")
     # Parallel workers must not read the file while one of them writes it.
     command = "make -s portable >&2 && cat scd2-portable.sql"
     return run("flock", ROOT / "build/portable.lock", "-c", command, cwd=ROOT)

@@ -7,7 +7,7 @@ from typing import Any
 import psycopg
 from psycopg.rows import TupleRow
 
-# A plain table is written directly, and one with an identity column through statements.
+# A plain table is written directly, and one with a trigger through statements.
 WRITE_PATHS = ("bulk", "general")
 
 # A quarter of a year with more keys each day, and two rows for each key and day.
@@ -46,6 +46,10 @@ def define(db: psycopg.Connection, path: str, source: str = "log", target: str =
     )
     if path == "general":
         db.execute(f"ALTER TABLE {target} ADD n bigint GENERATED ALWAYS AS IDENTITY")
+        db.execute(
+            f"CREATE TRIGGER general BEFORE UPDATE ON {target}"
+            " FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+        )
 
 
 def stored(db: psycopg.Connection, target: str = "history") -> list[TupleRow]:
