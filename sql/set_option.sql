@@ -46,6 +46,7 @@ SELECT refused($$SELECT scd2.set_option('"History"', 'grain', 'month')$$);
 SELECT scd2.set_option('"History"', 'grain', 'day', force => true);
 SELECT refused(format('SELECT scd2.set_option(''"History"'', %L, %L)', name, value))
 FROM (VALUES ('lookbak', '1 day'), ('search_path', 'public'), ('force', 'true'), (NULL, NULL), ('key', NULL), ('lookback', 'soon'), ('check_cols', 'colour')) o (name, value);
+SELECT refused($$SELECT scd2.set_option('"History"', 'lookback', 3)$$);
 SELECT refused($$SELECT scd2.set_option('"Log"', 'grain', 'day')$$);
 SELECT refused($$SELECT scd2.definition_sql('"Log"')$$);
 SELECT refused($$SELECT scd2.definition_sql(NULL)$$);

@@ -43,8 +43,9 @@ BEGIN
         -- Schedulers store this text, so it holds no cause, which could name keys.
         RAISE EXCEPTION 'could not merge: %', pg_catalog.array_to_string(failed, ', ')
             USING ERRCODE = 'data_exception',
-                  DETAIL = pg_catalog.concat('Skipped, because they read those: ',
-                                             coalesce(pg_catalog.array_to_string(skipped, ', '), 'none'), '. The others are committed.'),
+                  DETAIL = CASE WHEN skipped IS NULL THEN 'The others are committed.'
+                                ELSE pg_catalog.format('Skipped, because they read those: %s. The others are committed.',
+                                                       pg_catalog.array_to_string(skipped, ', ')) END,
                   HINT = 'The warnings before this error give each cause. They are in the server''s log too.';
     ELSIF NOT FOUND THEN
         RAISE WARNING 'no target that you may merge has a name like "%"', pattern
