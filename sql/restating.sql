@@ -24,3 +24,20 @@ INSERT INTO prices VALUES (1, 'a', '2025-03-01', '2025-03-04'), (1, 'b', '2025-0
 :define, valid_until => 'last_day + 1', valid_to_current => '9999-12-31');
 CALL scd2.merge('prices_h');
 SELECT v, valid_from, valid_to FROM prices_h ORDER BY 2;
+
+-- One-day gaps look like inclusive ends. One pair of versions that abut settles it; else define says what it assumed.
+CREATE TABLE members (id int, v text, at date);
+CREATE TABLE members_h (LIKE members, valid_from date, valid_to date);
+\set define 'SELECT scd2.define(''members_h'', source => ''members'', key => ''id'', updated_at => ''at'', deleted_when => ''false'', force => true'
+INSERT INTO members_h SELECT id, 'a', NULL, make_date(2025, 3, day), make_date(2025, 3, day + 1) FROM generate_series(1, 2) id, unnest('{1,3}'::int[]) day;
+:define);
+BEGIN;
+:define, valid_to_offset => '1 day');
+ROLLBACK;
+INSERT INTO members_h VALUES (2, 'b', NULL, '2025-03-04', NULL);
+:define, valid_to_offset => '1 day');
+SELECT history('members_h');
+
+-- Views spell out the stored form.
+SELECT scd2.create_views('members_h');
+:define, valid_to_offset => '1 day', valid_to_current => '9999-12-31');

@@ -23,6 +23,7 @@ AS query FROM scd2.stored_form('h', 'x') \gset
 
 -- A change of form needs force, and rewrites the rows.
 SELECT refused(:'define' || $$, flag_values => 'Y,N')$$);
+SET client_min_messages = error;
 :define, flag_values => '7,8', force => true);
 TABLE shown;
 -- Rows that have the new form already stay.
@@ -30,6 +31,7 @@ UPDATE h SET valid_to = valid_to - 1 WHERE valid_to < '9999-12-31';
 :define, flag_values => '7,8', valid_to_offset => '1 day', force => true);
 TABLE shown;
 SELECT refused(:'define' || $$, flag_values => '7,8', valid_to_offset => '2 days', force => true)$$);
+SET client_min_messages = warning;
 
 -- Events must leave room for the offset.
 CREATE TABLE fast (id int, v text, at timestamptz);

@@ -52,21 +52,11 @@ belongs_to(const Carrier *carrier, const Event *event, const Version *version)
 						  version->row, COMPARE_TRACKED) < 0;
 }
 
-/* Whether the events before a version are all that is left of those that it inherited from. */
-static bool
-follows_expired_time(const Carrier *carrier, const Version *version, int column)
-{
-	return version == carrier->chain->versions && version->from <= carrier->rules->settled &&
-		   carrier->map->columns[column].is_partial;
-}
-
-/* From where on events can give a version a column's value. */
+/* From where on events can give a version a value. Rows in expired time never do. */
 Instant
-carry_start(const Carrier *carrier, const Version *version, int column)
+carry_start(const Carrier *carrier, const Version *version)
 {
-	return follows_expired_time(carrier, version, column)
-			   ? INSTANT_MIN
-			   : bucket_of(carrier->map->calendar, version->from).start;
+	return Max(bucket_of(carrier->map->calendar, version->from).start, carrier->rules->settled);
 }
 
 /*
@@ -83,16 +73,15 @@ carry_find(const Carrier *carrier, const Version *first, const Version *last, in
 	for (int i = event_position(carrier->events, last->until) - 1; i >= 0; i--)
 	{
 		const Event *event = &carrier->events.events[i];
-		bool is_before = event->at < first->from;
 
 		CHECK_FOR_INTERRUPTS();
-		if (is_before && (event->at < since || !follows_expired_time(carrier, first, column)))
+		if (event->at < first->from)
 			break;
 		while (version > first && event->at < version->from)
 			version--;
 		if (event->fate != EVENT_APPLIED && event->at < since)
 			continue;
-		if ((is_before || belongs_to(carrier, event, version)) &&
+		if (belongs_to(carrier, event, version) &&
 			event_supplies(carrier->map, event, column, &supply.row))
 		{
 			supply.event = event;
@@ -102,7 +91,10 @@ carry_find(const Carrier *carrier, const Version *first, const Version *last, in
 	return supply;
 }
 
-/* Whether the source has the event that began a version, by the same choice of events. */
+/*
+ * Whether the source has the event that began a version, by the same choice of events. A first
+ * version at the limit of expiry does not count, since what it inherited is gone.
+ */
 bool
 carry_has_own_event(const Carrier *carrier, const Version *version, Instant since)
 {

@@ -24,7 +24,7 @@ typedef struct Supply
 } Supply;
 
 /* carry.c */
-extern Instant carry_start(const Carrier *carrier, const Version *version, int column);
+extern Instant carry_start(const Carrier *carrier, const Version *version);
 extern Supply carry_find(const Carrier *carrier, const Version *first, const Version *last,
 						 int column, Instant since);
 extern bool carry_has_own_event(const Carrier *carrier, const Version *version, Instant since);

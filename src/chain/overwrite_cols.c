@@ -67,12 +67,12 @@ find_value(const Carrier *carrier, Version *last, int column)
 	Version *first = first_to_look_at(carrier, last, column);
 	Supply supply = carry_find(carrier, first, last, column, INSTANT_MAX);
 	bool is_lost = supply.event == NULL && may_have_lost_supply(carrier, first, last, column);
-	Instant since = supply.event ? supply.event->bucket.end : carry_start(carrier, first, column);
+	Instant since = supply.event ? supply.event->bucket.end : carry_start(carrier, first);
 
 	/* The versions may go back further than the stored rows at hand. */
 	if (supply.event == NULL && carrier->map->columns[column].is_partial &&
 		!carry_has_own_event(carrier, first, INSTANT_MAX))
-		since = INSTANT_MIN;
+		since = carrier->rules->settled;
 
 	if (carry_has_applied(carrier, since, INSTANT_MAX))
 		since = INSTANT_MAX;

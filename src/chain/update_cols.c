@@ -58,7 +58,7 @@ static Row *
 find_value(const Carrier *carrier, Version *version, int column)
 {
 	Supply supply = carry_find(carrier, version, version, column, INSTANT_MAX);
-	Instant since = supply.event ? supply.event->bucket.end : carry_start(carrier, version, column);
+	Instant since = supply.event ? supply.event->bucket.end : carry_start(carrier, version);
 
 	if (carry_has_applied(carrier, since, version->until))
 		since = INSTANT_MAX;

@@ -37,6 +37,7 @@ extern void fit_target(Defining *defining);
 /* fit_form.c */
 extern void form_vet_rows(const ColumnMap *map);
 extern void form_vet_columns(const ColumnMap *map);
+extern void form_warn_of_views(const CatalogEntry *entry, const Definition *before);
 extern void form_rewrite_rows(const CatalogEntry *entry, const Definition *before);
 
 /* redefine.c */

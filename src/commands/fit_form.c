@@ -13,6 +13,7 @@
 #include "engine/inspect.h"
 #include "mb/pg_wchar.h"
 #include "utils/lsyscache.h"
+#include "write/target_table.h"
 
 /* The gaps that tools leave between one version's valid_to and the next one's valid_from. */
 static const struct
@@ -220,8 +221,21 @@ rewrite_closed_ends(const ColumnMap *map, const Definition *before)
 	const StoredForm *form = &map->form;
 	Gaps gaps = find_gaps(map, before->valid_to_offset - form->offset);
 
-	if (gaps.abutting > gaps.abutting_if_shifted)
+	/* If the offset grows, versions that abut in the old form would overlap in the new one. */
+	if (gaps.abutting > gaps.abutting_if_shifted &&
+		(gaps.shift > 0 || gaps.abutting_if_shifted == 0))
+	{
+		ereport(
+			WARNING,
+			errmsg(
+				"the ends in target \"%s\" seem to have the new valid_to_offset already, and were left as they are",
+				get_rel_name(map->target)),
+			errdetail("Read that way, %lld of %lld versions end just where the next one begins.",
+					  (long long) gaps.abutting, (long long) gaps.pairs),
+			errhint(
+				"If those were true gaps, move each closed valid_to by the change of the offset with UPDATE."));
 		return;
+	}
 	if (gaps.too_short != NULL && gaps.shift < 0)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 				errmsg("key %s has a version that is shorter than valid_to_offset (%s)",
@@ -258,6 +272,31 @@ rewrite_flag(const ColumnMap *map, const Definition *before, MetaColumn meta)
 			psprintf("%s AND NOT CASE WHEN %s THEN %s ELSE %s END", where, is_true,
 					 stored_form_flag_is_sql(form, meta, true, NULL),
 					 stored_form_flag_is_sql(form, meta, false, NULL)));
+}
+
+/* Warns of the views on a target if its stored form changes, since they spell out the old one. */
+void
+form_warn_of_views(const CatalogEntry *entry, const Definition *before)
+{
+	const Definition *def = entry->def;
+	List *views;
+
+	if (!option_differs(before, def, OPTION_VALID_TO_CURRENT) &&
+		!option_differs(before, def, OPTION_FLAG_VALUES) &&
+		before->valid_to_offset == def->valid_to_offset &&
+		!changes_meaning(before, def, OPTION_COLUMN_NAMES) &&
+		!changes_meaning(before, def, OPTION_HARD_DELETES) &&
+		!option_differs(before, def, OPTION_TIME_ZONE))
+		return;
+	views = target_views(entry->target, def->meta[META_VALID_TO]);
+	if (views != NIL)
+		ereport(
+			WARNING,
+			errmsg("views on target \"%s\" may read its rows in their old form: %s",
+				   get_rel_name(entry->target), list_text(views)),
+			errdetail("How an open version, an end or a deletion is stored has changed."),
+			errhint(
+				"Call scd2.create_views and scd2.create_timeline again, and check views of your own."));
 }
 
 /* Rewrites the ends and flags whose options have changed, unless they have the new form already. */

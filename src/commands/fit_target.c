@@ -116,6 +116,8 @@ fit_target(Defining *defining)
 	if (before == NULL)
 		entry->state.columns = defining->source->stored_names;
 
+	if (before != NULL)
+		form_warn_of_views(entry, before);
 	if (!is_empty && before != NULL)
 		form_rewrite_rows(entry, before);
 	else if (!is_empty && !defining->force)

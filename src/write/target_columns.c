@@ -26,15 +26,22 @@ refuse_type(Oid target, const char *name, ColumnType stored, ColumnType type, co
 			errhint("%s", hint));
 }
 
-static void
-refuse_views(Oid target, const char *name, ColumnType type)
+/* The names of the views that use a column of a table. */
+List *
+target_views(Oid target, const char *name)
 {
-	List *views = query_strings(psprintf(
+	return query_strings(psprintf(
 		"SELECT DISTINCT r.ev_class::pg_catalog.regclass::pg_catalog.text"
 		" FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_rewrite r ON r.oid OPERATOR(pg_catalog.=) d.objid"
 		" WHERE (d.classid, d.refclassid, d.refobjid, d.refobjsubid) OPERATOR(pg_catalog.=)"
 		" ('%u', '%u', '%u', '%d') ORDER BY 1",
 		RewriteRelationId, RelationRelationId, target, get_attnum(target, name)));
+}
+
+static void
+refuse_views(Oid target, const char *name, ColumnType type)
+{
+	List *views = target_views(target, name);
 
 	if (views != NIL)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),

@@ -16,6 +16,7 @@ extern char *target_companion_name(Oid target, const char *suffix);
 extern Oid target_create_companion(Oid target, const char *name, const char *shape);
 
 /* target_columns.c */
+extern List *target_views(Oid target, const char *name);
 extern void target_sync_times(Oid target, const Definition *def, const Definition *before,
 							  const Source *source, bool is_empty);
 extern char *target_alter_sql(Oid target, const Definition *def, const Source *source,

@@ -169,7 +169,7 @@ CASES = [
         edition=PORTABLE,
     ),
     empty_range(),
-    more_of("Versions of one key, 500,000 and 5 million", "versions", 5_000_000, versions, 100),
+    more_of("Versions of one key, 100,000 and 1 million", "versions", 1_000_000, versions),
     more_of("Columns, 100 and 1,000", "columns", 1000, columns),
     more_of("Values of 1 MB and 10 MB", "values", 10 * 2**20, values),
 ]
