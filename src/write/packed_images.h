@@ -32,6 +32,6 @@ extern ImagePacker *packer_create(TupleDesc desc, List *attnums, bool has_before
 extern void packer_add(ImagePacker *packer, const RowValues *before, const RowValues *after);
 extern Datum packer_images(ImagePacker *packer);
 extern void packer_reset(ImagePacker *packer);
-extern List *images_unpack(ArrayType *names, bytea *images);
+extern List *images_unpack(ArrayType *name_array, bytea *images);
 
 #endif
