@@ -39,6 +39,22 @@ SELECT history('by_end'), differences('TABLE by_start', 'TABLE by_end');
 
 SELECT refused($$INSERT INTO log VALUES (1, 'z', mar(9)); CALL scd2.merge('by_start')$$);
 
+-- Probes stop at the first partition that is late enough. A version may lie far beyond its range, or in a gap's default partition.
+CREATE TABLE daily AS SELECT id, day::text AS v, mar(day) AS at FROM generate_series(1, 3) id, generate_series(1, 20) day WHERE day % (id * id) = 1 OR id = 1;
+CREATE TABLE by_day (LIKE by_key) PARTITION BY RANGE (valid_to);
+DO $$
+BEGIN
+    FOR day IN REVERSE 20..2 LOOP
+        CONTINUE WHEN day IN (5, 6);
+        EXECUTE format('CREATE TABLE by_day_%s PARTITION OF by_day FOR VALUES FROM (%L) TO (%L)', day, mar(day), mar(day + 1));
+    END LOOP;
+END $$;
+CREATE TABLE by_day_rest PARTITION OF by_day DEFAULT;
+SELECT inserted FROM scd2.apply(scd2.define('by_day', source => 'daily', key => 'id', updated_at => 'at'));
+INSERT INTO daily SELECT id, 'late', mar(day, 12) FROM generate_series(1, 3) id, unnest('{3,4,11}'::int[]) day;
+SELECT day, inserted, updated FROM unnest('{11,3,4}'::int[]) day, scd2.apply('by_day', mar(day), mar(day + 1));
+SELECT differences('TABLE by_day', 'SELECT *, at, lead(at) OVER (PARTITION BY id ORDER BY at) FROM daily');
+
 -- A materialized view, and a foreign table.
 CREATE MATERIALIZED VIEW frozen AS SELECT * FROM log WHERE id = 1;
 CREATE EXTENSION file_fdw;
