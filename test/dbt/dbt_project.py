@@ -58,7 +58,8 @@ def invoke(project_dir: Path, *args: str, ok: bool = True) -> Outcome:
         raise result.exception
     log = "\n".join(lines)
     assert result.success == ok, log
-    return Outcome({r.node.name: r for r in getattr(result.result, "results", [])}, log)
+    results = [] if args[0] == "run-operation" else getattr(result.result, "results", [])
+    return Outcome({r.node.name: r for r in results}, log)
 
 
 class Project:
