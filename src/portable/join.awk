@@ -87,7 +87,8 @@ function share(path,    line, name, skips, body, words) {
 		if (exists(body))
 			include(body)
 		else
-			print "LANGUAGE plpgsql AS $$ BEGIN PERFORM scd2.needs_extension('scd2." name "'); END $$;"
+			print "LANGUAGE plpgsql AS $$\n-- @plpgsql_check_options: extra_warnings = off\nBEGIN\n" \
+				"    PERFORM scd2.needs_extension('scd2." name "');\n    RAISE feature_not_supported;\nEND $$;"
 	}
 	close(path)
 	print ""

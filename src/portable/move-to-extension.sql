@@ -42,10 +42,10 @@ BEGIN
             UNION ALL SELECT format('DROP ROUTINE %s', string_agg(oid::regprocedure::text, ', ')) FROM pg_proc
                       WHERE pronamespace IN ('scd2_portable'::regnamespace, 'scd2_engine'::regnamespace)
             UNION ALL VALUES ('DROP TABLE scd2_portable.targets, scd2_portable.runs'), ('DROP TYPE scd2_portable.instant, scd2_portable.typed_instant')
+            UNION ALL SELECT format('DROP TYPE %s', string_agg(reltype::regtype::text, ', ')) FROM pg_class WHERE relnamespace = 'scd2_engine'::regnamespace
         LOOP
             EXECUTE command;
         END LOOP;
-        DROP TYPE scd2_engine.job, scd2_engine.slot, scd2_engine.expression, scd2_engine.field;
         DROP SCHEMA scd2_engine, scd2_portable;
     EXCEPTION WHEN dependent_objects_still_exist THEN
         GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;

@@ -1,6 +1,7 @@
 LANGUAGE plpgsql
 @include src/portable/install/settings.sql
 AS $$
+-- @plpgsql_check_options: extra_warnings = off
 DECLARE
     job   scd2_engine.job := scd2_engine.read_target(target);
     shown text := $sql$

@@ -6,9 +6,9 @@ DECLARE
     field   scd2_engine.field;
     known   scd2_engine.field;
     common  regtype;
-    fields  scd2_engine.field[] := '{}';
+    fields  scd2_engine.field[] := '{}'::scd2_engine.field[];
     place   int;
-    lacking text[] := '{}';
+    lacking text[] := '{}'::text[];
 BEGIN
     FOREACH label IN ARRAY job.labels LOOP
         PERFORM scd2_engine.find_source(label);

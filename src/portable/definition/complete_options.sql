@@ -5,7 +5,7 @@ DECLARE
     strategy   text := scd2_engine.choose('strategy', options ->> 'strategy', '{log,dumps,timestamp,check,periods}');
     is_current boolean := strategy IN ('timestamp', 'check');
     lookback   interval;
-    end_offset interval := options ->> 'valid_to_offset';
+    end_offset interval := (options ->> 'valid_to_offset')::interval;
     words      text[] := scd2_engine.parse_list('flag_values', options ->> 'flag_values');
     option     text;
     at         timestamp;
@@ -25,7 +25,7 @@ BEGIN
         'hard_deletes', scd2_engine.choose('hard_deletes', options ->> 'hard_deletes', '{invalidate,new_record,ignore}'),
         'on_schema_change', scd2_engine.choose('on_schema_change', options ->> 'on_schema_change', '{append_new_columns,ignore,fail}'));
     options := options || jsonb_build_object('column_names', scd2_engine.complete_roles(options)::text);
-    lookback := options ->> 'lookback';
+    lookback := (options ->> 'lookback')::interval;
 
     PERFORM scd2_engine.fail('invalid_parameter_value', message, hint) FROM (VALUES
         (NOT options ?| '{source,source_query}', 'source or source_query is required', 'Name the table to read: source => ''my_log''.'),

@@ -1,7 +1,7 @@
 -- column_names with every role that is in use.
 CREATE FUNCTION scd2_engine.complete_roles(options jsonb) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    given  jsonb := coalesce(options ->> 'column_names', '{}');
+    given  jsonb := coalesce(options ->> 'column_names', '{}')::jsonb;
     is_dbt boolean := options ->> 'layout' = 'dbt';
     roles  jsonb;
     role   text;

@@ -4,7 +4,7 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     item  text;
     field scd2_engine.field;
-    names text[] := '{}';
+    names text[] := '{}'::text[];
 BEGIN
     FOREACH item IN ARRAY coalesce(items, '{}') LOOP
         field := scd2_engine.field_named(job.source_fields, scd2_engine.match_name(item, job.source_names));

@@ -2,8 +2,8 @@
 CREATE FUNCTION scd2_engine.map_columns(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     appends    boolean := job.options ->> 'on_schema_change' = 'append_new_columns';
-    is_current boolean := job.vars -> 'current';
-    tracks     boolean := job.vars -> 'tracks';
+    is_current boolean := (job.vars -> 'current')::boolean;
+    tracks     boolean := (job.vars -> 'tracks')::boolean;
     spent      jsonb := job.vars -> 'spent';
     start      scd2_engine.field;
     given      scd2_engine.field;
@@ -13,11 +13,11 @@ DECLARE
     is_stored  boolean;
     is_kept    boolean;
     is_cast    boolean;
-    kept       text[] := '{}';
+    kept       text[] := '{}'::text[];
     seen       text;
     limited    text;
     spelling   text := '';
-    ordering   text[] := '{}';
+    ordering   text[] := '{}'::text[];
 BEGIN
     job := scd2_engine.read_form(job);
     job.grain := job.options ->> 'grain';

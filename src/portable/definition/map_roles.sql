@@ -1,7 +1,9 @@
 -- Adds the bookkeeping columns, each with its value for a change "c", and what a change keeps of the stored row "s".
 CREATE FUNCTION scd2_engine.map_roles(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    id text := CASE WHEN job.roles ? 'scd_id' THEN scd2_engine.id_sql(job) END;
+    deleted text[] := scd2_engine.flag_words(job, 'is_deleted');
+    is_open text[] := scd2_engine.flag_words(job, 'is_current');
+    id      text := CASE WHEN job.roles ? 'scd_id' THEN scd2_engine.id_sql(job) END;
 BEGIN
     job.slots := job.slots || ARRAY(
         SELECT ROW(r.role, f.name, format('(%s)::%s', r.value, format_type(f.base, CASE WHEN f.base::text LIKE 'char%' THEN -1 ELSE f.base_typmod END)), NULL, NULL, NULL, NULL, NULL,
@@ -11,8 +13,8 @@ BEGIN
             ('valid_to', format('CASE WHEN c.until < ''infinity'' THEN c.until%s ELSE %s END',
                                 CASE WHEN job.options ? 'valid_to_offset' THEN ' - ' || scd2_engine.offset_sql(job) END,
                                 CASE WHEN job.options ? 'valid_to_current' THEN job.vars ->> 'open_from' ELSE 'NULL' END)),
-            ('is_deleted', format('CASE WHEN c.gone THEN %L ELSE %L END', VARIADIC scd2_engine.flag_words(job, 'is_deleted') || '{"",""}')),
-            ('is_current', format('CASE c.until WHEN ''infinity'' THEN %L ELSE %L END', VARIADIC scd2_engine.flag_words(job, 'is_current') || '{"",""}')),
+            ('is_deleted', format('CASE WHEN c.gone THEN %L ELSE %L END', deleted[1], deleted[2])),
+            ('is_current', format('CASE c.until WHEN ''infinity'' THEN %L ELSE %L END', is_open[1], is_open[2])),
             -- Facts may hold an id, so it changes only with its event.
             ('scd_id', format('CASE WHEN c.at = c.old_at THEN c.old_id ELSE %s END', id)),
             -- A version that begins at as_of still records the source's own time, as in dbt.

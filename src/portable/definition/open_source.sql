@@ -6,10 +6,10 @@ DECLARE
     items      text[];
     names      text[];
     expression scd2_engine.expression;
-    lists      jsonb := '{}';
-    missing    jsonb := '{}';
+    lists      jsonb := '{}'::jsonb;
+    missing    jsonb := '{}'::jsonb;
     used       text[];
-    spent      text[] := '{}';
+    spent      text[] := '{}'::text[];
 BEGIN
     IF job.options ? 'source_query' THEN
         job.labels := '{source_query}';

@@ -1,9 +1,9 @@
 -- Looks at the target's key and bookkeeping columns. It needs no source.
 CREATE FUNCTION scd2_engine.read_form(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    times  regtype[] := '{timestamptz,timestamp,date}';
-    words  regtype[] := '{text,varchar,bpchar}';
-    counts regtype[] := '{int2,int4,int8}';
+    times  regtype[] := '{timestamptz,timestamp,date}'::regtype[];
+    words  regtype[] := '{text,varchar,bpchar}'::regtype[];
+    counts regtype[] := '{int2,int4,int8}'::regtype[];
     role   record;
     field  scd2_engine.field;
     clock  text;

@@ -5,7 +5,7 @@ DECLARE
     fields  scd2_engine.field[] := scd2_engine.fields_of(job.target);
     given   scd2_engine.field;
     field   scd2_engine.field;
-    clauses text[] := '{}';
+    clauses text[] := '{}'::text[];
 BEGIN
     FOREACH given IN ARRAY job.source_fields LOOP
         field := scd2_engine.field_named(fields, given.name);

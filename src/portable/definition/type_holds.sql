@@ -5,7 +5,7 @@ DECLARE
     b       text := narrow.base;
     m       int := wide.base_typmod;
     n       int := narrow.base_typmod;
-    strings text[] := '{text,character varying,character,name}';
+    strings text[] := '{text,character varying,character,name}'::text[];
     digits  int;
     m_scale int := (((m - 4) & 2047) # 1024) - 1024;
     n_scale int := (((n - 4) & 2047) # 1024) - 1024;

@@ -2,7 +2,7 @@
 CREATE FUNCTION scd2_engine.with_options(INOUT job scd2_engine.job, options jsonb) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     job.options := options;
-    job.roles := options ->> 'column_names';
+    job.roles := (options ->> 'column_names')::jsonb;
     job.strategy := options ->> 'strategy';
     job.grain := options ->> 'grain';
     job.key := ARRAY(SELECT scd2_engine.parse_name(k) FROM unnest(scd2_engine.parse_list('key', options ->> 'key')) k);

@@ -1,12 +1,12 @@
 -- Which guards can refuse the run. They judge the source without key_filter: one deleted key is not all keys.
 CREATE FUNCTION scd2_engine.plan_guards(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    is_current boolean := job.vars -> 'current';
+    is_current boolean := (job.vars -> 'current')::boolean;
     is_periods boolean := job.strategy = 'periods';
     may_lose   boolean := NOT job.force AND NOT job.is_empty AND job.prune;
     no_rows    boolean := NOT job.force AND job.rows_read = 0 AND NOT scd2_engine.exists_row(job.vars ->> 'source', scd2_engine.time_sql(job, job.ranges));
     fraction   text := coalesce(job.options ->> 'max_delete_fraction', '1');
-    limit_at   timestamp := 'infinity';
+    limit_at   timestamp := 'infinity'::timestamp;
     reason     text := 'The source has no row for it, and may have been trimmed.';
 BEGIN
     IF may_lose AND NOT job.full_refresh AND is_periods THEN

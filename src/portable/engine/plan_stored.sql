@@ -1,7 +1,7 @@
 -- Which stored rows of a key matter: those that begin in the run's time and their neighbours, or all. Also how to find them.
 CREATE FUNCTION scd2_engine.plan_stored(INOUT job scd2_engine.job, starts timestamp, is_whole boolean, is_wide boolean) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    is_current boolean := job.vars -> 'current';
+    is_current boolean := (job.vars -> 'current')::boolean;
     valid_to   text := job.vars ->> 'valid_to_column';
     ends       timestamp := CASE WHEN upper(job.ranges) < job.horizon AND NOT is_wide THEN upper(job.ranges) ELSE 'infinity' END;
     recent     text := CASE WHEN is_whole OR is_current OR NOT isfinite(starts) THEN 'true' ELSE format('(%1$s IS NULL OR %1$s >= %2$s)', valid_to,

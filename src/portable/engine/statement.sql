@@ -2,10 +2,10 @@
 -- A wide one also reads the source outside the run's ranges, as far as the result may depend on it.
 CREATE FUNCTION scd2_engine.statement(job scd2_engine.job, is_wide boolean) RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    is_current boolean := job.vars -> 'current';
+    is_current boolean := (job.vars -> 'current')::boolean;
     is_periods boolean := job.strategy = 'periods';
-    tracks     boolean := job.vars -> 'tracks';
-    can_delete boolean := job.vars -> 'can_delete';
+    tracks     boolean := (job.vars -> 'tracks')::boolean;
+    can_delete boolean := (job.vars -> 'can_delete')::boolean;
     lists      boolean := job.overwritten || job.updated <> '{}';
     inherits   boolean := job.partial <> '{}';
     suspects   boolean := is_periods AND NOT (job.is_empty OR job.roles ? 'version_number');
@@ -20,7 +20,7 @@ DECLARE
     as_of      timestamp := greatest(scd2_engine.round_to(job, 'valid_from', scd2_engine.to_clock(job.as_of, job.time_type)), job.expired);
     stage      record;
     input      text;
-    sql        text[] := '{}';
+    sql        text[] := '{}'::text[];
 BEGIN
     IF is_wide THEN
         read := read + scd2_engine.span(CASE WHEN lists OR inherits AND job.prune THEN job.begin_at ELSE lower(job.ranges) END, job.horizon);

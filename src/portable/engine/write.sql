@@ -4,6 +4,7 @@ LANGUAGE plpgsql SET enable_nestloop = on SET enable_sort = on AS $$
 DECLARE
     wide_if  text := scd2_engine.wide_if(job);
     is_wide  boolean := wide_if IS NULL;
+    staged   text := 'pg_temp.scd2_changes';
     passes   text;
     kinds    jsonb;
     planned  bigint;
@@ -37,14 +38,14 @@ BEGIN
     LOOP
         EXECUTE 'CREATE TEMP TABLE scd2_changes AS ' || scd2_engine.statement(job, is_wide) || 'SELECT * FROM scd2_changes' || passes;
         EXIT WHEN is_wide OR wide_if = 'false';
-        EXECUTE format('SELECT EXISTS (SELECT FROM pg_temp.scd2_changes WHERE %s)', wide_if) INTO is_wide;
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE %s)', staged, wide_if) INTO is_wide;
         EXIT WHEN NOT is_wide;
-        EXECUTE 'DROP TABLE pg_temp.scd2_changes';
+        EXECUTE 'DROP TABLE ' || staged;
     END LOOP;
-    EXECUTE 'SELECT jsonb_object_agg(kind, true), sum(n) FROM (SELECT k, count(*) FROM pg_temp.scd2_changes,
+    EXECUTE 'SELECT jsonb_object_agg(kind, true), sum(n) FROM (SELECT k, count(*) FROM ' || staged || ',
              unnest(CASE kind WHEN ''renew'' THEN ''{delete,insert}'' ELSE ARRAY[kind] END) k GROUP BY k) counts (kind, n)' INTO kinds, planned;
     IF planned > 0 THEN
         SELECT * INTO inserted, updated, deleted FROM scd2_engine.write_changes(job, kinds, planned);
     END IF;
-    EXECUTE 'DROP TABLE pg_temp.scd2_changes';
+    EXECUTE 'DROP TABLE ' || staged;
 END $$;

@@ -64,7 +64,7 @@ BEGIN
             call := format('scd2.%I(%s)', routine.proname, form.arguments);
             EXECUTE CASE routine.prokind
                 WHEN 'p' THEN format('CREATE OR REPLACE PROCEDURE scd2.%I(%s) LANGUAGE plpgsql AS %L',
-                                     routine.proname, form.parameters, format('BEGIN CALL %s; END', call))
+                                     routine.proname, form.parameters, format(E'-- @plpgsql_check_options: extra_warnings = off\nBEGIN CALL %s; END', call))
                 ELSE format('CREATE OR REPLACE FUNCTION scd2.%I(%s) RETURNS %s LANGUAGE sql %s AS %L',
                             routine.proname, form.parameters, pg_get_function_result(routine.oid),
                             CASE routine.provolatile WHEN 'v' THEN 'VOLATILE' ELSE 'STABLE' END, 'SELECT * FROM ' || call) END;

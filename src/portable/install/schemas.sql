@@ -1,5 +1,6 @@
 DO $$
 DECLARE
+    release   text := '@VERSION@';
     installed text;
     found_one record;
 BEGIN
@@ -15,7 +16,7 @@ BEGIN
     END LOOP;
     IF to_regprocedure('scd2.version()') IS NOT NULL THEN
         EXECUTE 'SELECT scd2.version()' INTO installed;
-        IF string_to_array(substring(installed FROM '[0-9]+(?:\.[0-9]+)+'), '.')::int[] > string_to_array('@VERSION@', '.')::int[] THEN
+        IF string_to_array(substring(installed FROM '[0-9]+(?:\.[0-9]+)+'), '.')::int[] > string_to_array(release, '.')::int[] THEN
             RAISE EXCEPTION 'this database has scd2 %, which is newer than @VERSION@', installed
                 USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Take the file of that release, or of a later one.';
         END IF;

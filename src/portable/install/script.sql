@@ -2,7 +2,7 @@
 -- It is one statement, so it installs or upgrades wholly or not at all.
 DO $install$
 DECLARE
-    names  pg_catalog.text[] := '{search_path,check_function_bodies,client_min_messages}';
+    names  pg_catalog.text[] := '{search_path,check_function_bodies,client_min_messages}'::pg_catalog.text[];
     before pg_catalog.text[] := ARRAY(SELECT pg_catalog.current_setting(n) FROM pg_catalog.unnest(names) n);
     detail pg_catalog.text;
     hint   pg_catalog.text;

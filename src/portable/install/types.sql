@@ -13,6 +13,10 @@ CREATE TYPE scd2_engine.expression AS (sql text, type regtype, typmod int, bare 
 CREATE TYPE scd2_engine.slot AS (
     alias text, name text, source text, stored text, type text, plain text, equal text, unchanged text, groups text[]);
 
+-- What the survey finds in some of a source's rows.
+CREATE TYPE scd2_engine.facts AS (
+    pattern int, rows bigint, timed bigint, instants text, oldest timestamp, newest timestamp, loaded timestamp, unloaded timestamp);
+
 -- All that a call knows. Each step fills in some more.
 CREATE TYPE scd2_engine.job AS (
     -- open_target, read_form

@@ -2,15 +2,15 @@
 -- than twelve batches in a row without a source row are one.
 CREATE FUNCTION scd2_engine.cut_batches(job scd2_engine.job, wanted tsmultirange, batch interval, skips boolean, OUT batches tsrange[]) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    grains   text[] := '{none,minute,hour,day,week,month,quarter,year}';
-    shortest int[] := '{1,1,60,1440,10080,43200,129600,518400}';
+    grains   text[] := '{none,minute,hour,day,week,month,quarter,year}'::text[];
+    shortest int[] := '{1,1,60,1440,10080,43200,129600,518400}'::int[];
     months   bigint := extract(year FROM nullif(batch::text, 'infinity')::interval) * 12 + extract(month FROM batch);
     minutes  bigint := months * 43200 + trunc(extract(epoch FROM batch - months * interval '1 month') / 60);
     unit     int := CASE WHEN batch = date_trunc('month', batch) THEN 8 ELSE 5 END;
     stretch  tsrange;
     starts   timestamp;
     ends     timestamp;
-    next_row timestamp := '-infinity';
+    next_row timestamp := '-infinity'::timestamp;
     idle     int := 0;
 BEGIN
     IF batch::text ~ '-|inf' OR minutes = 0 THEN

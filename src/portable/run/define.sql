@@ -9,7 +9,7 @@ DECLARE
     is_created boolean;
     is_changed boolean;
     given      jsonb := options;
-    routine    text[] := '{lookback,keep_undo,on_schema_change,search_path,date_order,interval_style}';
+    routine    text[] := '{lookback,keep_undo,on_schema_change,search_path,date_order,interval_style}'::text[];
     needs_zone boolean := options ->> 'time_zone' IS NULL AND caller_zone !~* '^(etc/)?(utc|uct|gmt([-+]?0)?|zulu|universal|greenwich)$|^<\+00>';
 BEGIN
     PERFORM scd2_engine.require_writable('scd2.define');

@@ -5,7 +5,7 @@ DECLARE
     is_empty    boolean := NOT scd2_engine.exists_row(job.target::text);
     new_meaning boolean := NOT is_new AND scd2_engine.vet_changes(job, before, NOT (is_empty OR force));
     names       text[] := ARRAY(SELECT name FROM unnest(scd2_engine.fields_of(job.target)));
-    added       text[] := '{}';
+    added       text[] := '{}'::text[];
     role        text;
     old_type    regtype;
     clauses     text[];

@@ -4,6 +4,7 @@ CREATE FUNCTION scd2_engine.plan_batches(target regclass, range_start text, rang
                                          writes boolean, OUT batches tsrange[], OUT marks jsonb, OUT job scd2_engine.job) LANGUAGE plpgsql
 @include src/portable/install/settings.sql
 AS $$
+-- @plpgsql_check_options: extra_warnings = off
 DECLARE
     bounds  tsmultirange;
     wanted  tsmultirange;

@@ -3,9 +3,9 @@
 CREATE FUNCTION scd2_engine.plan_first_dumps(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     known    jsonb := job.state -> 'first_dumps';
-    firsts   timestamp[] := '{}';
-    missed   tsmultirange := '{}';
-    complete tsmultirange := '{}';
+    firsts   timestamp[] := '{}'::timestamp[];
+    missed   tsmultirange := '{}'::tsmultirange;
+    complete tsmultirange := '{}'::tsmultirange;
     again    tsmultirange;
     revoked  tsmultirange;
     moved    tsmultirange;

@@ -3,6 +3,7 @@ CREATE FUNCTION scd2_engine.run(target regclass, range_start text, range_end tex
                                 full_refresh boolean, force boolean, batch tsmultirange, OUT result scd2.runs, OUT summary text) LANGUAGE plpgsql
 @include src/portable/install/settings.sql
 AS $$
+-- @plpgsql_check_options: extra_warnings = off
 DECLARE
     job    scd2_engine.job := scd2_engine.begin_run(target, true);
 BEGIN

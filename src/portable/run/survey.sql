@@ -3,12 +3,12 @@
 CREATE FUNCTION scd2_engine.survey(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     is_replay   boolean := job.strategy IN ('log', 'dumps');
-    is_filtered boolean := job.vars -> 'is_filtered';
+    is_filtered boolean := (job.vars -> 'is_filtered')::boolean;
     condition   text := scd2_engine.time_sql(job, job.ranges);
-    newest_past timestamp := '-infinity';
-    loaded      timestamp[] := '{}';
+    newest_past timestamp := '-infinity'::timestamp;
+    loaded      timestamp[] := '{}'::timestamp[];
     has_patterns boolean;
-    facts       record;
+    facts       scd2_engine.facts;
 BEGIN
     IF (job.sees_nulls OR job.is_catch_up) AND is_replay THEN
         condition := format('(%s OR %s IS NULL)', condition, (job.updated_at).sql);
@@ -23,7 +23,7 @@ BEGIN
     has_patterns := NOT job.is_empty AND job.vars ->> 'null_pattern' <> '0';
     FOR part IN 1 .. cardinality(job.parts) LOOP
         loaded[part] := '-infinity';
-        FOR facts IN EXECUTE scd2_engine.render(job, $sql$
+        FOR facts.pattern, facts.rows, facts.timed, facts.instants, facts.oldest, facts.newest, facts.loaded, facts.unloaded IN EXECUTE scd2_engine.render(job, $sql$
             SELECT 0 AS pattern, sum(n)::bigint AS rows, coalesce(sum(n) FILTER (WHERE at IS NOT NULL), 0)::bigint AS timed, -- if lists_instants
                    CASE WHEN count(*) = count(DISTINCT {bucket}) THEN array_agg(at::{clock} ORDER BY at)::text END AS instants, -- if lists_instants
             SELECT {pattern} AS pattern, count(*) AS rows, count(at) AS timed, NULL::text AS instants, -- if not lists_instants

@@ -2,7 +2,7 @@
 CREATE FUNCTION scd2_engine.vet_options(job scd2_engine.job, given jsonb) RETURNS void LANGUAGE plpgsql STABLE AS $$
 DECLARE
     lists   jsonb := job.vars -> 'lists';
-    rules   text[] := '{check_cols,ignore_cols,overwrite_cols,update_cols}';
+    rules   text[] := '{check_cols,ignore_cols,overwrite_cols,update_cols}'::text[];
     mention record;
 BEGIN
     PERFORM scd2_engine.require_unambiguous(given ->> o, o) FROM unnest('{begin_at,valid_to_current}'::text[]) o;

@@ -1,7 +1,7 @@
 -- Refuses to adopt rows that seem to be in another form than the definition says.
 CREATE FUNCTION scd2_engine.vet_rows(job scd2_engine.job) RETURNS void LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    usual  text[] := '{0,1 day,1 second,1 ms,1 microsecond}';
+    usual  text[] := '{0,1 day,1 second,1 ms,1 microsecond}'::text[];
     counts bigint[] := CASE WHEN NOT job.options ? 'valid_to_offset' THEN scd2_engine.count_gaps(job, usual::interval[]) END;
     role   text;
     words  text[];

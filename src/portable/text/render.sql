@@ -15,7 +15,7 @@ DECLARE
     vars  jsonb := job.vars || more;
     slots scd2_engine.slot[] := job.slots;
     used  text[] := ARRAY(SELECT DISTINCT unnest(groups) FROM unnest(slots) WHERE strpos(template, ' -- if ') > 0);
-    lines text[] := '{}';
+    lines text[] := '{}'::text[];
     line  text;
     word  text;
     piece text;
