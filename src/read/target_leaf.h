@@ -8,6 +8,7 @@
 #include "access/genam.h"
 #include "read/chain_index.h"
 #include "read/target_rows.h"
+#include "utils/hsearch.h"
 #include "utils/rel.h"
 
 /* The target, or one of its partitions or children. */
@@ -16,6 +17,7 @@ typedef struct Leaf
 	Relation table;
 	TupleTableSlot *slot;
 	AttrNumber *attnums; /* its own, for each of the target's */
+	int rank;			 /* from 1, among partitions by time; 0 if it may hold any time */
 
 	ChainIndex index;
 	IndexScanDesc by_key; /* has no bound, and so finds a NULL valid_from too */
@@ -34,16 +36,21 @@ struct TargetRows
 	MemoryContext context;
 	Relation root; /* open throughout, so that the user's SQL cannot alter it */
 	List *leaves;
-	List *probed; /* the leaves in which to probe */
-	double rows;  /* an estimate, in those */
+	HTAB *later_leaves; /* all but the first, by OID; NULL until there are any */
+	List *probed;		/* the leaves in which to probe */
+	double rows;		/* an estimate, in those */
 	Datum *values;
 	bool *nulls;
 	StringInfoData buffer;
 };
 
+extern Leaf *find_open_leaf(const TargetRows *stored, Oid relid);
 extern Leaf *find_leaf(TargetRows *stored, Oid relid);
 extern List *leaves_since(const ColumnMap *map, Instant since);
 extern void leaf_values(TargetRows *stored, const Leaf *leaf, PackedRow *header);
+
+/* partition_order.c */
+extern void rank_leaves(TargetRows *stored);
 
 /* A column of the row in the leaf's slot, by the target's attnum. */
 static inline Datum

@@ -84,6 +84,8 @@ probes_prepare(TargetRows *stored, Instant since)
 		stored->probed = lappend(stored->probed, leaf);
 		possible &= prepare_leaf(stored, leaf);
 	}
+	if (list_length(stored->probed) > 1)
+		rank_leaves(stored);
 	MemoryContextSwitchTo(previous);
 	return possible;
 }
@@ -179,6 +181,17 @@ probe_leaf(TargetRows *stored, Leaf *leaf, TimeRange window, RowArray *rows)
 		probe_next(stored, leaf, false, rows);
 }
 
+static bool
+any_begins_from(const RowArray *rows, int first, Instant at)
+{
+	for (int i = first; i < rows->count; i++)
+	{
+		if (rows->rows[i].packed->at >= at && !packed_is_empty(rows->rows[i].packed))
+			return true;
+	}
+	return false;
+}
+
 /* A key's rows that begin in a window, the last one before it, and the first one after it. */
 RowArray
 probe_key(TargetRows *stored, const PackedKey *key, TimeRange window)
@@ -187,6 +200,7 @@ probe_key(TargetRows *stored, const PackedKey *key, TimeRange window)
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
 	RowArray rows = {0};
+	int last_rank = INT_MAX;
 	ListCell *cell;
 
 	Assert(nkeys < INDEX_MAX_KEYS);
@@ -194,7 +208,10 @@ probe_key(TargetRows *stored, const PackedKey *key, TimeRange window)
 	foreach(cell, stored->probed)
 	{
 		Leaf *leaf = lfirst(cell);
+		int first = rows.count;
 
+		if (leaf->rank > last_rank)
+			continue;
 		if (foreach_current_index(cell) == 0)
 			unpack_key(stored->map, key, values, nulls);
 		for (int i = 0; i < nkeys; i++)
@@ -204,6 +221,8 @@ probe_key(TargetRows *stored, const PackedKey *key, TimeRange window)
 				nulls[leaf->index.key_column[i]] ? SK_ISNULL | SK_SEARCHNULL : 0;
 		}
 		probe_leaf(stored, leaf, window, &rows);
+		if (leaf->rank > 0 && any_begins_from(&rows, first, window.end))
+			last_rank = leaf->rank;
 	}
 	rows_sort(&rows);
 	return rows_trim(rows, window);

@@ -22,6 +22,12 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+typedef struct LeafEntry
+{
+	Oid relid;
+	Leaf *leaf;
+} LeafEntry;
+
 /* Opens a map's target. Partitions are opened as they are needed. */
 TargetRows *
 target_rows_open(const ColumnMap *map)
@@ -61,20 +67,45 @@ target_rows_close(TargetRows *stored)
 	table_close(stored->root, NoLock);
 }
 
+/* The leaf for a table, or NULL if it is not open. */
+Leaf *
+find_open_leaf(const TargetRows *stored, Oid relid)
+{
+	Leaf *first = stored->leaves ? linitial(stored->leaves) : NULL;
+	LeafEntry *entry;
+
+	if (first == NULL || RelationGetRelid(first->table) == relid)
+		return first;
+	entry =
+		stored->later_leaves ? hash_search(stored->later_leaves, &relid, HASH_FIND, NULL) : NULL;
+	return entry ? entry->leaf : NULL;
+}
+
+static void
+add_leaf(TargetRows *stored, Oid relid, Leaf *leaf)
+{
+	HASHCTL entries = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(LeafEntry), .hcxt = stored->context};
+
+	stored->leaves = lappend(stored->leaves, leaf);
+	if (list_length(stored->leaves) == 1)
+		return;
+	if (stored->later_leaves == NULL)
+		stored->later_leaves =
+			hash_create("scd2 leaves", 16, &entries, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	((LeafEntry *) hash_search(stored->later_leaves, &relid, HASH_ENTER, NULL))->leaf = leaf;
+}
+
 /* The leaf for a table that has rows of the target, which it opens if need be. */
 Leaf *
 find_leaf(TargetRows *stored, Oid relid)
 {
 	TupleDesc desc = stored->map->desc;
 	MemoryContext previous;
-	Leaf *leaf;
-	ListCell *cell;
+	Leaf *leaf = find_open_leaf(stored, relid);
 
-	foreach(cell, stored->leaves)
-	{
-		if (RelationGetRelid(((Leaf *) lfirst(cell))->table) == relid)
-			return lfirst(cell);
-	}
+	if (leaf != NULL)
+		return leaf;
 	if (relation_is_remote(relid))
 		elog(ERROR, "the rows of \"%s\" are not on this server", get_rel_name(relid));
 	if (get_rel_relkind(relid) != RELKIND_RELATION)
@@ -93,7 +124,7 @@ find_leaf(TargetRows *stored, Oid relid)
 		if (!TupleDescAttr(desc, i)->attisdropped)
 			leaf->attnums[i] = get_attnum(relid, NameStr(TupleDescAttr(desc, i)->attname));
 	}
-	stored->leaves = lappend(stored->leaves, leaf);
+	add_leaf(stored, relid, leaf);
 	MemoryContextSwitchTo(previous);
 	return leaf;
 }
