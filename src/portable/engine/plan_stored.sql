@@ -7,12 +7,14 @@ DECLARE
     recent     text := CASE WHEN is_whole OR is_current OR NOT isfinite(starts) THEN 'true' ELSE format('(%1$s IS NULL OR %1$s >= %2$s)', valid_to,
         scd2_engine.instant_sql(least(starts - coalesce((job.options ->> 'valid_to_offset')::interval, '0'), job.open_from), job.time_type)) END;
     is_split   boolean := (SELECT relkind = 'p' FROM pg_class WHERE oid = job.target);
-    patterns   int[] := CASE WHEN job.is_empty OR (job.vars -> 'all_keys')::boolean OR scd2_engine.find_index(job) IS NULL THEN '{}' ELSE job.null_patterns[:16] END;
+    index      regclass := CASE WHEN NOT (job.is_empty OR (job.vars -> 'all_keys')::boolean) THEN scd2_engine.find_index(job) END;
+    patterns   int[] := CASE WHEN index IS NULL THEN '{}' ELSE job.null_patterns[:16] END;
 BEGIN
     job.vars := job.vars || jsonb_build_object(
         'window_start', scd2_engine.instant_sql(starts, job.time_type), 'window_end', scd2_engine.instant_sql(ends, job.time_type),
         'has_start', NOT is_whole AND (isfinite(starts) OR isfinite(ends)), 'has_end', NOT is_whole AND isfinite(ends), 'null_patterns', format('%L::int[]', patterns),
-        'within', CASE WHEN is_whole THEN 'true' ELSE scd2_engine.ranges_sql(job.vars ->> 'valid_from', job.time_type, scd2_engine.span(starts, ends)) END,
+        'within', scd2_engine.ranges_sql(job.vars ->> 'valid_from', job.time_type, scd2_engine.span(starts, ends)),
+        'is_unique', (SELECT indnullsnotdistinct AND indnkeyatts = cardinality(job.key) + 1 FROM pg_index WHERE indexrelid = index),
         'scanned', CASE WHEN job.is_empty THEN 'false' WHEN is_split THEN recent ELSE format('(%s OR %s IS NULL)', recent, job.vars ->> 'valid_from') END,
         'stored_row', scd2_engine.render(job, $sql${columns|@stored AS @}, {stored_form}{old_roles:, @stored AS @}
             , CASE WHEN NOT {is_marker} THEN {event_at}::{clock} END AS event_at -- if holds_events$sql$));

@@ -77,6 +77,8 @@ BEGIN
         (scd2_engine.stage_lost(), NULL, (job.vars -> 'guards_loss')::boolean),
         (CASE job.strategy WHEN 'dumps' THEN scd2_engine.stage_deleted_by_dumps() ELSE scd2_engine.stage_deleted() END, NULL, (job.vars -> 'guards_share')::boolean),
         (scd2_engine.stage_too_many(), NULL, (job.vars -> 'guards_share')::boolean),
+        (scd2_engine.stage_compared(), 'compared', NOT job.is_empty),
+        (scd2_engine.stage_paired(), 'paired', NOT job.is_empty AND (job.strategy <> 'log' OR tracks OR can_delete OR job.prune)),
         (CASE WHEN job.is_empty THEN scd2_engine.stage_inserts() ELSE scd2_engine.stage_changes() END, 'changes', true)
     ) stages (template, output, is_needed) WHERE is_needed LOOP
         sql := sql || btrim(scd2_engine.render(job, stage.template, jsonb_build_object('input', input)), E'\n');
