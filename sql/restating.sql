@@ -2,7 +2,6 @@
 \a\t
 SET client_min_messages = warning;
 CALL begin_test('restating');
--- Extension only
 CREATE TABLE people (id int, city text, email text, born timestamptz);
 CREATE TABLE h (LIKE people, valid_from timestamptz, valid_to timestamptz);
 INSERT INTO people VALUES (1, 'Kyiv', 'new', mar(1)), (2, 'Bern', 'z', NULL);

@@ -15,7 +15,8 @@ DECLARE
     is_cast    boolean;
     kept       text[] := '{}'::text[];
     seen       text;
-    limited    text;
+    first      text;
+    held_order text;
     spelling   text := '';
     ordering   text[] := '{}'::text[];
 BEGIN
@@ -75,10 +76,9 @@ BEGIN
     IF is_cast AND start.base = 'date'::regtype AND job.grain IN ('none', 'minute', 'hour') AND job.strategy <> 'periods' THEN
         job.grain := 'day';
     END IF;
+    first := (job.first_valid_from).sql || '::' || (job.vars ->> 'start_type');
     seen := CASE WHEN (job.updated_at).bare = ANY (kept) THEN (job.updated_at).sql
                  ELSE coalesce(job.vars ->> 'updated_at_column', CASE WHEN (job.updated_at).columns <@ kept THEN (job.updated_at).sql END) END;
-    limited := format('CASE WHEN %1$s IS NOT NULL THEN greatest(%1$s::%2$s, %3$s) END', (job.first_valid_from).sql,
-                      job.vars ->> 'start_type', scd2_engine.instant_sql(job.expired, start.base));
     job.slots := job.slots || ARRAY(
         SELECT ROW(alias, alias, format('%s::%s', source, type), format('%s::%s', coalesce(stored, 'NULL'), type), type, alias, '=', NULL,
                    '{columns,values,present,not_listed,not_partial}' || groups::text[])::scd2_engine.slot
@@ -86,8 +86,7 @@ BEGIN
             ('seen', (job.updated_at).sql, seen, (job.updated_at).type::text,
              CASE WHEN job.strategy = 'timestamp' THEN '{observed}' WHEN is_cast THEN '{ordered}' ELSE '{}' END, is_cast OR is_current OR job.strategy = 'periods'),
             ('loaded', (job.loaded_at).sql, CASE WHEN (job.loaded_at).bare = ANY (kept) THEN (job.loaded_at).sql END, (job.loaded_at).type::text, '{ordered}', true),
-            ('first_start', limited, format('least(%s, %s)', job.vars ->> 'valid_from', CASE WHEN (job.first_valid_from).columns <@ kept THEN limited ELSE 'NULL' END),
-             job.vars ->> 'clock', '{}', job.options ? 'first_valid_from'),
+            ('first_start', first, CASE WHEN (job.first_valid_from).columns <@ kept THEN first END, job.vars ->> 'clock', '{}', true),
             ('period_end', format('(CASE WHEN %1$s::%2$s < %3$s THEN %1$s::%2$s ELSE ''infinity'' END)', (job.valid_until).sql, job.vars ->> 'start_type', job.vars ->> 'open_from'), NULL,
              job.vars ->> 'clock', '{}', job.options ? 'valid_until'),
             ('id', 'NULL', job.vars ->> 'scd_id_column', 'text', '{}', is_current AND job.roles ?& '{scd_id,is_deleted}')
@@ -96,7 +95,7 @@ BEGIN
     -- What decides among the rows of one instant. A stored row is judged only by as much of it as it holds.
     SELECT coalesce(array_agg(format(', %s%s NULLS FIRST', alias, CASE WHEN d THEN ' DESC' END) ORDER BY place), '{}'),
            string_agg(format(', %s%s NULLS FIRST', alias, CASE WHEN d THEN ' DESC' END), '' ORDER BY place) FILTER (WHERE is_held)
-    INTO ordering, limited
+    INTO ordering, held_order
     FROM (SELECT *, bool_and(is_own) OVER (ORDER BY place) AS is_held FROM (
         SELECT s.alias, o.d, o.i AS place, s.name = ANY (kept) IS TRUE AS is_own
         FROM unnest(job.order_by, job.descending) WITH ORDINALITY o (n, d, i) JOIN unnest(job.slots) s ON s.name = o.n AND 'order_by' = ANY (s.groups)
@@ -109,7 +108,7 @@ BEGIN
         'time', CASE WHEN is_cast THEN format('%s::%s', (job.updated_at).sql, job.vars ->> 'start_type') ELSE (job.updated_at).sql END,
         'has_parts', cardinality(job.parts) > 1, 'is_cast', is_cast IS TRUE, 'deleted_when', coalesce((job.deleted_when).sql, 'false'),
         'seen', CASE WHEN job.options ? 'updated_at' AND (is_cast OR is_current) THEN 'c.seen' END, 'inherits_id', is_current AND job.roles ? 'is_deleted',
-        'order', array_to_string(ordering, ''), 'stored_order', coalesce(', is_source OR NOT gone' || limited, ''),
+        'order', array_to_string(ordering, ''), 'stored_order', coalesce(', is_source OR NOT gone' || held_order, ''),
         'tie_order', (SELECT coalesce(string_agg(format(', %s NULLS FIRST', plain), '' ORDER BY 'compared' <> ALL (groups), ordinality), '')
                       FROM unnest(job.slots) WITH ORDINALITY s WHERE alias LIKE 'v%' AND NOT groups && '{departed,order_by}'
                         AND (s.name IS DISTINCT FROM (job.updated_at).bare OR is_cast)) || spelling,
@@ -119,7 +118,7 @@ BEGIN
         'is_plain_dump', job.strategy = 'dumps' AND job.tracked <> '{}' AND spelling = '' AND cardinality(job.parts) = 1 AND job.options ->> 'on_tie' = 'error'
             AND NOT job.options ?| '{order_by,deleted_when,delete_scope}'
             AND (SELECT bool_and(plain = alias AND groups && '{keys,tracked,dump_time}' AND type NOT IN ('real', 'double precision', 'jsonb', 'bpchar')) FROM unnest(job.slots)),
-        'first_valid_from', job.options ? 'first_valid_from', 'holds_events', job.options ? 'first_valid_from' AND NOT is_current,
+        'stores_first', (job.first_valid_from).columns <@ kept IS TRUE, 'first_valid_from', job.options ? 'first_valid_from', 'holds_events', job.options ? 'first_valid_from' AND NOT is_current,
         'event_at', CASE WHEN job.time_columns <@ kept THEN (job.updated_at).sql ELSE seen END || '::' || (job.vars ->> 'start_type'));
     job.vars := job.vars || (SELECT jsonb_object_agg(o || '_reversed', replace(replace(job.vars ->> o, ' DESC NULLS FIRST', ' NULLS LAST'), ' NULLS FIRST', ' DESC NULLS LAST'))
                              FROM unnest('{order,tie_order}'::text[]) o);

@@ -9,8 +9,8 @@ DECLARE
     lists      boolean := job.overwritten || job.updated <> '{}';
     inherits   boolean := job.partial <> '{}';
     suspects   boolean := is_periods AND NOT (job.is_empty OR job.roles ? 'version_number');
-    all_keys   boolean := job.prune AND NOT suspects OR job.strategy = 'dumps' AND (job.vars -> 'deletes_missing')::boolean;
-    observes   boolean := is_current AND NOT (job.is_empty OR job.prune);
+    all_keys   boolean := job.prune AND NOT suspects OR job.vars ? 'restates' OR job.strategy = 'dumps' AND (job.vars -> 'deletes_missing')::boolean;
+    observes   boolean := is_current AND NOT (job.is_empty OR all_keys);
     is_sifted  boolean := NOT all_keys AND (is_wide OR observes OR suspects);
     reads_on   boolean := is_wide AND scd2_engine.holes(job) <> '{}';
     has_stored boolean := NOT job.is_empty OR reads_on;

@@ -69,6 +69,7 @@ BEGIN
     PERFORM scd2_engine.fail('too_many_columns', format('key has %s columns', cardinality(job.key)), 'An index has room for 31 and valid_from. Join some in a view.')
     WHERE cardinality(job.key) > 31;
     PERFORM scd2_engine.vet_form(job) WHERE is_changed;
+    PERFORM scd2_engine.warn_of_views(job, before) WHERE NOT is_new;
     PERFORM scd2_engine.vet_rows(job) WHERE is_new AND NOT (is_empty OR force);
     PERFORM scd2_engine.rewrite_roles(job, before, added, force) WHERE NOT is_empty;
     IF (CASE WHEN is_new THEN NOT is_created ELSE new_meaning AND NOT is_empty END) THEN
@@ -76,4 +77,5 @@ BEGIN
     ELSIF NOT is_empty AND before.state ->> 'has_rows' = '0' THEN
         job := scd2_engine.adopt(job, false, true);
     END IF;
+    PERFORM scd2_engine.restate(job, force) WHERE NOT is_empty AND (is_new OR force) AND job.options ?| '{overwrite_cols,first_valid_from}';
 END $$;

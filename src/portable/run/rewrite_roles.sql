@@ -13,7 +13,11 @@ BEGIN
     old := scd2_engine.read_form(old);
     IF 'valid_to_offset' = ANY (changed) THEN
         counts := scd2_engine.count_gaps(old, ARRAY['0', coalesce(job.options ->> 'valid_to_offset', '0')::interval - coalesce(old.options ->> 'valid_to_offset', '0')::interval]);
-        IF counts[2] > counts[1] THEN
+        -- If the offset grows, versions that abut in the old form would overlap in the new one.
+        IF counts[2] > counts[1] AND (counts[1] = 0 OR coalesce(job.options ->> 'valid_to_offset', '0')::interval < (old.options ->> 'valid_to_offset')::interval) THEN
+            RAISE WARNING 'the ends in target "%" seem to have the new valid_to_offset already, and were left as they are', job.name
+                USING DETAIL = format('Read that way, %s of %s versions end just where the next one begins.', counts[2], counts[3]),
+                      HINT = 'If those were true gaps, move each closed valid_to by the change of the offset with UPDATE.';
             old.options := jsonb_strip_nulls(old.options || jsonb_build_object('valid_to_offset', job.options -> 'valid_to_offset'));
             old := scd2_engine.read_form(old);
         END IF;

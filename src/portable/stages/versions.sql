@@ -5,7 +5,7 @@ scd2_versions AS (
            at, gone, is_source, n, until,
            ordinal, -- if counts_rows
            NULL::bigint AS ordinal, -- if not counts_rows
-           CASE WHEN ordinal = 1 AND NOT gone THEN least(at, first_start) ELSE at END AS starts -- if first_valid_from
+           CASE WHEN ordinal = 1 AND NOT gone THEN least(at, greatest(coalesce(first_start, 'infinity'), {expired})) ELSE at END AS starts -- if first_valid_from
            at AS starts -- if not first_valid_from
     FROM (SELECT *, lead(at, 1, 'infinity') OVER chain AS until,
                  lead(is_source) OVER chain AS next_is_source, -- if has_offset
