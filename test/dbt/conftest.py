@@ -15,7 +15,11 @@ from dbt_project import BUILT, PACKAGE, Project, invoke
 os.environ.update(DBT_SEND_ANONYMOUS_USAGE_STATS="false", DO_NOT_TRACK="1")
 
 # On the portable edition, the other tests of this directory are long.
-SHORT_ON_PORTABLE = {"test_move_to_the_extension", "test_example_project", "test_erase_and_expire"}
+SHORT_ON_PORTABLE = {
+    "test_move_to_the_extension",
+    "test_example_project",
+    "test_options_are_never_ignored",
+}
 
 
 @pytest.hookimpl(tryfirst=True)

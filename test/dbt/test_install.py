@@ -10,6 +10,7 @@ from dbt_project import BUILT, OVERRIDE, PACKAGE, add_events, chains, column, in
 pytestmark = pytest.mark.both_editions
 
 
+@pytest.mark.long
 def test_example_project_before_it_is_built(example, psql):
     invoke(example, "docs", "generate", "--warn-error")
     assert column(psql, "SELECT tablename FROM pg_tables WHERE schemaname = 'scd2_example'") == []

@@ -70,6 +70,7 @@ def test_a_clone_is_never_written_through(project, psql, role_dsn, tmp_path):
     assert value(psql, "SELECT count(*) FROM production.s") == 0
 
 
+@pytest.mark.long
 def test_tests_and_macros_see_through_a_clone(project, psql, role_dsn, tmp_path):
     production = Project(tmp_path / "production", role_dsn, schema="production")
     for each in (production, project):

@@ -157,6 +157,7 @@ def test_a_renamed_column_is_refused(project, psql):
     assert "rename_column" in errors["clocked"] and "rename_column" in errors["dated"]
 
 
+@pytest.mark.long
 def test_a_column_grows_under_views(project, psql):
     psql.execute("ALTER TABLE state ALTER v TYPE varchar(1), ADD amount numeric(3, 1), ADD n int")
     psql.execute("INSERT INTO state VALUES (1, 'a', NULL, 1.5, 1)")
