@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import psycopg
 import pytest
 
-pytest.register_assert_rewrite("property.history", "property.promises")
+pytest.register_assert_rewrite("property.history", "property.promises", "property.writes")
 
 from property.history import prepare  # noqa: E402
 

@@ -9,9 +9,25 @@ from typing import Any
 
 from hypothesis import strategies as st
 
+from property.backlog import needing_prune
 from property.buckets import DAY, TICK, UTC, Calendar
-from property.history import TARGETS
-from property.model import KEY_FILTERS, KEY_TYPES, Definition, Load, Row, Run, Scenario, Session
+from property.model import (
+    END,
+    KEY_FILTERS,
+    KEY_GROUPS,
+    KEY_TYPES,
+    LONG_AGO,
+    ORDERED_FILTERS,
+    PLACEHOLDER,
+    Definition,
+    Load,
+    Row,
+    Run,
+    Scenario,
+    Session,
+    names,
+)
+from property.tables import TARGETS
 
 Definitions = st.SearchStrategy[Definition]
 Ids = Sequence[int | None]
@@ -85,6 +101,61 @@ ANY_LOG = DELETIONS | {"deleted_when": (None, "gone"), "check_cols": (None, "v")
 DUMPS = ANY_LOG | {"strategy": ("dumps",), "deleted_when": (None, None, "gone")}
 
 
+# Half of the time a dimension option is off, so that each also meets the others' absence.
+STORED_FORM = {
+    "first_valid_from": (None, None, "born", "born", f"date '{LONG_AGO}'"),
+    "valid_to_offset": (None, None, TICK, timedelta(milliseconds=1), timedelta(seconds=5)),
+    "flags": (None, None, "Y,N", "yes,no", "integer"),
+    "roles": (
+        ("is_current", "version_number", "written_at"),
+        ("version_number", "scd_id"),
+        ("is_current", "written_at", "updated_at"),
+        (),
+    ),
+}
+LISTS = {
+    "overwrite_cols": (None, "email"),
+    "update_cols": (None, "login"),
+    "partial_cols": (None, None, "*", "*", "v", "note, email", "login", "v, email, login"),
+    "unchanged_value": (None, None, PLACEHOLDER),
+    "delete_scope": (None, "id", "part", "id, part"),
+}
+
+
+@st.composite
+def dimensions(draw: st.DrawFn, kinds: Definitions, **choices: Sequence[Any]) -> Definition:
+    """One of these kinds, with those of the chosen options that its strategy allows."""
+    d = draw(kinds)
+    drawn = {name: draw(st.sampled_from(values)) for name, values in choices.items()}
+    flags, partial = drawn.pop("flags", None), drawn.pop("partial_cols", None)
+    placeholder = drawn.pop("unchanged_value", None)
+    d = replace(d, **drawn)
+
+    if d.layout == "dbt":
+        d = replace(d, roles=tuple(r for r in d.roles if r not in ("scd_id", "updated_at")))
+    if d.has_markers or "is_current" in d.roles:
+        if flags == "integer":
+            d = replace(d, integer_flags=d.target != "created")
+        else:
+            d = replace(d, flag_values=flags)
+    if d.valid_to_offset and d.validity_type == "date":
+        d = replace(d, valid_to_offset=DAY)
+    if d.strategy in ("log", "periods") or d.hard_deletes == "ignore":
+        d = replace(d, delete_scope=None)
+    if d.strategy == "periods":
+        return replace(d, overwrite_cols=None, update_cols=None, first_valid_from=None)
+    if d.strategy == "dumps":
+        return d
+
+    # Folding must lose no partial column, and no number can hold the placeholder.
+    kept = (d.tracked or d.star) + d.untracked
+    if partial != "*" or not set(d.star) <= set(kept):
+        wanted = ["v", "email", "login"] if partial == "*" else names(partial)
+        allowed = [c for c in wanted if c in kept and not (placeholder and c == "v")]
+        partial = ", ".join(allowed) or None
+    return replace(d, partial_cols=partial, unchanged_value=partial and placeholder)
+
+
 def instants(definition: Definition, buckets: int = 6) -> list[datetime]:
     """The first, the middle and the last instant of some buckets in a row."""
     d = definition
@@ -96,9 +167,11 @@ def instants(definition: Definition, buckets: int = 6) -> list[datetime]:
     for _ in range(buckets // 2):
         start = calendar.start(start - TICK)
     found = {d.around + timedelta(seconds=20)}
+    # No two instants are closer than the offset.
+    last = TICK if d.time_type == "date" else d.valid_to_offset or TICK
     for _ in range(buckets):
         end = calendar.end(start)
-        found |= {start, start + (end - start) / 2, end - TICK}
+        found |= {start, start + (end - start) / 2, end - last}
         start = end
     return sorted(set(map(d.storable, found)))
 
@@ -106,8 +179,8 @@ def instants(definition: Definition, buckets: int = 6) -> list[datetime]:
 def pools(definition: Definition, ids: Ids = IDS) -> Pool:
     """The values of each field of Row. A column that no option uses is NULL, so rows can fold."""
     d = definition
-    first, second = KEY_TYPES[d.key_type]
-    return {
+    first, second = KEY_GROUPS[d.key_type]
+    pool = {
         "id": ids,
         "at": instants(d),
         "v": ("1", "2", "1.0", None),
@@ -117,6 +190,19 @@ def pools(definition: Definition, ids: Ids = IDS) -> Pool:
         "gone": (False, None, True) if d.deleted_when else (None,),
         "source": (0, 1) if d.source == "pair" else (0,),
     }
+    for column in d.untracked:
+        pool[column] = ("a", "b", "c", None)
+    if d.looks_around:
+        # Few keys with long chains, in which most rows fold.
+        pool |= {"part": [*first * 12, second[-1]], "note": (None,) * 7 + ("x",)}
+    if "v" in d.partial:
+        # Of equal values in a row, a run may inherit the stored one, and a rebuild the last.
+        pool["v"] = ("1", "2", None)
+    for column in {"note", "email", "login"} & {*d.partial} & {*pool}:
+        pool[column] = (*pool[column], *[d.unchanged_value] * 3)
+    if d.first_valid_from == "born":
+        pool["born"] = (d.storable(d.around - 4000 * DAY), None, *pool["at"][::4])
+    return pool
 
 
 def rows(pool: Pool) -> st.SearchStrategy[Row]:
@@ -154,6 +240,8 @@ def ranges(draw: st.DrawFn, definition: Definition) -> Run:
     start, end = sorted(draw(st.sets(st.sampled_from(bounds), min_size=2, max_size=2)))
     start, end = draw(st.sampled_from([(start, end)] * 4 + [(None, end), (start, None)]))
     key_filter = draw(st.sampled_from([None] * 6 + list(KEY_FILTERS)))
+    if definition.source_key_type:
+        key_filter = draw(st.sampled_from([*ORDERED_FILTERS, *KEY_FILTERS]))
     return draw(runs(start=start, end=end, prune=draw(st.booleans()), key_filter=key_filter))
 
 
@@ -209,8 +297,7 @@ def range_scenarios(draw: st.DrawFn, kinds: Definitions, ids: Ids = IDS) -> Scen
     for turn in range(draw(st.integers(2, 4))):
         if turn:
             old, new = new, draw(edits(d, pool, new))
-        remaining = {(d.key(row), d.rank(row)) for row in new}
-        prune = any((d.key(row), d.rank(row)) not in remaining for row in old)
+        prune = bool(needing_prune(d, old, new))
         steps += [Load(new), *draw(st.lists(ranges(d), max_size=1))]
         steps += draw(covers(d, set(old) ^ set(new), prune))
     return Scenario(d, tuple(steps))
@@ -250,6 +337,63 @@ def catch_up_scenarios(draw: st.DrawFn, kinds: Definitions, ids: Ids = IDS) -> S
 
 
 @st.composite
+def staging_scenarios(draw: st.DrawFn, kinds: Definitions, ids: Ids = IDS) -> Scenario:
+    """Rows in order, in loads of which each takes the place of the last. A source may send none."""
+    d = draw(kinds)
+    found = draw(st.lists(rows(pools(d, ids)), min_size=10, max_size=24))
+    # A dump comes whole. And once a row has folded, nothing can take its values back.
+    whole_buckets = d.strategy == "dumps" or d.untracked
+
+    def place(row: Row) -> Any:
+        return d.calendar.start(row.at) if whole_buckets else d.rank(row)
+
+    places = sorted({place(row) for row in found})
+    cuts = draw(st.sets(st.integers(0, len(places)), min_size=2, max_size=8))
+    steps: list[Load | Run] = []
+    for first, after in pairwise(sorted({0, *cuts, len(places)})):
+        batch = without_ties(d, (row for row in found if place(row) in places[first:after]))
+        start = draw(st.sampled_from([None, min(row.at for row in batch), instants(d)[0]]))
+        steps += [Load(batch), draw(runs(start=start))]
+    return Scenario(d, tuple(steps))
+
+
+def period_definitions(**choices: Sequence[Any]) -> Definitions:
+    kind = {"strategy": ["periods"], "valid_until": ["until"], "grain": ["none"]}
+    kind |= {"check_cols": (None, None, "v"), "ignore_cols": (None, None, "note")}
+    kind |= {"deleted_when": (None, None, "gone"), "hard_deletes": ("invalidate", "new_record")}
+    return definitions(**kind | {"source": ("table", "query", "pair")} | choices)
+
+
+@st.composite
+def periods(draw: st.DrawFn, pool: Pool) -> Row:
+    """A row that ends at an instant of the pool, or never. A few are empty."""
+    row = draw(rows(pool))
+    later = [at for at in pool["at"] if at > row.at]
+    return replace(row, until=draw(st.sampled_from([*later[:4], *later, None, END, row.at])))
+
+
+@st.composite
+def period_scenarios(draw: st.DrawFn, kinds: Definitions, ids: Ids = IDS) -> Scenario:
+    """Periods that overlap and leave gaps, in a source that gains and loses some between runs."""
+    d = draw(kinds)
+    pool = pools(d, ids)
+    pool["part"] = [*pool["part"][:6] * 3, *pool["part"][6:]]
+    source: tuple[Row, ...] = ()
+    steps: list[Load | Run] = []
+    for _ in range(draw(st.integers(2, 5))):
+        kept = [row for row in source if draw(st.integers(0, 2)) < 2]
+        new = draw(st.lists(periods(pool), min_size=0 if source else 4, max_size=8))
+        source = without_ties(d, [*kept, *new])
+        if source and draw(st.booleans()):
+            # Rows that differ only in their ends are no tie.
+            source += (replace(draw(st.sampled_from(source)), until=pool["at"][-1]),)
+        key_filter = draw(st.sampled_from([None] * 8 + list(KEY_FILTERS)))
+        prune = draw(st.sampled_from([False, False, True]))
+        steps += [Load(source), draw(runs(prune=prune, key_filter=key_filter))]
+    return Scenario(d, tuple(steps))
+
+
+@st.composite
 def state_definitions(draw: st.DrawFn, **choices: Sequence[Any]) -> Definition:
     strategy, updated_at = draw(
         st.sampled_from([("timestamp", "at"), ("check", None), ("check", "at")])
@@ -258,6 +402,8 @@ def state_definitions(draw: st.DrawFn, **choices: Sequence[Any]) -> Definition:
     kind |= DELETIONS | {"deleted_when": (None, "gone")}
     if strategy == "check":
         kind |= TRACKING
+    else:
+        kind["check_cols"] = (None, None, "v")
     if draw(st.booleans()):
         kind |= {"layout": ["dbt"], "target": ["created"]}
         if updated_at is None:
@@ -274,7 +420,10 @@ def state_scenarios(draw: st.DrawFn, kinds: Definitions, ids: Ids = IDS) -> Scen
     pool = {**pools(d, ids), "at": [*times, d.storable(FUTURE)]}
     source: list[Row] = []
     steps: list[Load | Run] = []
-    for as_of in sorted(draw(st.lists(st.sampled_from(times), min_size=3, max_size=8))):
+    # Whether a second run at one time replaces a moved first version is not defined.
+    unique = bool(d.first_valid_from and not d.updated_at)
+    runs_at = st.lists(st.sampled_from(times), min_size=3, max_size=8, unique=unique)
+    for as_of in sorted(draw(runs_at)):
         written = draw(st.lists(rows(pool), min_size=not source, max_size=4))
         replaced = {d.key(row) for row in written}
         source = [r for r in source if d.key(r) not in replaced and draw(st.integers(0, 3)) < 3]

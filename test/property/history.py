@@ -1,62 +1,43 @@
 """A definition's source and target on a server, in the terms of the model."""
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from typing import Any
 
 import psycopg
-from psycopg import sql
 
-from property import reference
-from property.model import COLUMNS, KEY_TYPES, Definition, Row, Run, Session, Version
+from property import reference, tables
+from property.model import (
+    BEGINNING,
+    COLUMNS,
+    END,
+    KEY_GROUPS,
+    Definition,
+    Form,
+    Row,
+    Run,
+    Session,
+    Version,
+)
+from property.tables import SOURCES, TARGET, literal
 
-SOURCES = ("sample.source_0", "sample.source_1")
-TARGET = "sample.target"
-
-# Tables to adopt. Only a created or a plain one is written in bulk.
-TARGETS = {
-    "plain": "CREATE TABLE sample.target ({columns})",
-    "trigger": """CREATE TABLE sample.target ({columns});
-        CREATE TRIGGER pass BEFORE INSERT OR UPDATE ON sample.target
-            FOR EACH ROW EXECUTE FUNCTION public.pass()""",
-    "identity": "CREATE TABLE sample.target (sk int GENERATED ALWAYS AS IDENTITY, {columns})",
-    # hash_array follows the equality of any element type, but hashes NULL and 0 alike.
-    "no overlaps": """CREATE TABLE sample.target ({columns},
-        EXCLUDE USING gist (coalesce(id, -1) WITH =, hash_array(ARRAY[part]) WITH =,
-                            num_nulls(part) WITH =, {range_type}(valid_from, valid_to) WITH &&))""",
-    "by key": """CREATE TABLE sample.target ({columns}) PARTITION BY HASH (id);
-        CREATE TABLE sample.p0 PARTITION OF sample.target FOR VALUES WITH (MODULUS 2, REMAINDER 0);
-        CREATE TABLE sample.p1 PARTITION OF sample.target FOR VALUES WITH (MODULUS 2, REMAINDER 1)
-        """,
-    **{
-        f"by {column}": f"""CREATE TABLE sample.target ({{columns}}) PARTITION BY RANGE ({column});
-        CREATE TABLE sample.p0 PARTITION OF sample.target FOR VALUES FROM (MINVALUE) TO ({{split}});
-        CREATE TABLE sample.p1 PARTITION OF sample.target DEFAULT"""
-        for column in ("valid_from", "valid_to")
-    },
-}
-RANGE_TYPES = {"timestamptz": "tstzrange", "timestamp": "tsrange", "date": "daterange"}
-
-PREPARE = """
-CREATE EXTENSION citext;
-CREATE EXTENSION btree_gist;
-DO $$ BEGIN
-    CREATE COLLATION public.caseless
-        (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-EXCEPTION WHEN feature_not_supported THEN NULL;
-END $$;
-CREATE FUNCTION public.pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'"""
+READS_ONLY = re.compile(r"SELECT .* FROM scd2\.(diff|snapshot_range|verify|status)\b")
+Counts = tuple[int, int, int]
+OPTIONS = (
+    *("strategy", "hard_deletes", "loaded_at", "valid_to_current", "layout", "keep_undo"),
+    *("overwrite_cols", "update_cols", "partial_cols", "unchanged_value", "first_valid_from"),
+    *("delete_scope", "valid_to_offset", "flag_values", "valid_until"),
+)
 
 
 def prepare(connection: psycopg.Connection) -> None:
     """Create, once per database, what the tables of a History need."""
-    connection.execute(PREPARE)
-
-
-def literal(value: object) -> str:
-    return sql.Literal(value).as_string().strip()
+    connection.execute(tables.PREPARE)
 
 
 def named(arguments: dict[str, object]) -> str:
@@ -64,10 +45,14 @@ def named(arguments: dict[str, object]) -> str:
     return "".join(f", {k} => {literal(v)}" for k, v in arguments.items() if v is not None)
 
 
-def row_columns(record: str) -> str:
+def row_columns(record: str, stored_as: Mapping[str, str | None] | None = None) -> str:
     """The select list for a Row. Unlike a cast, concat keeps a bpchar's trailing blanks."""
     special = {"v": "{0}::text", "part": "CASE WHEN {0} IS NOT NULL THEN concat({0}) END"}
-    return ", ".join(special.get(name, "{0}").format(f"({record}).{name}") for name in COLUMNS)
+    columns = {name: name for name in COLUMNS} | dict(stored_as or {})
+    return ", ".join(
+        special.get(name, "{0}").format(f"({record}).{column}") if column else "NULL"
+        for name, column in columns.items()
+    )
 
 
 @dataclass(frozen=True)
@@ -75,6 +60,7 @@ class Stored:
     version: Version
     place: str  # changes whenever the row is written
     surrogate: int | None
+    written_at: datetime | None
 
 
 @dataclass(frozen=True)
@@ -92,6 +78,10 @@ class History:
         self.definition = definition
         self.sources = SOURCES[: 2 if definition.source == "pair" else 1]
         self.script: list[str] = []
+        # The columns of Row that the target has under another name, or not at all.
+        self.stored_as: dict[str, str | None] = dict.fromkeys(tables.not_stored(definition))
+        self.dropped: list[str] = []  # those that the source lacks
+        self.limit = BEGINNING  # before which the history has expired
 
     def execute(self, statement: str) -> None:
         self.script.append(f"{statement};")
@@ -103,33 +93,19 @@ class History:
         # Binary results do not depend on DateStyle.
         return self.connection.execute(statement, prepare=False, binary=True).fetchall()
 
+    def has_collation(self, name: str) -> bool:
+        return self.query(f"SELECT to_regcollation('{name}') IS NOT NULL", quiet=True)[0][0]
+
     def create_tables(self) -> None:
         d = self.definition
-        key_type = d.key_type
         # A server without ICU has no such collation, and citext makes the same keys equal.
-        if (
-            "caseless" in key_type
-            and self.query("SELECT to_regcollation('public.caseless') IS NULL", quiet=True)[0][0]
-        ):
-            key_type = "public.citext"
+        if "caseless" in d.key_type and not self.has_collation("public.caseless"):
+            d = replace(d, key_type="public.citext")
         self.execute("DROP SCHEMA IF EXISTS sample CASCADE; CREATE SCHEMA sample")
         for source in self.sources:
-            self.execute(
-                f"CREATE TABLE {source} (id int, at {d.time_type}, v numeric, part {key_type},"
-                " note text, seq int, gone boolean, loaded timestamptz)"
-            )
-            if d.source == "indexed":
-                self.execute(f"CREATE INDEX ON {source} (at)")
+            self.execute(tables.source(d, source))
         if d.target != "created":
-            time_type = d.validity_type
-            columns = f"LIKE {SOURCES[0]}, valid_from {time_type}, valid_to {time_type}"
-            self.execute(
-                TARGETS[d.target].format(
-                    columns=columns + ", is_deleted boolean" * (d.hard_deletes == "new_record"),
-                    range_type=RANGE_TYPES[time_type],
-                    split=literal(d.calendar.value(d.around, time_type)),
-                )
-            )
+            self.execute(tables.target(d))
 
     def chain_options(self) -> dict[str, object]:
         """The options that scd2.define and scd2.chain share."""
@@ -144,8 +120,9 @@ class History:
 
     def define(self) -> None:
         d = self.definition
-        names = ("strategy", "hard_deletes", "loaded_at", "valid_to_current", "layout")
-        options = self.chain_options() | {name: getattr(d, name) for name in (*names, "keep_undo")}
+        options = self.chain_options() | {name: getattr(d, name) for name in OPTIONS}
+        if d.roles:
+            options["column_names"] = json.dumps({role: role for role in d.roles})
         if d.source == "query":
             options["source_query"] = f"SELECT * FROM {SOURCES[0]}"
         else:
@@ -159,34 +136,48 @@ class History:
 
     def load(self, rows: Sequence[Row]) -> None:
         d = self.definition
+        types = tables.time_columns(d)
+        used = [c for c in COLUMNS if c == "id" or any(getattr(r, c) is not None for r in rows)]
+        columns = [column for column in used if column not in self.dropped]
+
+        def cell(row: Row, column: str) -> str:
+            if (value := getattr(row, column)) is None:
+                return r"\N"
+            if value == END:
+                return "infinity"
+            return str(d.calendar.value(value, types[column]) if column in types else value)
+
         for number, source in enumerate(self.sources):
-            lines = ""
-            for row in rows:
-                if row.source == number:
-                    values = {**vars(row), "at": d.calendar.value(row.at, d.time_type)}
-                    cells = (r"\N" if values[c] is None else str(values[c]) for c in COLUMNS)
-                    lines += "\t".join(cells) + "\n"
+            own = (row for row in rows if row.source == number)
+            lines = "".join("\t".join(cell(row, c) for c in columns) + "\n" for row in own)
+            statement = f"COPY {source} ({', '.join(columns)}) FROM stdin"
             self.execute(f"DELETE FROM {source}")
-            self.script.append(f"COPY {source} FROM stdin;\n{lines}\\.")
-            with self.connection.cursor().copy(f"COPY {source} FROM stdin") as copy:
+            self.script.append(f"{statement};\n{lines}\\.")
+            with self.connection.cursor().copy(statement) as copy:
                 copy.write(lines)
 
     @contextmanager
     def session(self, session: Session) -> Iterator[None]:
-        settings = {
+        if session == Session():
+            yield
+            return
+        settings: dict[str, object] = {
             "TimeZone": session.time_zone,
             "DateStyle": session.date_style,
             "search_path": session.search_path,
             "work_mem": session.work_mem,
         }
+        if session.parallel or session.workers:
+            settings |= {
+                "parallel_setup_cost": 0,
+                "parallel_tuple_cost": 0,
+                "min_parallel_table_scan_size": 0,
+                "min_parallel_index_scan_size": 0,
+                "max_parallel_workers_per_gather": session.workers or 2,
+            }
         if session.parallel:
             old = self.connection.info.server_version < 160000
-            settings |= {
-                "force_parallel_mode" if old else "debug_parallel_query": "on",
-                "parallel_setup_cost": "0",
-                "parallel_tuple_cost": "0",
-                "min_parallel_table_scan_size": "0",
-            }
+            settings["force_parallel_mode" if old else "debug_parallel_query"] = "on"
         self.execute("; ".join(f"SET {name} = '{value}'" for name, value in settings.items()))
         try:
             yield
@@ -206,59 +197,95 @@ class History:
         return str(value) if spelling == "text" else value
 
     def arguments(self, run: Run) -> str:
-        first = KEY_TYPES[self.definition.key_type][0][-1]
+        first, second = (group[-1] for group in KEY_GROUPS[self.definition.key_type])
         return named(
             {
                 "range_start": self._spell(run.start, run.spelling),
                 "range_end": self._spell(run.end, run.spelling),
                 "prune": run.prune or None,
-                "key_filter": run.key_filter and run.key_filter.format(first=first),
+                "key_filter": run.key_filter and run.key_filter.format(first=first, second=second),
                 "as_of": self._spell(run.as_of, run.spelling),
             }
         )
 
+    def _flag(self, column: str) -> str:
+        """NULL if the column holds neither of the two values."""
+        d = self.definition
+        if not (d.flag_values or d.integer_flags):
+            return f"{column}::boolean"
+        yes, no = (d.flag_values or "1,0").split(",")
+        return f"CASE {column}::text WHEN '{yes}' THEN true WHEN '{no}' THEN false END"
+
     def _version_columns(self, record: str) -> str:
         d = self.definition
         prefix = f"({record}).{'dbt_' * (d.layout == 'dbt')}"
-        marker = f"{prefix}is_deleted::boolean" if d.hard_deletes == "new_record" else "false"
+        marker = self._flag(f"{prefix}is_deleted") if d.has_markers else "false"
         is_open = f"{prefix}valid_to IS NULL"
         if d.valid_to_current:
             current = f"timestamp '{d.valid_to_current}'"
             if d.validity_type == "timestamptz":
                 current += f" AT TIME ZONE '{d.calendar.zone}'"
             is_open = f"{prefix}valid_to = {current}"
-        until = f"CASE WHEN NOT {is_open} THEN {prefix}valid_to END"
-        return f"{row_columns(record)}, {prefix}valid_from, {until}, {marker}, {is_open}"
+        until = f"{prefix}valid_to"
+        if d.valid_to_offset:
+            until = f"({until} + {literal(d.valid_to_offset)})::{d.validity_type}"
+        roles = {role: f"({record}).{role}" for role in d.roles}
+        if d.layout == "dbt":
+            roles |= {role: prefix + role for role in ("updated_at", "scd_id")}
+        if "is_current" in roles:
+            roles["is_current"] = self._flag(roles["is_current"])
+        form = ("is_current", "version_number", "updated_at", "scd_id")
+        return (
+            f"{row_columns(record, self.stored_as)}, {prefix}valid_from,"
+            f" CASE WHEN NOT {is_open} THEN {until} END, {marker}, {is_open},"
+            f" {', '.join(roles.get(role, 'NULL') for role in form)}"
+        )
 
     def version(self, cells: Sequence[Any]) -> Version:
-        """Takes row_columns, valid_from, valid_to, is_deleted, and whether it is marked as open."""
-        instant = self.definition.calendar.instant
-        values = [instant(cell) if isinstance(cell, date) else cell for cell in cells]
-        *row, valid_from, valid_to, is_deleted, is_open = values
+        """Takes row_columns, valid_from, valid_to, is_deleted, is_open, and any roles."""
+        d = self.definition
+        values = [d.calendar.instant(cell) if isinstance(cell, date) else cell for cell in cells]
+        row = Row(*values[: len(COLUMNS)])
+        begins, valid_to, is_deleted, is_open, *roles = values[len(COLUMNS) :]
         assert is_open == (valid_to is None), "an open valid_to must be valid_to_current"
-        return Version(Row(*row), valid_from, valid_to, is_deleted)
+        assert is_deleted is not None, "is_deleted holds neither of its values"
+        # Only first_valid_from makes a version begin before its row's time.
+        moved = d.first_valid_from and d.updated_at and not is_deleted
+        valid_from = max(begins, row.at) if moved else begins
+        return Version(row, valid_from, valid_to, is_deleted, Form(begins, *roles))
 
     def stored(self) -> list[Stored]:
-        surrogate = "sk" if self.definition.target == "identity" else "NULL::int"
+        d = self.definition
+        place = "concat(tableoid, ctid, xmin)"
+        if d.target == "referenced":
+            # The foreign key's action writes rows too.
+            place = "(to_jsonb(t) - 'successor')::text"
+        surrogate = "sk" if d.target in tables.WITH_SURROGATE else "NULL::int"
+        written_at = "written_at" if "written_at" in d.roles else "NULL"
         found = self.query(
-            f"SELECT concat(tableoid, ctid, xmin), {surrogate}, {self._version_columns('t')}"
+            f"SELECT {place}, {surrogate}, {written_at}, {self._version_columns('t')}"
             f" FROM {TARGET} t",
             quiet=True,
         )
-        return [Stored(self.version(cells), place, sk) for place, sk, *cells in found]
+        return [Stored(self.version(cells[3:]), *cells[:3]) for cells in found]
+
+    def clock(self) -> datetime:
+        return self.query("SELECT clock_timestamp()", quiet=True)[0][0]
 
     def chains(self) -> reference.Chains:
         return reference.by_key(self.definition, (row.version for row in self.stored()))
 
-    def apply(self, run: Run, force: bool = False) -> tuple[int, int, int]:
+    def apply(self, run: Run, force: bool = False) -> Counts:
         """Merge, and return how many rows were inserted, updated and deleted."""
-        call = f"scd2.apply('{TARGET}'{self.arguments(run)}{named({'force': force or None})})"
+        flags = named({"full_refresh": run.full_refresh or None, "force": force or None})
+        call = f"scd2.apply('{TARGET}'{self.arguments(run)}{flags})"
         with self.session(run.session):
             return self.query(f"SELECT inserted, updated, deleted FROM {call}")[0]
 
     def snapshot_range(self, run: Run) -> reference.Chains:
         call = f"scd2.snapshot_range(NULL::{TARGET}{self.arguments(run)})"
         with self.session(run.session):
+            self.script.append(f"SELECT * FROM {call};")
             found = self.query(f"SELECT {self._version_columns('t')} FROM {call} t", quiet=True)
         return reference.by_key(self.definition, map(self.version, found))
 
@@ -266,6 +293,7 @@ class History:
         call = f"scd2.diff(NULL::{TARGET}{self.arguments(run)})"
         columns = f"{self._version_columns('version')}, {self._version_columns('stored')}"
         with self.session(run.session):
+            self.script.append(f"SELECT * FROM {call};")
             found = self.query(f"SELECT action, {columns} FROM {call}", quiet=True)
         return [
             Change(
@@ -276,6 +304,10 @@ class History:
             for action, *cells in found
         ]
 
+    def problems(self, against_source: bool = False) -> list[Any]:
+        call = f"scd2.verify('{TARGET}'{named({'against_source': against_source or None})})"
+        return self.query(f"SELECT problem, key::text, detail FROM {call}")
+
     def progress(self) -> tuple[str | None, str | None]:
         """The marks and the coverage."""
         where = f"target = '{TARGET}'::regclass"
@@ -283,14 +315,26 @@ class History:
             0
         ]
 
+    def reproduction(self, error: Exception) -> str:
+        """A psql script for a database that has scd2, with the failure as a comment at its end."""
+        # Of the calls that write nothing, only the last few can have to do with the failure.
+        reads = [i for i, line in enumerate(self.script) if READS_ONLY.match(line)]
+        lines = [line for i, line in enumerate(self.script) if i not in reads[:-3]]
+        script = "\n".join(lines)
+        script = re.sub(r"^SET .*\nRESET ALL;\n", "", script, flags=re.MULTILINE)
+        needed = [sql for word, sql in tables.NEEDS.items() if word in script]
+        verdict = textwrap.indent(f"{type(error).__name__}: {error}", "-- ")
+        return "\n".join([*needed, script, f"TABLE {TARGET};", verdict])
+
 
 @contextmanager
 def defined(
     connection: psycopg.Connection,
     definition: Definition,
     before_define: Callable[[History], None] = lambda history: None,
+    quiet: bool = False,
 ) -> Iterator[History]:
-    """Yield a fresh History. If the block fails, its error carries the SQL that led there."""
+    """Yield a fresh History. If the block fails, print a psql script that leads there."""
     history = History(connection, definition)
     try:
         history.create_tables()
@@ -298,7 +342,6 @@ def defined(
         history.define()
         yield history
     except Exception as error:
-        script = "\n".join(history.script)
-        if len(script) < 20_000:
-            error.__notes__ = [*getattr(error, "__notes__", []), script]
+        if not quiet and (script := history.reproduction(error)).count("\n") < 500:
+            print(script)
         raise

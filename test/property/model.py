@@ -1,7 +1,7 @@
 """What a test case is made of. Every source has the columns of Row and the key (id, part)."""
 
 from dataclasses import dataclass, field, fields
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
 
@@ -23,6 +23,13 @@ KEY_TYPES = {
     "text COLLATE public.caseless": [["a", "A"], ["B", "b"]],
 }
 
+# Two collations that sort two words in opposite ways.
+DICTIONARY, BYTEWISE = 'text COLLATE "en-US-x-icu"', 'text COLLATE "C"'
+KEY_GROUPS = KEY_TYPES | {DICTIONARY: [["apple"], ["Berry"]], BYTEWISE: [["Berry"], ["apple"]]}
+
+PLACEHOLDER = "__same"
+LONG_AGO = date(1990, 1, 1)
+
 Key = tuple[int | None, str | None]
 
 
@@ -36,6 +43,10 @@ class Row:
     seq: int | None = None
     gone: bool | None = None
     loaded: datetime | None = None
+    email: str | None = None
+    login: str | None = None
+    born: datetime | None = None
+    until: datetime | None = None
     source: int = field(default=0, compare=False)  # which table holds it; not a column
 
 
@@ -43,11 +54,33 @@ COLUMNS = [column.name for column in fields(Row) if column.compare]
 
 
 @dataclass(frozen=True)
+class Form:
+    """What a stored row says beyond its version. A role that the target lacks is None."""
+
+    begins: datetime | None = None  # the stored valid_from, which first_valid_from can move
+    is_current: bool | None = None
+    version_number: int | None = None
+    updated_at: datetime | None = None
+    scd_id: str | None = None
+
+
+@dataclass(frozen=True)
 class Version:
+    """It begins at its event's own instant, and leaves out its end."""
+
     row: Row
     valid_from: datetime
     valid_to: datetime | None
     is_deleted: bool = False
+    form: Form = field(default=Form(), compare=False)
+
+    @property
+    def exact(self) -> tuple["Version", Form]:
+        return self, self.form
+
+
+def names(listed: str | None) -> list[str]:
+    return listed.split(", ") if listed else []
 
 
 @dataclass(frozen=True)
@@ -68,26 +101,73 @@ class Definition:
     valid_to_current: str | None = None
     layout: str = "plain"
     keep_undo: int = 0
+    overwrite_cols: str | None = None
+    update_cols: str | None = None
+    partial_cols: str | None = None
+    unchanged_value: str | None = None
+    first_valid_from: str | None = None  # born, or LONG_AGO as SQL
+    delete_scope: str | None = None
+    valid_to_offset: timedelta | None = None
+    flag_values: str | None = None
+    valid_until: str | None = None
+    roles: tuple[str, ...] = ()  # added by column_names, each under its own name
 
     time_type: str = "timestamptz"
     key_type: str = "int"
+    source_key_type: str | None = None  # where it is not the adopted target's
+    integer_flags: bool = False  # in an adopted target
     source: str = "table"  # or indexed, query, pair
-    target: str = "created"  # or a name in history.TARGETS
+    target: str = "created"  # or a name in tables.TARGETS
     around: datetime = datetime(2025, 1, 1, tzinfo=UTC)  # the time of the rows
+
+    @cached_property
+    def untracked(self) -> list[str]:
+        """The columns of overwrite_cols and update_cols."""
+        return names(self.overwrite_cols) + names(self.update_cols)
+
+    @cached_property
+    def star(self) -> list[str]:
+        """What check_cols => '*' stands for."""
+        order = self.order_by and self.order_by.split()[0]
+        named = [self.updated_at, order, self.loaded_at, self.deleted_when, self.ignore_cols]
+        named += [self.first_valid_from, self.valid_until, *self.untracked]
+        return [column for column in COLUMNS if column not in ("id", "part", *named)]
 
     @cached_property
     def tracked(self) -> list[str]:
         if self.check_cols not in (None, "*"):
-            return [self.check_cols]
-        if not (self.check_cols or self.ignore_cols or self.strategy in ("dumps", "check")):
-            return []
-        order = self.order_by and self.order_by.split()[0]
-        named = (self.updated_at, order, self.loaded_at, self.deleted_when, self.ignore_cols)
-        return [column for column in COLUMNS if column not in ("id", "part", *named)]
+            return names(self.check_cols)
+        implied = self.ignore_cols or self.untracked
+        if self.check_cols or implied or self.strategy in ("dumps", "check", "periods"):
+            return self.star
+        return []
+
+    @cached_property
+    def partial(self) -> list[str]:
+        return self.star + self.untracked if self.partial_cols == "*" else names(self.partial_cols)
 
     @property
     def can_fold(self) -> bool:
         return bool(self.tracked or self.deleted_when)
+
+    @property
+    def looks_around(self) -> bool:
+        """Whether the versions in a range depend on source rows outside it."""
+        return bool(self.untracked or self.partial)
+
+    @property
+    def has_markers(self) -> bool:
+        return self.hard_deletes == "new_record"
+
+    def deletes(self, row: Row) -> bool:
+        return bool(self.deleted_when and row.gone)
+
+    def unchanged(self, row: Row) -> list[str]:
+        """The columns in which the row says "as before"."""
+        return [column for column in self.partial if getattr(row, column) == self.unchanged_value]
+
+    def scope(self, key: Key) -> object:
+        return {None: (), "id": key[0], "part": key[1], "id, part": key}[self.delete_scope]
 
     @property
     def validity_type(self) -> str:
@@ -96,22 +176,25 @@ class Definition:
         return "timestamp" if self.layout == "dbt" else "timestamptz"
 
     def key(self, row: Row) -> Key:
-        groups = KEY_TYPES[self.key_type]
+        groups = KEY_GROUPS[self.key_type]
         return row.id, next((group[0] for group in groups if row.part in group), None)
 
     def rank(self, row: Row) -> tuple[object, ...]:
         """Of a key's rows in one bucket, the one with the highest rank wins."""
         sign = -1 if self.order_by == "seq DESC" else 1
+        order = () if self.order_by is None or row.seq is None else (sign * row.seq,)
+        if self.strategy == "periods":
+            return order, row.at
         return (
             row.at if self.updated_at else BEGINNING,
-            () if self.order_by is None or row.seq is None else (sign * row.seq,),
+            order,
             row.loaded if self.loaded_at else BEGINNING,
         )
 
-    def values(self, row: Row) -> tuple[object, ...]:
-        """What decides whether two rows of a key differ."""
+    def values(self, row: Row, columns: list[str] | None = None) -> tuple[object, ...]:
+        """What decides whether two rows of a key differ, in these columns or the tracked ones."""
         compared = {**vars(row), "v": row.v and Decimal(row.v), "part": None}
-        return tuple(compared[column] for column in self.tracked or COLUMNS)
+        return tuple(compared[column] for column in columns or self.tracked or COLUMNS)
 
     def storable(self, instant: datetime) -> datetime:
         """The instant, after a trip through a column of updated_at's type."""
@@ -133,7 +216,8 @@ class Session:
     date_style: str = "ISO"
     search_path: str = "public"
     work_mem: str = "4MB"
-    parallel: bool = False
+    parallel: bool = False  # workers cost nothing, and even a plan that gains nothing uses one
+    workers: int = 0  # as many workers cost nothing, and the planner decides
 
 
 @dataclass(frozen=True)
@@ -143,10 +227,11 @@ class Run:
     start: datetime | None = None
     end: datetime | None = None
     prune: bool = False
-    key_filter: str | None = None  # a name in KEY_FILTERS
+    key_filter: str | None = None  # a name in ALL_FILTERS
     as_of: datetime | None = None
     spelling: str = "timestamptz"  # or local, text: how the instants are passed
     session: Session = Session()
+    full_refresh: bool = False
 
     def range(self, calendar: Calendar) -> tuple[datetime, datetime]:
         return (
@@ -155,8 +240,8 @@ class Run:
         )
 
     def admits(self, definition: Definition, key: Key) -> bool:
-        first = KEY_TYPES[definition.key_type][0][0]
-        return self.key_filter is None or KEY_FILTERS[self.key_filter](*key, first)
+        first = KEY_GROUPS[definition.key_type][0][0]
+        return self.key_filter is None or ALL_FILTERS[self.key_filter](*key, first)
 
 
 # {first} stands for a value of the first group in KEY_TYPES.
@@ -166,9 +251,23 @@ KEY_FILTERS = {
     "id IS NULL OR part IS NULL": lambda id, part, first: None in (id, part),
     "part = '{first}'": lambda id, part, first: part == first,
 }
+# For keys of text, whose first group sorts before the second under the target's collation.
+ORDERED_FILTERS = {
+    "part < '{second}'": lambda id, part, first: part == first,
+    "part >= '{second}'": lambda id, part, first: part not in (first, None),
+}
+ALL_FILTERS = KEY_FILTERS | ORDERED_FILTERS
+
+
+@dataclass(frozen=True)
+class Expire:
+    older_than: datetime
+
+
+Step = Load | Run | Expire
 
 
 @dataclass(frozen=True)
 class Scenario:
     definition: Definition
-    steps: tuple[Load | Run, ...]
+    steps: tuple[Step, ...]

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from property.model import BEGINNING, END, Definition, Key, Row, Run, Version
+from property.model import BEGINNING, END, LONG_AGO, Definition, Key, Row, Run, Version, names
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,36 @@ def winners(definition: Definition, rows: Iterable[Row]) -> dict[tuple[Key, date
     return {place: best(definition, group) for place, group in groups.items()}
 
 
-def has_tie(definition: Definition, rows: Iterable[Row]) -> bool:
-    groups = winners(definition, rows).values()
-    return any(len(set(map(definition.values, group))) > 1 for group in groups)
+def has_tie(definition: Definition, rows: Sequence[Row]) -> bool:
+    d = definition
+    for group in winners(d, rows).values():
+        if len({d.values(row, d.tracked + d.untracked) for row in group}) > 1:
+            return True
+    equals = defaultdict(set)
+    for row in rows if d.partial else ():
+        equals[d.key(row), d.rank(row)].add(d.values(row, d.partial))
+    return any(len(values) > 1 for values in equals.values())
+
+
+def with_columns(row: Row, other: Row | None, columns: Iterable[str]) -> Row:
+    """The row, with the other's values in these columns."""
+    values = {column: other and getattr(other, column) for column in columns}
+    return replace(row, **values) if values else row
+
+
+def filled(definition: Definition, rows: Iterable[Row], live: dict[Key, Row | None]) -> list[Row]:
+    """Each unchanged value becomes the one before it. Before its rows, a key is as in live."""
+    d, live, found = definition, dict(live), []
+    for row in sorted(rows, key=d.rank):
+        found.append(with_columns(row, live.get(d.key(row)), d.unchanged(row)))
+        live[d.key(row)] = None if d.deletes(row) else found[-1]
+    return found
+
+
+def first_deliveries(definition: Definition, rows: Iterable[Row]) -> dict[int, datetime]:
+    """The bucket of each source's oldest row."""
+    newest_first = sorted(rows, key=lambda row: row.at, reverse=True)
+    return {row.source: definition.calendar.start(row.at) for row in newest_first}
 
 
 def complete_dumps(definition: Definition, rows: Sequence[Row]) -> dict[datetime, datetime]:
@@ -60,13 +87,15 @@ def source_events(
     definition: Definition, rows: Sequence[Row], more_keys: Iterable[Key] = ()
 ) -> dict[Key, dict[datetime, Event]]:
     """For each key, the source's event in each bucket."""
-    dumps = complete_dumps(definition, rows)
+    d = definition
+    dumps = complete_dumps(d, rows)
+    scopes = {(d.calendar.start(row.at), d.scope(d.key(row))) for row in rows}
     events = {
-        key: {bucket: Event(at, None) for bucket, at in dumps.items()}
-        for key in {*map(definition.key, rows), *more_keys}
+        key: {b: Event(at, None) for b, at in dumps.items() if (b, d.scope(key)) in scopes}
+        for key in {*map(d.key, rows), *more_keys}
     }
-    for (key, bucket), (row, *_) in winners(definition, rows).items():
-        events[key][bucket] = Event(row.at, None if definition.deleted_when and row.gone else row)
+    for (key, bucket), (row, *_) in winners(d, rows).items():
+        events[key][bucket] = Event(row.at, None if d.deletes(row) else row)
     return events
 
 
@@ -83,7 +112,7 @@ def link(definition: Definition, events: Sequence[Event]) -> list[Version]:
         until = events[i + 1].at if i + 1 < len(events) else None
         if event.row:
             chain.append(Version(event.row, event.at, until))
-        elif definition.hard_deletes == "new_record":
+        elif definition.has_markers and chain:
             chain.append(Version(chain[-1].row, event.at, until, is_deleted=True))
     return chain
 
@@ -98,17 +127,69 @@ def changes_nothing(definition: Definition, live: Row | None, row: Row | None) -
     return bool(definition.tracked) and definition.values(live) == definition.values(row)
 
 
-def rebuild(definition: Definition, rows: Sequence[Row]) -> Chains:
-    """The history of a log or of dumps: walk through the buckets, and note each change."""
+def followed_by(definition: Definition, events: Sequence[Event], event: Event) -> list[Event]:
+    """The events and one more. If that one folds, it leaves its update_cols in the last."""
+    if not changes_nothing(definition, live := live_row(events), event.row):
+        return [*events, event]
+    if live is None:
+        return list(events)
+    updated = with_columns(live, event.row, names(definition.update_cols))
+    return [*events[:-1], Event(events[-1].at, updated)]
+
+
+def overwritten(definition: Definition, events: Sequence[Event], latest: Row | None) -> list[Event]:
+    columns = names(definition.overwrite_cols) if latest else []
+    return [Event(e.at, e.row and with_columns(e.row, latest, columns)) for e in events]
+
+
+def rebuild(
+    definition: Definition,
+    rows: Sequence[Row],
+    limit: datetime = BEGINNING,
+    settled: Chains | None = None,
+    inherited: dict[Key, Row | None] | None = None,
+) -> Chains:
+    """The history of a log or of dumps: walk through the buckets, and note each change.
+
+    Before the limit, the events in settled stand for the rows. A key that has none there takes
+    its unchanged values from inherited.
+    """
+    d = definition
+    seeds = {
+        key: [event for event in stored_events(chain) if event.at < limit]
+        for key, chain in (settled or {}).items()
+    }
+    live = (inherited or {}) | {key: live_row(events) for key, events in seeds.items() if events}
+    rows = [r for r in rows if r.at < limit] + filled(d, (r for r in rows if r.at >= limit), live)
     chains = {}
-    for key, events in source_events(definition, rows).items():
-        kept: list[Event] = []
-        for bucket in sorted(events):
-            if not changes_nothing(definition, live_row(kept), events[bucket].row):
-                kept.append(events[bucket])
+    for key, events in source_events(d, rows, seeds).items():
+        kept, latest = seeds.get(key, []), None
+        for bucket in sorted(bucket for bucket in events if bucket >= limit):
+            kept = followed_by(d, kept, events[bucket])
+            latest = events[bucket].row or latest
         if kept:
-            chains[key] = link(definition, kept)
+            chains[key] = link(d, overwritten(d, kept, latest))
     return chains
+
+
+def first_start(definition: Definition, first: Version) -> datetime:
+    """Where a key's first version is stored as beginning."""
+    if definition.first_valid_from is None:
+        return first.valid_from
+    if definition.first_valid_from == "born":
+        return min(first.valid_from, first.row.born or END)
+    return min(first.valid_from, definition.calendar.instant(LONG_AGO))
+
+
+def expired(definition: Definition, chains: Chains, limit: datetime) -> Chains:
+    kept = [
+        version
+        for chain in chains.values()
+        for version in chain
+        if (version.valid_to or END) > limit
+        and not (version.is_deleted and version.valid_from < limit)
+    ]
+    return by_key(definition, kept)
 
 
 def _stored_wins(definition: Definition, stored: Event, new: Event) -> bool:
@@ -170,39 +251,74 @@ def needs_force(definition: Definition, chains: Chains, rows: Sequence[Row], run
     return min(dropped, default=END) < min(row.at for row in rows)
 
 
-def _state_changed(definition: Definition, live: Row, row: Row, as_of: datetime) -> bool:
+def erasures(
+    definition: Definition, chains: Chains, rows: Sequence[Row], run: Run
+) -> tuple[bool, bool]:
+    """Whether a deletion must be refused for erasing a version of a log, and whether it may be.
+
+    It may where the run could read on to it, or where it is unclear which row is the version's own.
+    """
+    d = definition
+    start, end = run.range(d.calendar)
+    must = may = False
+    if d.strategy != "log" or not d.deleted_when or run.prune:
+        return must, may
+    stored = {(key, v.valid_from): v for key in chains for v in chains[key] if not v.is_deleted}
+    for (key, _), (row, *_) in winners(d, rows).items():
+        version = stored.get((key, row.at))
+        if not (version and d.deletes(row) and run.admits(d, key)):
+            continue
+        own = [d.rank(r) for r in rows if (d.key(r), r.at) == (key, row.at) and not d.deletes(r)]
+        if d.rank(version.row) not in own and d.rank(row)[1] <= d.rank(version.row)[1]:
+            may = True
+            must |= not own and not d.loaded_at and start <= row.at < end
+    return must, may
+
+
+def _looks_at(definition: Definition, live: Row, row: Row, as_of: datetime) -> bool:
     if definition.strategy == "check":
-        return definition.values(live) != definition.values(row)
+        return True
     return row.at > live.at or (live.at > as_of and row.at != live.at)
 
 
 def _observe_key(
-    definition: Definition, events: list[Event], row: Row | None, as_of: datetime
+    definition: Definition, events: list[Event], row: Row | None, as_of: datetime, limit: datetime
 ) -> list[Event]:
-    live = live_row(events)
-    if row is None and definition.hard_deletes == "ignore":
-        return events
-    if row is None or (definition.deleted_when and row.gone):
+    d, live = definition, live_row(events)
+    if row is None or d.deletes(row):
         return [*events, Event(as_of, None)] if live and as_of > events[-1].at else events
-    if live and not _state_changed(definition, live, row, as_of):
+    if live and not _looks_at(d, live, row, as_of):
         return events
-    while True:
-        for at in (row.at, as_of) if definition.updated_at else (as_of,):
-            if at > (events[-1].at if events else BEGINNING):
-                # A removed version can uncover one that the row merely repeats.
-                folds = changes_nothing(definition, live_row(events), row)
-                return events if folds else [*events, Event(at, row)]
-        events = events[:-1]
+    times = (max(row.at, limit), as_of) if d.updated_at else (as_of,)
+    if not changes_nothing(d, live, row):
+        # A removed version can uncover one that the row merely repeats.
+        events = [event for event in events if event.at < max(times)]
+    at = next((at for at in times if not events or at > events[-1].at), as_of)
+    return overwritten(d, followed_by(d, events, Event(at, row)), row)
 
 
-def observe(definition: Definition, chains: Chains, rows: Sequence[Row], as_of: datetime) -> Chains:
+def observe(
+    definition: Definition,
+    chains: Chains,
+    rows: Sequence[Row],
+    as_of: datetime,
+    limit: datetime = BEGINNING,
+) -> Chains:
     """The history after one more run of the timestamp or the check strategy."""
-    if definition.updated_at:
-        as_of = definition.storable(as_of)
+    d = definition
+    if d.updated_at:
+        as_of = d.storable(as_of)
     result = {}
-    for key in {*chains, *map(definition.key, rows)}:
-        own = [row for row in rows if definition.key(row) == key]
-        row = best(definition, own)[0] if own else None
-        if events := _observe_key(definition, stored_events(chains.get(key, [])), row, as_of):
-            result[key] = link(definition, events)
+    for key in {*chains, *map(d.key, rows)}:
+        events = stored_events(chains.get(key, []))
+        own = filled(d, [row for row in rows if d.key(row) == key], {key: live_row(events)})
+        in_scope = not d.delete_scope or d.scope(key) in {d.scope(d.key(row)) for row in rows}
+        if own or (in_scope and d.hard_deletes != "ignore"):
+            events = _observe_key(d, events, best(d, own)[0] if own else None, as_of, limit)
+        if events:
+            if not d.updated_at and key not in chains:
+                # Nothing holds this event's own instant once first_valid_from has moved it.
+                (first,) = link(d, events)
+                events = [Event(max(first_start(d, first), limit), first.row)]
+            result[key] = link(d, events)
     return result

@@ -1,24 +1,22 @@
 """Catch-ups alone, or a backfill, give the history of a rebuild."""
 
+import pytest
 from hypothesis import strategies as st
 
 from property import generators, reference
 from property.generators import ANY_LOG, DUMPS, catch_up_scenarios, definitions
 from property.history import TARGET, defined
-from property.model import Load
-from property.promises import assert_same, merge
+from property.promises import assert_same, play_catch_ups
 from property.seeded import holds_for
+
+pytestmark = pytest.mark.both_editions
 
 LOADED_AT = (None, "loaded")
 
 
 def play(connection, scenario):
     with defined(connection, scenario.definition) as history:
-        for step in scenario.steps:
-            if isinstance(step, Load):
-                history.load(rows := step.rows)
-            else:
-                assert_same(merge(history, step)[1], reference.rebuild(scenario.definition, rows))
+        play_catch_ups(history, scenario.steps)
 
 
 @holds_for(catch_up_scenarios(definitions(**ANY_LOG, source=["pair"], loaded_at=LOADED_AT)), 80)

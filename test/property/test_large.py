@@ -69,6 +69,19 @@ def test_spilling_in_parallel_with_folding(connection, case):
     play_newest_first_then_correct(connection, *case, replace(SPILLING, parallel=True))
 
 
+LARGE_DIMENSIONS = generators.dimensions(
+    large_definitions(**ANY_LOG) | large_definitions(**DUMPS),
+    **generators.STORED_FORM,
+    **generators.LISTS,
+)
+
+
+@holds_for(st.tuples(LARGE_DIMENSIONS, SEEDS, st.booleans()), 1)
+def test_spilling_dimensions(connection, case):
+    d, seed, parallel = case
+    play_newest_first_then_correct(connection, d, seed, replace(SPILLING, parallel=parallel))
+
+
 @holds_for(st.tuples(large_definitions(**ANY_LOG), SEEDS), 2)
 def test_one_key_larger_than_work_mem(connection, case):
     d, seed = case

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+import pytest
+
 from property.buckets import UTC, Calendar, jan
 from property.generators import (
     BULK_TARGETS,
@@ -16,6 +18,8 @@ from property.history import defined
 from property.model import Definition, Load, Row, Run, Scenario
 from property.promises import play_ranges
 from property.seeded import holds_for
+
+pytestmark = pytest.mark.both_editions
 
 
 def play(connection, scenario):

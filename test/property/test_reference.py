@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 import pytest
 
-from property import reference
+from property import periods, reference
 from property.buckets import DAY, Calendar, jan
 from property.model import Definition, Row, Run
 
@@ -94,6 +94,83 @@ def test_current_state(options, days, wanted):
     for day, rows in enumerate(days, start=1):
         chains = reference.observe(definition, chains, rows, jan(day))
     assert spans(chains) == wanted
+
+
+def labels(chains, *columns):
+    (chain,) = chains.values()
+    return [tuple(getattr(v.row, column) for column in columns) for v in chain]
+
+
+def test_overwritten_and_updated_columns():
+    d = replace(DAILY, overwrite_cols="email", update_cols="login", deleted_when="gone")
+    rows = [
+        row(1, 1, email="a", login="p"),
+        row(1, 2, email="loser", login="loser"),
+        row(1, 2.5, email="b", login="q"),
+        row(2, 4, email="c", login="r"),
+        row(2, 6, email="deleted", login="deleted", gone=True),
+    ]
+    chains = reference.rebuild(replace(d, hard_deletes="new_record"), rows)
+    assert spans(chains) == "1[1,4) 2[4,6) 2x[6,)"
+    assert labels(chains, "email", "login") == [("c", "q"), ("c", "r"), ("c", "r")]
+
+
+@pytest.mark.parametrize(
+    ("same", "wanted"),
+    [(None, ["a", "b", "b", None]), ("=", ["a", "b", None, None])],
+)
+def test_unchanged_values(same, wanted):
+    d = replace(DAILY, partial_cols="note", unchanged_value=same, deleted_when="gone")
+    rows = [row(1, 1, note="a"), row(2, 2, note="b"), row(3, 2.5, note=same), row(4, 3)]
+    rows += [row(5, 4, note="c", gone=True), row(6, 4.5, note=same)]
+    assert labels(reference.rebuild(d, rows), "note") == [(note,) for note in wanted]
+
+
+def test_a_dump_deletes_only_in_its_scope():
+    d = replace(DAILY, strategy="dumps", delete_scope="id")
+    rows = [row(1, 1, part="1"), row(2, 1, part="2"), row(3, 2, id=2), row(1, 3, part="1")]
+    assert spans(reference.rebuild(d, rows)) == "1[1,) 2[1,3) 3[2,)"
+
+
+@pytest.mark.parametrize(("born", "start"), [(jan(1), jan(1)), (jan(4), jan(3)), (None, jan(3))])
+def test_first_start(born, start):
+    d = replace(DAILY, first_valid_from="born")
+    ((first,),) = reference.rebuild(d, [row(1, 3, born=born)]).values()
+    assert reference.first_start(d, first) == start
+
+
+def test_expiry():
+    d = replace(DAILY, deleted_when="gone", hard_deletes="new_record")
+    chains = reference.rebuild(d, [*FEED, row(7, 1, id=2), row(8, 2, id=2)])
+    left = reference.expired(d, chains, jan(3))
+    assert spans(left) == "1[5,) 8[2,)"
+    later = [*FEED, row(9, 4, id=2)]
+    assert spans(reference.rebuild(d, later, jan(3), left)) == "1[5,) 8[2,4) 9[4,)"
+
+
+def period(v, start, end, **columns):
+    return row(v, start, until=end and jan(end), **columns)
+
+
+STORED = [period(1, 1, 4), period(2, 4, None)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "prune", "wanted"),
+    [
+        ([period(3, 1, 8), period(4, 3, 5)], False, "3[1,3) 4[3,5) 3[5,8)"),
+        ([period(3, 1, 8, seq=1), period(4, 3, 9)], False, "3[1,8) 4[8,9)"),
+        ([period(1, 2, 5), period(1, 5, 6), period(1, 7, None)], False, "1[1,6) 1[7,)"),
+        ([period(3, 6, 7), period(4, 2, 2)], False, "1[1,4) 2[4,6) 3[6,7)"),
+        ([period(3, 6, 7)], True, "3[6,7)"),
+        ([], False, "1[1,4) 2[4,)"),
+    ],
+)
+def test_periods(rows, prune, wanted):
+    d = Definition(strategy="periods", valid_until="until", order_by="seq")
+    days = [jan(day) for day in range(1, 10)]
+    stored = periods.merged(d, {}, STORED, Run(), days)
+    assert spans(periods.merged(d, stored, rows, Run(prune=prune), days)) == wanted
 
 
 @pytest.mark.parametrize(

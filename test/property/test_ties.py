@@ -1,5 +1,6 @@
 """Rows that nothing orders are refused, or one is taken whatever their physical order."""
 
+import pytest
 from hypothesis import strategies as st
 
 from property import generators, reference
@@ -7,6 +8,8 @@ from property.history import defined
 from property.model import END, Run
 from property.promises import assert_refused, assert_same, merge
 from property.seeded import holds_for
+
+pytestmark = pytest.mark.both_editions
 
 
 @st.composite

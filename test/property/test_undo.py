@@ -1,39 +1,16 @@
 """Undo restores the rows, the marks and the coverage from before each run that wrote."""
 
-from collections import Counter
-
 from hypothesis import strategies as st
 
 from property import generators, reference
 from property.generators import ANY_LOG, DUMPS, definitions
-from property.history import TARGET, defined
-from property.model import Load, Run
-from property.promises import assert_same
+from property.history import defined
+from property.model import Run
+from property.promises import assert_same, play_and_undo
 from property.seeded import holds_for
 
 KEEP = {"keep_undo": (1, 3)}
 LOGS = definitions(**ANY_LOG, **KEEP, loaded_at=(None, "loaded"))
-
-
-def state(history):
-    """Whole rows, so that surrogate ids and all bookkeeping columns count."""
-    return Counter(history.query(f"SELECT t::text FROM {TARGET} t")), history.progress()
-
-
-def play_and_undo(history, steps):
-    """Return the source's last rows."""
-    states = []
-    for step in steps:
-        if isinstance(step, Load):
-            history.load(rows := step.rows)
-            continue
-        before = state(history)
-        if any(history.apply(step, force=True)):
-            states.append(before)
-    for before in reversed(states[-history.definition.keep_undo :]):
-        history.execute(f"CALL scd2.undo('{TARGET}')")
-        assert state(history) == before
-    return rows
 
 
 @holds_for(

@@ -1,0 +1,125 @@
+"""A source's columns come, grow, leave and get new names, and no false version comes of it."""
+
+from dataclasses import dataclass, replace
+
+import pytest
+from hypothesis import strategies as st
+
+from property import generators, reference
+from property.generators import DELETIONS, definitions
+from property.history import defined
+from property.model import BEGINNING, Load, Run, Scenario
+from property.promises import assert_refused, assert_same, assert_writes_nothing
+from property.seeded import holds_for
+from property.tables import SOURCES, TARGET
+
+pytestmark = pytest.mark.both_editions
+
+TABLES = {"source": ("table", "query"), "target": ("created", "plain", "identity")}
+TRACKED = {"check_cols": ["*"], "ignore_cols": [None], **TABLES}
+LOGS = definitions(**DELETIONS, **TRACKED) | definitions(strategy=["dumps"], **TRACKED)
+CHECKS = generators.state_definitions(
+    **TRACKED, strategy=["check"], layout=["plain"], hard_deletes=("invalidate", "new_record")
+)
+
+
+@dataclass(frozen=True)
+class Alter:
+    """The step at which the source's columns change."""
+
+
+@st.composite
+def growing_logs(draw):
+    """Whole buckets are appended, and each run reads all of them again."""
+    d = draw(LOGS)
+    pool = generators.pools(d, (1, 1, None)) | {"note": ("x", "y", None)}
+    rows = generators.without_ties(
+        d, draw(st.lists(generators.rows(pool), min_size=10, max_size=24))
+    )
+    cuts = draw(st.sets(st.sampled_from(pool["at"]), min_size=2, max_size=3))
+    loads = [tuple(r for r in rows if r.at < d.calendar.start(cut)) for cut in sorted(cuts)]
+    run = Run(start=pool["at"][0])
+    return Scenario(d, tuple(step for load in (*loads, rows) for step in (Load(load), run)))
+
+
+@st.composite
+def altered(draw):
+    scenario = draw(growing_logs() | generators.state_scenarios(CHECKS, (1, 2)))
+    place = 2 * draw(st.integers(1, len(scenario.steps) // 2 - 1))
+    return replace(scenario, steps=(*scenario.steps[:place], Alter(), *scenario.steps[place:]))
+
+
+def play(history, steps, alter, has_note=lambda altered: True):
+    """Check each run. While the source lacks the column "note", it is NULL and tracks nothing."""
+    d, rows, is_altered = history.definition, (), False
+    merged_until = generators.instants(d)[0]
+    for place, step in enumerate(steps):
+        if isinstance(step, Alter):
+            if place and isinstance(steps[place - 1], Run):
+                alter(history, steps[place - 1], rows)
+                is_altered = True
+        elif isinstance(step, Load):
+            history.dropped = [] if has_note(is_altered) else ["note"]
+            rows = [reference.with_columns(row, None, history.dropped) for row in step.rows]
+            history.load(rows)
+        else:
+            rules = d if has_note(is_altered) else replace(d, ignore_cols="note")
+            old = history.chains()
+            if d.strategy == "check":
+                wanted = reference.observe(rules, old, rows, step.as_of)
+            else:
+                # What was merged while the column was there keeps its values.
+                limit = BEGINNING if has_note(is_altered) else merged_until
+                wanted = reference.rebuild(rules, rows, limit, old)
+                merged_until = max([merged_until, *(d.calendar.end(row.at) for row in rows)])
+            history.apply(step, force=not rows)
+            if has_note(is_altered):
+                history.stored_as = {}
+            assert_same(history.chains(), wanted)
+            assert_writes_nothing(history, step, force=not rows)
+
+
+def altering(clause):
+    return lambda history, *_: history.execute(f"ALTER TABLE {SOURCES[0]} {clause}")
+
+
+@holds_for(altered(), 10, short=2)
+def test_a_column_comes_and_others_grow(connection, scenario):
+    def without_note(history):
+        altering("DROP note")(history)
+        if history.definition.target != "created":
+            history.execute(f"ALTER TABLE {TARGET} DROP note")
+        history.stored_as = {"note": None}
+
+    alter = altering("ADD note text, ALTER id TYPE bigint, ALTER seq TYPE bigint")
+    with defined(connection, scenario.definition, without_note) as history:
+        play(history, scenario.steps, alter, has_note=lambda altered: altered)
+
+
+@holds_for(altered(), 10, short=2)
+def test_a_column_leaves(connection, scenario):
+    with defined(connection, scenario.definition) as history:
+        play(history, scenario.steps, altering("DROP note"), has_note=lambda altered: not altered)
+
+
+def rename_there_and_back(history, run, rows):
+    """The run is refused until rename_column has followed, and then has nothing to do."""
+
+    def held(row):
+        return history.definition.key(row), row.note
+
+    for old, new in (("note", "remark"), ("remark", "note")):
+        alive = [v for (*_, v) in history.chains().values() if not (v.valid_to or v.is_deleted)]
+        altering(f"RENAME {old} TO {new}")(history)
+        # A version in the future can outlive its source row.
+        if any(v.row.note for v in alive) and all(held(v.row) in map(held, rows) for v in alive):
+            assert_refused(history, run, "rename_column")
+        history.execute(f"CALL scd2.rename_column('{TARGET}', '{old}', '{new}')")
+        history.stored_as = {"note": new}
+        assert_writes_nothing(history, run, force=not rows)
+
+
+@holds_for(altered(), 10, short=2)
+def test_a_column_is_renamed(connection, scenario):
+    with defined(connection, scenario.definition) as history:
+        play(history, scenario.steps, rename_there_and_back)
