@@ -89,6 +89,12 @@ UPDATE marked SET written = mar(1), email = CASE id WHEN 1 THEN 'kept' END;
 CALL scd2.erase('marked', 'true', 'email');
 SELECT id, email, written > mar(1) FROM marked ORDER BY id;
 
+-- A trigger that keeps rows, or their values, fails the call.
+CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RETURN CASE TG_OP WHEN 'UPDATE' THEN OLD END; END$$;
+CREATE TRIGGER keep BEFORE UPDATE OR DELETE ON marked FOR EACH ROW WHEN (OLD.id = 2) EXECUTE FUNCTION keep();
+SELECT refused($$CALL scd2.erase('marked', 'true', force => true)$$);
+SELECT refused($$CALL scd2.erase('marked', 'true', 'v', force => true)$$);
+
 SELECT refused($$CALL scd2.erase('marked')$$);
 SELECT refused(format('CALL scd2.erase(''marked'', %L, %L, true)', key_filter, columns))
 FROM (VALUES (' ', NULL), ('v = ''a''', NULL), ('false) OR (true', NULL), ('false); DELETE FROM marked WHERE (true', NULL),

@@ -58,6 +58,11 @@ CALL scd2.expire('parted', '2021-12-31');
 SELECT relname FROM pg_stat_xact_user_tables WHERE schemaname = 'expire' AND seq_scan + coalesce(idx_scan, 0) > 0;
 COMMIT;
 
+-- A trigger that keeps versions fails the call.
+CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RETURN NULL; END$$;
+CREATE TRIGGER keep BEFORE DELETE ON parted FOR EACH ROW EXECUTE FUNCTION keep();
+SELECT refused($$CALL scd2.expire('parted', '2022-12-31')$$);
+
 SELECT refused($$CALL scd2.expire('h', NULL)$$);
 SELECT refused($$CALL scd2.expire('h', 'infinity', true)$$);
 SELECT refused($$CALL scd2.expire('log', mar(1))$$);

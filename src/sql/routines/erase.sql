@@ -10,7 +10,9 @@ DECLARE
     condition text;
     kept      record;
     steps     text[];
-    rows      text;
+    own       record;
+    due       bigint;
+    rows      bigint;
 BEGIN
     IF (key_filter ~ '\S') IS NOT TRUE THEN
         RAISE EXCEPTION 'key_filter is required'
@@ -49,18 +51,25 @@ BEGIN
             RAISE EXCEPTION 'the evidence in % lacks a column of the key', kept.evidence
                 USING ERRCODE = 'undefined_column', HINT = 'Drop that table.';
         ELSE
-            steps := steps || scd2.erase_sql(
+            steps := steps || (scd2.erase_sql(
                 kept.evidence,
-                format('EXISTS (SELECT FROM (SELECT %s) source WHERE %s)', scd2.key_sql(target, 'source.%1$I'), condition), names);
+                format('EXISTS (SELECT FROM (SELECT %s) source WHERE %s)', scd2.key_sql(target, 'source.%1$I'), condition), names)).statement;
         END IF;
     END LOOP;
     steps := steps || scd2.journal_erase_sql(target, def.journal, condition, names);
 
+    own := scd2.erase_sql(target, condition, names);
+    due := scd2.as_owner(target, own.due)::bigint;
     -- One statement, so that a filter which reads the target, or a list of requests, picks the same keys everywhere.
     rows := scd2.as_owner(target, format(
-        'WITH %s"erased rows" AS (%s) SELECT pg_catalog.count(*) FROM "erased rows"',
+        'WITH %s"erased rows" (is_gone) AS (%s) SELECT pg_catalog.count(*) FROM "erased rows" WHERE is_gone',
         (SELECT string_agg(format('"step %s" AS (%s), ', n, step), '') FROM unnest(steps) WITH ORDINALITY s (step, n) WHERE step IS NOT NULL),
-        coalesce(scd2.erase_sql(target, condition, names), 'SELECT WHERE false')));
+        coalesce(own.statement, 'SELECT false')))::bigint;
+    IF rows < due THEN
+        RAISE EXCEPTION 'only % of % rows of target % could be erased', rows, due, target
+            USING ERRCODE = 'triggered_action_exception', DETAIL = 'A trigger kept the others, or they were changed meanwhile.',
+                  HINT = 'Disable that trigger for this transaction, and call scd2.erase again.';
+    END IF;
     RAISE NOTICE '%: % %', (SELECT c.relname FROM pg_class c WHERE c.oid = target), rows,
                  CASE WHEN columns IS NULL THEN 'deleted' ELSE 'updated' END;
 END $$;

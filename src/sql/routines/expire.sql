@@ -7,6 +7,7 @@ DECLARE
     cutoff   timestamptz := (scd2.read_bound(older_than, form.time_type, form.time_zone)).at;
     merged   timestamptz := upper(status.covered);
     on_clock text;
+    expired  text;
     rows     text;
 BEGIN
     IF isfinite(cutoff) IS NOT TRUE THEN
@@ -40,10 +41,14 @@ BEGIN
 
     on_clock := CASE WHEN form.time_type = 'timestamptz'::regtype THEN format('%L::timestamptz', cutoff)
                      ELSE format('%L::timestamp', cutoff AT TIME ZONE scd2.zone_name(form.time_zone)) END;
-    rows := scd2.as_owner(target, format(
-        'WITH expired AS (DELETE FROM %s WHERE NOT (%s) OR (%s) AND %s OPERATOR(pg_catalog.<) %s RETURNING 1)
-         SELECT pg_catalog.count(*) FROM expired',
-        scd2.qualified_name(target), format(form.ends_after, on_clock), form.is_marker, form.valid_from, on_clock));
+    expired := format('FROM %s WHERE NOT (%s) OR (%s) AND %s OPERATOR(pg_catalog.<) %s',
+                      scd2.qualified_name(target), format(form.ends_after, on_clock), form.is_marker, form.valid_from, on_clock);
+    rows := scd2.as_owner(target, format('WITH gone AS (DELETE %s RETURNING 1) SELECT pg_catalog.count(*) FROM gone', expired));
+    IF scd2.as_owner(target, format('SELECT 1 %s LIMIT 1', expired)) IS NOT NULL THEN
+        RAISE EXCEPTION 'expired versions of target % could not be deleted', target
+            USING ERRCODE = 'triggered_action_exception', DETAIL = 'A trigger kept them.',
+                  HINT = 'Disable that trigger for this transaction, and call scd2.expire again.';
+    END IF;
     PERFORM scd2.as_owner(target, 'DELETE FROM ' || scd2.qualified_name(def.journal));
     PERFORM scd2.amend(target, expired_before => cutoff);
     RAISE NOTICE '%: before %: % deleted', (SELECT c.relname FROM pg_class c WHERE c.oid = target), cutoff, rows;
