@@ -1,4 +1,4 @@
-"""Every SQL example in the manual runs, and prints what the page shows after it.
+"""The manual is true: its examples run and print what it shows, and what it names exists.
 
 With UPDATE_DOCS=1, the output blocks are rewritten instead. Read them before you commit.
 """
@@ -6,22 +6,27 @@ With UPDATE_DOCS=1, the output blocks are rewritten instead. Read them before yo
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+from support import ROOT
+
 EXAMPLE = re.compile(
     r"^```sql\n(?P<sql>.*?)^```\n(?:\n```output\n(?P<output>.*?)^```\n)?", re.S | re.M
 )
 SEPARATOR = "-- next example --"
 
-# Their examples need dbt or Citus, and those suites run them.
-ELSEWHERE = {"dbt.md", "scaling.md"}
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE = [
-    page for page in PAGES if page.name not in ELSEWHERE and EXAMPLE.search(page.read_text())
-]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+FOR_BOTH_EDITIONS = ["README.md", "docs/tutorial.md", "docs/sources.md", "docs/recipes.md"]
+
+
+def examples_in(text):
+    """The suites of dbt and Citus run the examples that need them."""
+    text = text.partition("\n## Citus\n")[0]
+    return [example for example in EXAMPLE.finditer(text) if "{{" not in example["sql"]]
+
+
+RUNNABLE = [page for page in PAGES if examples_in(page.read_text())]
 
 
 def run_examples(dsn, examples):
@@ -40,21 +45,31 @@ def run_examples(dsn, examples):
     return [output.strip("\n") + "\n" for output in tidy.split(SEPARATOR)]
 
 
-@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
-def test_examples(page, dsn, db):
-    text = page.read_text()
-    examples = list(EXAMPLE.finditer(text))
-    if any("CREATE EXTENSION scd2" in example["sql"] for example in examples):
-        db.execute("DROP EXTENSION scd2")
-
-    updated = text
+def with_real_output(text, dsn):
+    """The page, with what its examples print in place of its output blocks."""
+    examples = examples_in(text)
     for example, output in reversed(list(zip(examples, run_examples(dsn, examples), strict=True))):
-        if example["output"] is not None:
-            updated = updated[: example.start("output")] + output + updated[example.end("output") :]
+        if example["output"] is None:
+            assert "WARNING" not in output, "the page hides a warning"
+        else:
+            text = text[: example.start("output")] + output + text[example.end("output") :]
+    return text
 
+
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_examples(page, dsn):
+    updated = with_real_output(page.read_text(), dsn)
     if os.environ.get("UPDATE_DOCS"):
         page.write_text(updated)
     assert page.read_text() == updated
+
+
+@pytest.mark.portable
+@pytest.mark.parametrize("name", FOR_BOTH_EDITIONS)
+def test_examples_on_the_portable_edition(name, dsn):
+    text = (ROOT / name).read_text()
+    reading = re.compile(r"\[.*\): \d+ read, ")  # Each engine reports its reading in its own way.
+    assert reading.sub("", text) == reading.sub("", with_real_output(text, dsn))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -65,3 +80,21 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_reference_has_every_option(db):
+    (names,) = db.execute(
+        "SELECT proargnames[2:] FROM pg_proc WHERE oid = 'scd2.define'::regproc"
+    ).fetchone()
+    rows = re.findall(r"^\| `(\w+)`", (ROOT / "docs/reference.md").read_text(), re.M)
+    assert set(names) - set(rows) == set()
+
+
+def test_quoted_messages_are_real():
+    """Each stretch of a message in errors.md, between its "…", is in the source."""
+    files = [*(ROOT / "src").rglob("*.c"), *(ROOT / "src").rglob("*.sql")]
+    source = re.sub(r'"\s+"|\\(?=")', "", "".join(file.read_text() for file in files))
+    cells = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/errors.md").read_text(), re.M)
+    messages = [message for cell in cells for message in re.findall("`(.*?)`", cell)]
+    assert messages
+    assert [m for m in messages if any(part.strip() not in source for part in m.split("…"))] == []
