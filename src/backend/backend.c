@@ -8,7 +8,6 @@
 #include "backend/citus/citus.h"
 #include "backend/parallel/parallel.h"
 #include "base/query.h"
-#include "utils/guc.h"
 
 /* Sets up what the backends need in each process. */
 void

@@ -6,7 +6,6 @@
 
 #include "backend/backend.h"
 #include "backend/local.h"
-#include "utils/guc.h"
 #include "write/listing.h"
 
 /* Runs the engine, and writes its chains. Unless "count" is NULL, the guards come in between. */

@@ -10,10 +10,8 @@
 
 #include "base/ranges.h"
 #include "catalog/marks.h"
-#include "port/pg_bitutils.h"
 #include "read/source_facts.h"
 #include "read/source_filter.h"
-#include "utils/guc.h"
 
 /* Older ranges ahead of the source are forgotten, and show as missing. */
 #define MAX_RANGES_AHEAD 32

@@ -12,10 +12,8 @@
 #include "base/progress.h"
 #include "base/ranges.h"
 #include "engine/engine.h"
-#include "port/pg_bitutils.h"
 #include "read/deferred_keys.h"
 #include "strategy/strategy.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 

@@ -8,11 +8,9 @@
 
 #include "base/ranges.h"
 #include "engine/engine.h"
-#include "port/pg_bitutils.h"
 #include "read/scopes.h"
 #include "read/source_facts.h"
 #include "read/target_rows.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 static SourceExtent

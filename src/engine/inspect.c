@@ -8,9 +8,7 @@
 #include "base/query.h"
 #include "base/ranges.h"
 #include "engine/inspect.h"
-#include "port/pg_bitutils.h"
 #include "read/target_scan.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 typedef struct Inspection

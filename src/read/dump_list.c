@@ -5,9 +5,7 @@
 #include "postgres.h"
 
 #include "base/ranges.h"
-#include "port/pg_bitutils.h"
 #include "read/dump_list.h"
-#include "utils/guc.h"
 
 /* The position of the first dump that ends after an instant. */
 int

@@ -6,9 +6,7 @@
 
 #include "base/json.h"
 #include "base/ranges.h"
-#include "port/pg_bitutils.h"
 #include "read/job.h"
-#include "utils/guc.h"
 
 /* Vets a key_filter, and returns it as a condition. NULL gives NULL. */
 char *

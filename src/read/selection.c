@@ -10,10 +10,8 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
-#include "port/pg_bitutils.h"
 #include "read/selection.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 
 /* The text from which plan_selection() starts. */
 char *

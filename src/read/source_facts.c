@@ -8,10 +8,8 @@
 
 #include "base/query.h"
 #include "base/ranges.h"
-#include "port/pg_bitutils.h"
 #include "read/source_facts.h"
 #include "read/source_filter.h"
-#include "utils/guc.h"
 
 typedef struct BucketReader
 {

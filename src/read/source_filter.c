@@ -10,7 +10,6 @@
 #include "base/names.h"
 #include "base/ranges.h"
 #include "read/source_filter.h"
-#include "utils/guc.h"
 
 static void
 append_bounds(StringInfo sql, const char *value, Oid type, Instant start, Instant end)

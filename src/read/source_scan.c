@@ -11,12 +11,10 @@
 #include "base/query.h"
 #include "base/ranges.h"
 #include "chain/chain.h"
-#include "port/pg_bitutils.h"
 #include "read/selection.h"
 #include "read/source_filter.h"
 #include "read/source_scan.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 typedef struct SourceReader

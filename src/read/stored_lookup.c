@@ -8,7 +8,6 @@
 #include "base/ranges.h"
 #include "read/stored_lookup.h"
 #include "read/target_scan.h"
-#include "utils/guc.h"
 
 /* What a probe costs, in scanned rows: when the hash table filters them, and when all are kept. */
 #define PROBE_COST_FILTERED 50

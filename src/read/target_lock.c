@@ -11,7 +11,6 @@
 #include "definition/rights.h"
 #include "read/target_lock.h"
 #include "storage/lmgr.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 /* Refuses a relation that is no ordinary or partitioned table. */

@@ -7,11 +7,9 @@
 #include "base/progress.h"
 #include "base/query.h"
 #include "base/ranges.h"
-#include "port/pg_bitutils.h"
 #include "read/selection.h"
 #include "read/target_rows.h"
 #include "read/target_scan.h"
-#include "utils/guc.h"
 
 typedef struct TargetReader
 {

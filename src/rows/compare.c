@@ -8,10 +8,8 @@
 #include "base/names.h"
 #include "base/query.h"
 #include "mb/pg_wchar.h"
-#include "port/pg_bitutils.h"
 #include "rows/row.h"
 #include "utils/datum.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 /* Of a key's value in a message. */
@@ -79,7 +77,9 @@ row_difference(const ColumnMap *map, Row *a, Row *b, Compared compared)
 	{
 		const Column *column = &map->columns[i];
 
-		if (!is_compared(column, compared))
+		/* A value that was inherited is the very same datum. */
+		if (!is_compared(column, compared) ||
+			(a->values[i] == b->values[i] && a->nulls[i] == b->nulls[i]))
 			continue;
 		if (column->equal == NULL || a->nulls[i] || b->nulls[i]
 				? !row_same_bytes(map, a, b, i)

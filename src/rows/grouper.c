@@ -11,12 +11,10 @@
 
 #include "base/ranges.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 #include "rows/grouper.h"
 #include "rows/key_sort.h"
 #include "rows/key_table.h"
 #include "rows/spill.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 /*

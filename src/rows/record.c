@@ -8,10 +8,8 @@
 #include "postgres.h"
 
 #include "base/ranges.h"
-#include "port/pg_bitutils.h"
 #include "rows/pack.h"
 #include "rows/record.h"
-#include "utils/guc.h"
 
 /* A key with more goes into several records, which keeps each far from the 1 GB limit. */
 #define MAX_RECORD_SIZE (256 * 1024)

@@ -12,9 +12,7 @@
 
 #include "base/compat.h"
 #include "base/ranges.h"
-#include "port/pg_bitutils.h"
 #include "rows/pack.h"
-#include "utils/guc.h"
 
 /* Packs a value that has no short header, and returns the new end of the buffer. */
 char *

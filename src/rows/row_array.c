@@ -6,9 +6,7 @@
 
 #include "base/ranges.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 #include "rows/row.h"
-#include "utils/guc.h"
 
 /* Keeps counts of rows, and of their events, within an int. */
 #define MAX_KEY_ROWS (1 << 28)

@@ -67,6 +67,15 @@ row_says_unchanged(const ColumnMap *map, const Row *row, int position)
 	if (!OidIsValid(column->word_type))
 		return false;
 
+	/* Most are short strings, which need no call to be looked at. */
+	if (column->word_type == TEXTOID && !column->is_array &&
+		VARATT_IS_SHORT(DatumGetPointer(value)) && !VARATT_IS_EXTERNAL(DatumGetPointer(value)))
+	{
+		size_t size = VARSIZE_ANY_EXHDR(DatumGetPointer(value));
+
+		return strncmp(word, VARDATA_ANY(DatumGetPointer(value)), size) == 0 && word[size] == '\0';
+	}
+
 	/* A large value is not fetched only to be compared. JSON may spell a byte with six. */
 	if (column->word_type != BPCHAROID && toast_raw_datum_size(value) > 6 * strlen(word) + 256)
 		return false;

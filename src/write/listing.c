@@ -9,7 +9,6 @@
 #include "base/query.h"
 #include "base/ranges.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/tuplestore.h"
 #include "write/listing.h"
 #include "write/own_columns.h"

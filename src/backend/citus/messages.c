@@ -11,10 +11,8 @@
 #include "base/ranges.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 #include "strategy/strategy.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 const char *const purpose_names[] = {"write",		"count",	"versions", "changes",
