@@ -86,7 +86,7 @@ extern List *exchange_meet(Share *share, Grouper *grouper, const void *note, siz
 
 /* chain_file.c */
 extern BufFile *chain_file_create(SharedFileSet *files, int place);
-extern void chain_file_put_chain(void *member, const Chain *chain);
+extern void chain_file_put_chain(void *arg, const Chain *chain);
 extern void chain_file_put_key(Share *share, const PackedKey *key, TimeRange needed);
 extern void chain_file_close(Member *member, const Outcome *outcome);
 extern void chain_files_merge(SharedFileSet *files, int members, const Job *job,
