@@ -46,6 +46,7 @@ BEGIN
 
     summary := format('%s: %s read, %s inserted, %s updated, %s deleted', CASE
         WHEN job.as_of IS NOT NULL THEN format('as of %s', job.as_of AT TIME ZONE 'UTC') WHEN job.ranges = '{}' THEN 'no new rows'
-        ELSE format('[%s, %s)', scd2_engine.instant_text(lower(job.ranges), job.time_type), scd2_engine.instant_text(upper(job.ranges), job.time_type)) END,
+        ELSE format('[%s, %s)', scd2_engine.instant_text(lower(job.ranges), job.time_type), scd2_engine.instant_text(
+            CASE job.time_type WHEN 'date'::regtype THEN date_trunc('day', upper(job.ranges) + interval '23:59:59.999999') ELSE upper(job.ranges) END, job.time_type)) END,
         job.rows_read, result.inserted, result.updated, result.deleted);
 END $$;
