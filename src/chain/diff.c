@@ -84,9 +84,10 @@ is_same_version(const ColumnMap *map, const Version *version, Row *stored)
  * pairs.
  */
 static void
-reuse_rows(const ColumnMap *map, Version *version, const Version *end, Row *row,
-		   const Row *rows_end)
+reuse_rows(const ColumnMap *map, Version *first, const Version *end, Row *row, const Row *rows_end)
 {
+	Version *version = first;
+
 	while (version < end && row < rows_end)
 	{
 		CHECK_FOR_INTERRUPTS();

@@ -67,6 +67,9 @@ find_value(const Carrier *carrier, Version *last, int column)
 	Version *first = first_to_look_at(carrier, last, column);
 	Supply supply = carry_find(carrier, first, last, column, INSTANT_MAX);
 	bool is_lost = supply.event == NULL && may_have_lost_supply(carrier, first, last, column);
+	bool is_as_stored =
+		stored != NULL &&
+		(supply.event ? same_value(carrier->map, supply.row, stored, column) : !is_lost);
 	Instant since = supply.event ? supply.event->bucket.end : carry_start(carrier, first);
 
 	/* The versions may go back further than the stored rows at hand. */
@@ -76,10 +79,7 @@ find_value(const Carrier *carrier, Version *last, int column)
 
 	if (carry_has_applied(carrier, since, INSTANT_MAX))
 		since = INSTANT_MAX;
-	else if (stored != NULL &&
-			 (supply.event ? same_value(carrier->map, supply.row, stored, column) : !is_lost))
-		return stored;
-	else if (!carry_require(carrier, since, INSTANT_MAX))
+	else if (is_as_stored || !carry_require(carrier, since, INSTANT_MAX))
 		return stored;
 	else
 		supply = carry_find(carrier, first, last, column, since);

@@ -52,6 +52,7 @@ same_value(const ColumnMap *map, Row *a, Row *b, int column)
 Row *
 with_value(const ColumnMap *map, Row *row, Row **own, Row *other, int column)
 {
+	Assert(row != NULL);
 	if (row == other || (row != *own && same_value(map, row, other, column)))
 		return row;
 	if (other != NULL)
