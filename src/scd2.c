@@ -9,7 +9,7 @@
 
 PG_MODULE_MAGIC;
 
-PGDLLEXPORT void _PG_init(void);
+PGDLLEXPORT void _PG_init(void); /* NOLINT: the server looks for this name */
 
 /* Called when the library is loaded. */
 void

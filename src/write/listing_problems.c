@@ -84,7 +84,8 @@ show_change(void *arg, ChangeKind kind, const Version *version, Row *stored)
 					   stored ? packed_start(stored->packed) : version->start};
 
 	/* A wrong flag has been listed without the source. */
-	if ((kind == CHANGE_SHRINK || kind == CHANGE_GROW) && version->until == stored->packed->until)
+	if (stored != NULL && (kind == CHANGE_SHRINK || kind == CHANGE_GROW) &&
+		version->until == stored->packed->until)
 		return;
 	if (kind == CHANGE_INSERT)
 	{
