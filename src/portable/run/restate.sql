@@ -6,7 +6,7 @@ DECLARE
     keys   bigint;
     total  bigint;
 BEGIN
-    SELECT scd2_engine.span('-infinity', 'infinity'), '-infinity', '-infinity', job.clock, false, false, true, 0, '{}'
+    SELECT scd2_engine.span('-infinity', 'infinity'), timestamp '-infinity', timestamp '-infinity', job.clock, false, false, true, 0::bigint, '{}'::int[]
     INTO job.ranges, job.newest, job.horizon, job.as_of, job.is_empty, job.prune, job.force, job.rows_read, job.null_patterns;
     job.vars := job.vars || '{"restates": true, "key_filter": "true", "source_filter": "false", "skips_duplicates": true, "deletes_missing": false, "has_parts": false}';
     EXECUTE 'CREATE TEMP TABLE scd2_changes AS ' || scd2_engine.statement(scd2_engine.plan_guards(job), false)
