@@ -18,7 +18,8 @@ typedef struct RemoteTables
 {
 	bool (*is_remote)(Oid relid);
 
-	/* These surround each query that reads one, so that it can take this session's settings along.
+	/*
+	 * These surround each query that reads one, so that it can take this session's settings along.
 	 */
 	void (*begin_query)(void);
 	void (*end_query)(void);

@@ -3,7 +3,7 @@
  *	  The extension's own tables: scd2.targets and scd2.runs.
  *
  * Everyone may read them, and only this folder writes them, as their owner. Its statements are
- *fixed text with parameters of built-in types, so nothing of a user's runs with those rights.
+ * fixed text with parameters of built-in types, so nothing of a user's runs with those rights.
  */
 #include "postgres.h"
 

@@ -3,11 +3,11 @@
  *	  Finds the values of update_cols and overwrite_cols among a key's events.
  *
  * Such a value comes from the last event that supplies it, and most of those have folded. The
- *events that a run applies are mostly enough to tell. Where they are not, the rule names the time
- *in which it must see all events, and the engine reads that.
+ * events that a run applies are mostly enough to tell. Where they are not, the rule names the time
+ * in which it must see all events, and the engine reads that.
  *
  * A rule looks at events outside the merged ranges only in the time that it named itself, however
- *much was read for other keys. So a key's result depends on no other key.
+ * much was read for other keys. So a key's result depends on no other key.
  */
 #include "postgres.h"
 
@@ -130,7 +130,8 @@ carry_require(const Carrier *carrier, Instant start, Instant end)
 	return false;
 }
 
-/* Whether a version has its stored row, and still holds the same events that earlier runs merged.
+/*
+ * Whether a version has its stored row, and still holds the same events that earlier runs merged.
  */
 bool
 carry_is_intact(const Carrier *carrier, const Version *version)

@@ -16,7 +16,7 @@
  *
  * After the 3rd the old state is A and the new one B, so an event that folded against A may count
  * against B. Wherever the two states differ outside the merged ranges, the source's events there
- *are therefore applied too, until the states agree again:
+ * are therefore applied too, until the states agree again:
  *
  * 	right		A[1, 3) B[3, 5) A[5, open)
  *
@@ -278,7 +278,8 @@ erases_version(const Walk *walk, const Event *event, Row *stored)
 	return compare_by_order_by(map, event->row, stored) <= 0;
 }
 
-/* The row of an event, with its partial columns filled. "last" is the bucket's last stored event.
+/*
+ * The row of an event, with its partial columns filled. "last" is the bucket's last stored event.
  */
 static Row *
 filled_row(const Walk *walk, Event *event, const StoredEvent *last)
@@ -362,7 +363,8 @@ chain_build(const ChainRules *rules, EventArray source, RowArray stored, Chain *
 
 	chain_refuse_unusable(map, stored);
 	stored = without_empty_rows(stored);
-	*chain = (Chain){.versions = palloc_rows(source.count + stored.count, sizeof(Version)),
+	*chain = (Chain){.map = map,
+					 .versions = palloc_rows(source.count + stored.count, sizeof(Version)),
 					 .stored = stored};
 	end = next + list_stored_events(stored, next);
 

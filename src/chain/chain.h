@@ -90,12 +90,12 @@ typedef struct Version
 
 typedef struct Chain
 {
+	const ColumnMap *map;
 	Version *versions;
 	int count;
 	RowArray stored;
 	bool is_whole; /* those are all the stored rows of the key */
 	bool has_source_rows;
-	MemoryContext scratch; /* for one call of a ChangeCallback */
 
 	bool needs_more;  /* the result depends on source rows that were not read */
 	TimeRange needed; /* where, if that is known; otherwise it is somewhere after the ranges */

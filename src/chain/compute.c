@@ -6,7 +6,6 @@
 
 #include "base/ranges.h"
 #include "chain/carry.h"
-#include "fmgr.h"
 
 /* Counts on from the first of the stored rows, which is the key's oldest or is not changed. */
 void

@@ -170,11 +170,11 @@ static void
 visit(const Chain *chain, ChangeCallback callback, void *arg, ChangeKind kind,
 	  const Version *version, Row *stored)
 {
-	MemoryContext previous = MemoryContextSwitchTo(chain->scratch);
+	MemoryContext previous = MemoryContextSwitchTo(chain->map->version_scratch);
 
 	callback(arg, kind, version, stored);
 	MemoryContextSwitchTo(previous);
-	MemoryContextReset(chain->scratch);
+	MemoryContextReset(chain->map->version_scratch);
 
 	/* It may have unpacked these. */
 	if (stored != NULL)

@@ -11,7 +11,6 @@
 #include "base/ranges.h"
 #include "chain/chain.h"
 #include "definition/row_expression.h"
-#include "fmgr.h"
 
 /* INSTANT_MAX for NULL. */
 static Instant

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "chain/chain.h"
-#include "fmgr.h"
 
 /*
  * The row of an event's bucket that has the last word on a column. It returns false if all of them

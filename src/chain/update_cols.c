@@ -6,7 +6,6 @@
 
 #include "base/ranges.h"
 #include "chain/carry.h"
-#include "fmgr.h"
 
 /* The row that a version's stored row followed without a gap, or NULL. */
 static Row *

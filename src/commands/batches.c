@@ -195,7 +195,8 @@ missing_ranges(const Run *run, TimeRange range)
 		TimeRange local = {calendar_from_utc(calendar, hole->start),
 						   calendar_from_utc(calendar, hole->end)};
 
-		/* Coverage ends at the newest row, so the rest of that row's bucket is no hole by itself.
+		/*
+		 * Coverage ends at the newest row, so the rest of that row's bucket is no hole by itself.
 		 */
 		if (hole->end == calendar_to_utc(calendar, range.end) && covered->count > 0 &&
 			hole->start == ranges_hull(covered).end &&

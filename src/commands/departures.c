@@ -36,7 +36,8 @@ values_sql(const ColumnMap *map, const char *old_name, const char *new_name, con
 		aliases, sides->data, aliases, aliases);
 }
 
-/* Whether a new column of the source holds what an old one does in the target, for most live keys.
+/*
+ * Whether a new column of the source holds what an old one does in the target, for most live keys.
  */
 static bool
 holds_the_same(const ColumnMap *map, const char *old_name, const char *new_name)

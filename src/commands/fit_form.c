@@ -247,8 +247,10 @@ rewrite_closed_ends(const ColumnMap *map, const Definition *before)
 		psprintf("NOT %s", stored_form_open_sql(form, NULL)));
 }
 
-/* is_current follows from valid_to. A value of is_deleted that only the old form knows is
- * translated. */
+/*
+ * is_current follows from valid_to. A value of is_deleted that only the old form knows is
+ * translated.
+ */
 static void
 rewrite_flag(const ColumnMap *map, const Definition *before, MetaColumn meta)
 {

@@ -3,7 +3,7 @@
  *	  What must be committed before a run on a backend that writes outside this transaction.
  *
  * Such a backend has to see the columns that the run adds, and cannot add them while this
- *transaction holds a lock on the target.
+ * transaction holds a lock on the target.
  */
 #include "postgres.h"
 

@@ -14,7 +14,6 @@
 #include "read/chain_index.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "write/target_table.h"
 
@@ -68,7 +67,8 @@ require_exact_duplicates(const ColumnMap *map, Row *a, Row *b, Instant next)
 				errhint("Delete the wrong one, and call scd2.repair again."));
 }
 
-/* The versions that a key's rows stand for. It goes from the newest back, to know each next start.
+/*
+ * The versions that a key's rows stand for. It goes from the newest back, to know each next start.
  */
 static Chain
 mended_chain(const ColumnMap *map, RowArray stored)
@@ -100,7 +100,7 @@ mended_chain(const ColumnMap *map, RowArray stored)
 							 .is_marker = packed->kind == ROW_MARKER,
 							 .start = packed->at};
 	}
-	return (Chain){first, (int) (end - first), stored, .is_whole = true};
+	return (Chain){map, first, (int) (end - first), stored, .is_whole = true};
 }
 
 static void
@@ -111,11 +111,8 @@ repair_key(void *arg, RowArray stored)
 
 	if (writer->map->number_column >= 0)
 		chain_number(writer->map, &chain);
-	if (!chain_compare(writer->map, &chain))
-		return;
-	chain.scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "scd2 version", ALLOCSET_SMALL_SIZES);
-	writer_put_chain(writer, &chain);
+	if (chain_compare(writer->map, &chain))
+		writer_put_chain(writer, &chain);
 }
 
 /* Mends what needs no guess, and warns of the rest. */

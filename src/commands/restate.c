@@ -12,7 +12,6 @@
 #include "commands/run.h"
 #include "engine/inspect.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
 typedef struct Restating
 {
@@ -36,15 +35,14 @@ restate_key(void *arg, RowArray stored)
 					   (StoredRows){first_start_restore(map, stored), true}, &chain))
 		return;
 	restating->keys++;
-	if (restating->writer == NULL)
-		return;
-	chain.scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "scd2 version", ALLOCSET_SMALL_SIZES);
-	writer_put_chain(restating->writer, &chain);
+	if (restating->writer != NULL)
+		writer_put_chain(restating->writer, &chain);
 }
 
-/* With force, rewrites the rows that the options would have stored otherwise. Else it warns of
- * them. */
+/*
+ * With force, rewrites the rows that the options would have stored otherwise. Else it warns of
+ * them.
+ */
 void
 restate_rows(const Defining *defining)
 {
@@ -57,9 +55,14 @@ restate_rows(const Defining *defining)
 		entry->def->option[OPTION_FIRST_VALID_FROM] == NULL)
 		return;
 	map = column_map_for_run(entry->def, defining->source, entry->target, entry->state.columns);
-	restating.rules =
-		(ChainRules){map,  none, none,		  none,
-					 none, none, INSTANT_MIN, settled_until(map, entry->state.expired_before)};
+	restating.rules = (ChainRules){.map = map,
+								   .merged = none,
+								   .pruned = none,
+								   .dumped = none,
+								   .revoked = none,
+								   .read = none,
+								   .horizon = INSTANT_MIN,
+								   .settled = settled_until(map, entry->state.expired_before)};
 
 	/* Rows on other servers wait for a run. */
 	if (defining->force && !relation_is_remote(entry->target))

@@ -74,7 +74,8 @@ read_image(const Undo *undo, Jsonb *image, RowValues row)
 	return attnums;
 }
 
-/* Whether the row in the builder is as the run left it. Text decides, since not all types have =.
+/*
+ * Whether the row in the builder is as the run left it. Text decides, since not all types have =.
  */
 static bool
 is_unchanged(const Undo *undo, List *attnums)

@@ -183,7 +183,8 @@ vet_scope(const Source *source)
 					  psprintf("Choose among %s, or add it to key.", name_list_text(source->key)));
 }
 
-/* Whether most periods of the source's first part end the day before the next, and none on its day.
+/*
+ * Whether most periods of the source's first part end the day before the next, and none on its day.
  */
 static bool
 ends_look_inclusive(const Source *source)

@@ -43,6 +43,8 @@ begin_map(const Definition *def, const Source *source, Oid relid)
 	map->relative_column = -1;
 	map->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 comparison", ALLOCSET_DEFAULT_SIZES);
+	map->version_scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "scd2 version", ALLOCSET_DEFAULT_SIZES);
 	return map;
 }
 

@@ -8,6 +8,7 @@
 #include "access/tupdesc.h"
 #include "definition/source.h"
 #include "definition/stored_form.h"
+#include "fmgr.h"
 #include "utils/relcache.h"
 #include "utils/sortsupport.h"
 
@@ -101,7 +102,8 @@ typedef struct ColumnMap
 	struct RowExpression *own_instant; /* of a stored row; NULL if the target does not hold it */
 	bool stores_first_start;		   /* the target has the columns of first_valid_from */
 
-	MemoryContext scratch; /* for one comparison of values */
+	MemoryContext scratch;		   /* for one comparison of values */
+	MemoryContext version_scratch; /* for one version on its way to a sink */
 } ColumnMap;
 
 /* column_map.c */

@@ -121,7 +121,8 @@ column_map_add_period_end(ColumnMap *map)
 		map->source->valid_until->sql;
 }
 
-/* Adds first_valid_from, if the definition has one. It is evaluated only for a key's first version.
+/*
+ * Adds first_valid_from, if the definition has one. It is evaluated only for a key's first version.
  */
 void
 column_map_add_first_start(ColumnMap *map)

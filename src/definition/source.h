@@ -30,8 +30,7 @@ typedef struct Source
 	List *relations; /* the OIDs of all that it reads, through views too */
 	List *names;	 /* of its columns, that of META_SOURCE included */
 	ColumnType *types;
-	List *stored_names; /* the same, less the bounds of a period, which valid_from and valid_to hold
-						 */
+	List *stored_names; /* the same, less the bounds of a period */
 
 	List *key;		/* names */
 	List *order_by; /* OrderColumns */

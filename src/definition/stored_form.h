@@ -3,7 +3,7 @@
  *	  How a target stores versions: its bookkeeping columns, and what their values mean.
  *
  * The chain rules see events and half-open periods, with INSTANT_MAX as the end of an open one.
- *This module turns stored values into those and back, and says the same in SQL.
+ * This module turns stored values into those and back, and says the same in SQL.
  */
 #ifndef SCD2_STORED_FORM_H
 #define SCD2_STORED_FORM_H

@@ -154,7 +154,8 @@ qualified_sql(const char *sql, Oid target, const char *alias)
 	return text;
 }
 
-/* The instant of a row's event, which is later than valid_from where first_valid_from moved that.
+/*
+ * The instant of a row's event, which is later than valid_from where first_valid_from moved that.
  */
 char *
 stored_form_event_sql(const StoredForm *form, Oid target, const char *alias)

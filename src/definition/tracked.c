@@ -9,7 +9,6 @@
 #include "base/names.h"
 #include "definition/fragment.h"
 #include "definition/tracked.h"
-#include "fmgr.h"
 
 /* The names in an option that is a list of columns, or NIL. A "*" stays as it is. */
 List *

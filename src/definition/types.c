@@ -97,7 +97,8 @@ is_text_type(Oid type)
 	return type == TEXTOID || type == VARCHAROID;
 }
 
-/* Whether storing a value of the inner type as the outer one, if it fits, keeps it and its order.
+/*
+ * Whether storing a value of the inner type as the outer one, if it fits, keeps it and its order.
  */
 bool
 type_compares_alike(ColumnType outer, ColumnType inner)
@@ -117,7 +118,8 @@ is_integer_type(Oid type)
 	return integer_digits(type) > 0;
 }
 
-/* The base type of a type, or of its elements, if that is a string, bytes or JSON. Else InvalidOid.
+/*
+ * The base type of a type, or of its elements, if that is a string, bytes or JSON. Else InvalidOid.
  */
 Oid
 type_for_words(Oid type, bool *is_array)

@@ -4,8 +4,8 @@
  *
  * Most jobs take one pass. A key whose chain depends on source rows outside the range (see chain.c
  * and carry.c) is deferred, and done again from the start in a pass that reads more. Where the
- *chain cannot say how far, the reach grows geometrically, so the cost follows the distance to the
- *key's next event, not the source's size.
+ * chain cannot say how far, the reach grows geometrically, so the cost follows the distance to the
+ * key's next event, not the source's size.
  */
 #include "postgres.h"
 
@@ -25,8 +25,7 @@ typedef struct Engine
 	Pass pass;
 	const Strategy *strategy;
 	const ChainSink *sink;
-	Share *share; /* or NULL */
-	MemoryContext version_context;
+	Share *share;		/* or NULL */
 	TimeRange needed;	/* what the keys for the next pass have asked to be read */
 	DeferredKeys *keys; /* that this pass is about; NULL in the first */
 } Engine;
@@ -52,7 +51,6 @@ deliver(Engine *engine, const KeyGroup *group, Chain *chain)
 	if (engine->sink == NULL)
 		return;
 	chain->has_source_rows = has_rows_in_ranges(engine, group);
-	chain->scratch = engine->version_context;
 	engine->sink->put(engine->sink->arg, chain);
 }
 
@@ -220,8 +218,6 @@ engine_run_share(const Job *job, Share *share, const ChainSink *sink, Outcome *o
 							   .horizon = job->horizon,
 							   .settled = job->settled};
 	pass->stored = stored_lookup_open(job, prunes || deletes_missing_keys(map->def));
-	engine.version_context =
-		AllocSetContextCreate(pass->context, "scd2 version", ALLOCSET_DEFAULT_SIZES);
 	if (engine.strategy->begin != NULL)
 		engine.strategy->begin(pass);
 
@@ -241,5 +237,4 @@ engine_run_share(const Job *job, Share *share, const ChainSink *sink, Outcome *o
 
 	deferred_keys_destroy(engine.keys);
 	stored_lookup_close(&pass->stored);
-	MemoryContextDelete(engine.version_context);
 }

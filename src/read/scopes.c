@@ -182,8 +182,10 @@ scopes_find(const Scopes *scopes, const PackedKey *key)
 	return NULL;
 }
 
-/* The number of the target's live keys, or with a delete_scope of those in a scope that the source
- * has. */
+/*
+ * The number of the target's live keys, or with a delete_scope of those in a scope that the source
+ * has.
+ */
 int64
 count_live_keys(const ColumnMap *map)
 {

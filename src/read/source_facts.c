@@ -106,7 +106,8 @@ read_day(void *arg, TupleTableSlot *slot)
 	BucketReader *reader = arg;
 	Calendar *calendar = reader->map->calendar;
 
-	/* Rows without a proper time go into the earliest or the latest range, whose scan refuses them.
+	/*
+	 * Rows without a proper time go into the earliest or the latest range, whose scan refuses them.
 	 */
 	Instant first =
 		slot->tts_isnull[0] ? INSTANT_MIN : instant_from_datum(calendar->type, slot->tts_values[0]);

@@ -77,7 +77,7 @@ stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred, Grou
 	lookup->scan_was_short |= has_index && lookup->of_the_present;
 }
 
-/* Whether the scan has brought all that a probe could. */
+/* Whether the scan has brought all that a probe could. Without an index, there are no probes. */
 static bool
 group_is_whole(const StoredLookup *lookup)
 {
@@ -85,8 +85,10 @@ group_is_whole(const StoredLookup *lookup)
 		   (!lookup->probes && !lookup->scan_was_short && lookup->window.start == INSTANT_MIN);
 }
 
-/* Whether the first of some rows reaches into a window from before it, so that no event precedes
- * it. */
+/*
+ * Whether the first of some rows reaches into a window from before it, so that no event precedes
+ * it.
+ */
 static bool
 is_anchored(RowArray rows, TimeRange window)
 {

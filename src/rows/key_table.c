@@ -392,7 +392,8 @@ add_batch(KeyTable *table, const Record *record, const Record *end, Calendar *bu
 	return record;
 }
 
-/* Adds a run of records, and returns their number. Source rows compete in the calendar's buckets.
+/*
+ * Adds a run of records, and returns their number. Source rows compete in the calendar's buckets.
  */
 int64
 key_table_add(KeyTable *table, const char *records, size_t size, Calendar *buckets)

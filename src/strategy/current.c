@@ -138,8 +138,10 @@ one_event(Instant at, Row *row, bool only_carries)
 	return (EventArray){event, 1};
 }
 
-/* The event of a key with EFFECT_EVENT. It must follow "history", or else prunes what is in its
- * way. */
+/*
+ * The event of a key with EFFECT_EVENT. It must follow "history", or else prunes what is in its
+ * way.
+ */
 static EventArray
 time_event(const Pass *pass, const Event *winner, RowArray history, RangeSet *pruned)
 {

@@ -33,8 +33,10 @@ speaks_for_key(const DumpState *state, const Dump *dump)
 	return dump->is_complete && is_in_scope(state, dump);
 }
 
-/* Adds the positions of the dumps in some time, and of those up to the next that speaks for the
- * key. */
+/*
+ * Adds the positions of the dumps in some time, and of those up to the next that speaks for the
+ * key.
+ */
 static void
 add_positions(const DumpState *state, Instant start, Instant end, RangeSet *positions)
 {
@@ -133,8 +135,10 @@ begin_counts(DumpArray dumps, Outcome *outcome)
 	outcome->ndump_counts = dumps.count;
 }
 
-/* Counts a final chain for max_delete_fraction: at each dump that it was alive before, or deleted
- * by. */
+/*
+ * Counts a final chain for max_delete_fraction: at each dump that it was alive before, or deleted
+ * by.
+ */
 static void
 count_chain(const Pass *pass, EventArray events, const Chain *chain)
 {

@@ -10,7 +10,6 @@
 
 #include "base/json.h"
 #include "base/ranges.h"
-#include "fmgr.h"
 #include "read/source_facts.h"
 #include "read/source_filter.h"
 #include "strategy/strategy.h"

@@ -42,8 +42,10 @@ refuse_option(const Definition *def, Option option)
 				last));
 }
 
-/* Finds a definition's strategy, completes it, and refuses options that the strategy has no use
- * for. */
+/*
+ * Finds a definition's strategy, completes it, and refuses options that the strategy has no use
+ * for.
+ */
 void
 definition_resolve(Definition *def)
 {

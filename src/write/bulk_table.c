@@ -67,7 +67,8 @@ store_row(BulkTable *table, RowValues row)
 	return ExecStoreVirtualTuple(slot);
 }
 
-/* No plan says which columns an update sets, so all generated ones are computed, as for an INSERT.
+/*
+ * No plan says which columns an update sets, so all generated ones are computed, as for an INSERT.
  */
 static void
 complete_row(BulkTable *table, TupleTableSlot *slot)

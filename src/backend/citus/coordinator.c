@@ -3,7 +3,8 @@
  *	  The parts of a run that differ for a distributed target.
  *
  * The run is planned as on one server, since Citus answers the queries about the source. The shards
- *then commit separately, so whatever can refuse the whole run must do so before any of them writes.
+ * then commit separately, so whatever can refuse the whole run must do so before any of them
+ * writes.
  */
 #include "postgres.h"
 

@@ -259,14 +259,15 @@ find_row(Decoder *in, const Chain *chain, const Row *number)
 
 /* The chain points into the bytes, and has only what a sink needs. Returns its key. */
 static const PackedKey *
-decode_chain(char *bytes, Chain *chain)
+decode_chain(const ColumnMap *map, char *bytes, Chain *chain)
 {
 	Decoder in = {bytes};
 	const Chain *head = decode(&in, sizeof(Chain));
 	int nstored = head->stored.count;
 	MovedRow *places = palloc_rows(nstored, sizeof(MovedRow));
 
-	*chain = (Chain){.versions = palloc_rows(head->count, sizeof(Version)),
+	*chain = (Chain){.map = map,
+					 .versions = palloc_rows(head->count, sizeof(Version)),
 					 .count = head->count,
 					 .stored = {palloc_rows(nstored, sizeof(Row)), nstored, nstored},
 					 .is_whole = head->is_whole,
@@ -323,8 +324,8 @@ advance(Merge *merge, Input *input)
 		{
 			case ITEM_CHAIN:
 				previous = MemoryContextSwitchTo(input->context);
-				unpack_key(merge->job->map, decode_chain(bytes, &input->chain), input->key,
-						   input->key_nulls);
+				unpack_key(merge->job->map, decode_chain(merge->job->map, bytes, &input->chain),
+						   input->key, input->key_nulls);
 				MemoryContextSwitchTo(previous);
 				return true;
 			case ITEM_DEFERRED_KEY:
@@ -364,8 +365,6 @@ chain_files_merge(SharedFileSet *files, int members, const Job *job, const Chain
 {
 	Merge merge = {job, outcome, deferred, key_order_create(job->map)};
 	binaryheap *heap = binaryheap_allocate(members, compare_inputs, &merge);
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "scd2 version", ALLOCSET_DEFAULT_SIZES);
 	int64 count = 0;
 
 	progress_phase("chaining");
@@ -387,7 +386,6 @@ chain_files_merge(SharedFileSet *files, int members, const Job *job, const Chain
 		Input *input = (Input *) DatumGetPointer(binaryheap_first(heap));
 		MemoryContext previous = MemoryContextSwitchTo(input->context);
 
-		input->chain.scratch = scratch;
 		sink->put(sink->arg, &input->chain);
 		MemoryContextSwitchTo(previous);
 		progress_count(++count);
@@ -396,5 +394,4 @@ chain_files_merge(SharedFileSet *files, int members, const Job *job, const Chain
 		else
 			binaryheap_remove_first(heap);
 	}
-	MemoryContextDelete(scratch);
 }

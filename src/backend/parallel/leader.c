@@ -22,7 +22,8 @@ publish(ParallelContext *context, uint64 key, const void *data, size_t size)
 	return copy;
 }
 
-/* Sets up shared memory and starts the workers. Returns the number of members: 0 without workers.
+/*
+ * Sets up shared memory and starts the workers. Returns the number of members: 0 without workers.
  */
 static int
 launch(ParallelContext *context, const Job *job, Scans *scans, const Brief *draft)
