@@ -215,6 +215,24 @@ query_exists(const char *sql)
 	return receiver.has_rows;
 }
 
+/*
+ * Whether a query with ORDER BY has a row that an index leads straight to. False says nothing: the
+ * query is not run at all if it would have to sort.
+ */
+bool
+query_exists_by_index(const char *sql)
+{
+	char *first = psprintf("%s LIMIT 1", sql);
+	Query *query = linitial_node(Query, pg_rewrite_query(query_analyze(first)));
+	PlannedStmt *plan = pg_plan_query(query, first, 0, NULL);
+	const Plan *rows = IsA(plan->planTree, Limit) ? plan->planTree->lefttree : NULL;
+	Receiver receiver = {0};
+
+	if (rows != NULL && rows->startup_cost < rows->total_cost / 2)
+		execute_plan(plan, first, &receiver);
+	return receiver.has_rows;
+}
+
 static void
 keep_string(void *arg, TupleTableSlot *slot)
 {

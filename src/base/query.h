@@ -34,6 +34,7 @@ extern void query_run(QueryDesc *query, RowCallback callback, void *arg);
 extern void query_each(const char *sql, RowCallback callback, void *arg);
 extern bool query_value(const char *sql, Datum *value);
 extern bool query_exists(const char *sql);
+extern bool query_exists_by_index(const char *sql);
 extern List *query_strings(const char *sql);
 extern void query_command(const char *sql);
 extern void query_command_for(const char *purpose, const char *sql);

@@ -35,20 +35,6 @@ local_range(const ColumnMap *map, TimestampTz start, TimestampTz end)
 					 calendar_from_utc(map->calendar, end));
 }
 
-/* Stops at the first row, where a min() without an index would read them all. */
-static bool
-has_rows(const ColumnMap *map, TimestampTz start, TimestampTz end)
-{
-	RangeSet *range = local_range(map, start, end);
-
-	for (int part = 0; part < map->source->nparts && range->count > 0; part++)
-	{
-		if (source_has_rows(map, part, time_condition(map, range)))
-			return true;
-	}
-	return false;
-}
-
 /* The source's oldest row in a range, or INSTANT_MAX. All in UTC. */
 static TimestampTz
 oldest_row(const ColumnMap *map, TimestampTz start, TimestampTz end)
@@ -103,7 +89,8 @@ coverage_advance(State *state, const Job *job, const Outcome *outcome, bool is_c
 	/* The source is known to have a row just before the limit, or later. */
 	if (state->covered->count > 0)
 		limit = Max(limit, ranges_hull(state->covered).end);
-	if (!is_catch_up && limit < end && has_rows(job->map, end, job->clock))
+	if (!is_catch_up && limit < end &&
+		source_has_rows_in(job->map, local_range(job->map, end, job->clock)))
 		limit = end;
 
 	/* A catch-up reads all that is new, so the time between its ranges has nothing to merge. */

@@ -82,6 +82,18 @@ bool
 marks_would_skip_rows(const ColumnMap *map, int part, TimestampTz from, TimestampTz to,
 					  const RangeSet *unread)
 {
+	/* Runs on explicit ranges leave the mark behind, and more such rows with every run. */
+	if (map->source->loaded_at == NULL && unread->count == 1)
+	{
+		char *where =
+			psprintf("%s AND %s", time_condition(map, unread), loaded_condition(map, "<=", to));
+
+		if (from != INSTANT_MIN)
+			where = psprintf("%s AND %s", where,
+							 loaded_condition(map, ">=", mark_reach(map->def, from)));
+		if (source_index_has_rows(map, part, where))
+			return true;
+	}
 	return source_has_rows(map, part,
 						   psprintf("%s AND (%s) IS NOT FALSE", new_rows_sql(map, from, unread),
 									loaded_condition(map, "<=", to)));

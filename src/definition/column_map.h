@@ -17,7 +17,7 @@ typedef enum ColumnKind
 	COLUMN_SOURCE,	 /* read from the source and stored */
 	COLUMN_DEPARTED, /* stored, but no longer in the source */
 	COLUMN_HELPER,	 /* read to order or time events, and not stored */
-	COLUMN_META		 /* a bookkeeping column that the chain rules need; NULL in source rows */
+	COLUMN_META		 /* a bookkeeping column that the engine needs, and writes by itself */
 } ColumnKind;
 
 /* How a column that is not tracked follows the source. */

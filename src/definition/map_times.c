@@ -113,12 +113,18 @@ column_map_add_period_end(ColumnMap *map)
 {
 	const MetaAttribute *valid_to = &map->form.meta[META_VALID_TO];
 	ColumnType type = {valid_to->type, valid_to->typmod, InvalidOid};
+	Column *column;
 
 	if (map->source->valid_until == NULL)
 		return;
 	map->until_column = map->ncolumns;
-	column_map_add(map, "(valid_until)", COLUMN_HELPER, type)->source_sql =
-		map->source->valid_until->sql;
+	column = column_map_add(map, "(valid_until)", COLUMN_META, type);
+	column->source_sql = map->source->valid_until->sql;
+
+	/* No rule reads it in a stored row. It is there so that an unchanged period has the same bytes.
+	 */
+	column->attnum = valid_to->attnum;
+	column->stored_sql = stored_form_column_sql(&map->form, META_VALID_TO, NULL);
 }
 
 /*

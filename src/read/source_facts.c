@@ -35,6 +35,36 @@ source_has_rows(const ColumnMap *map, int part, const char *where)
 								 relation_is_remote(source->relid) ? " LIMIT 1" : ""));
 }
 
+/*
+ * A shortcut before source_has_rows(), for a condition that is one range of updated_at. If many
+ * rows meet that, the planner would collect them all, or scan from the table's start. False says
+ * nothing.
+ */
+bool
+source_index_has_rows(const ColumnMap *map, int part, const char *where)
+{
+	const SourcePart *source = &map->source->parts[part];
+
+	return map->source->updated_at != NULL && !relation_is_remote(source->relid) &&
+		   query_exists_by_index(psprintf("SELECT %s FROM %s WHERE %s ORDER BY 1",
+										  map->source->updated_at->sql, source->from, where));
+}
+
+/* Whether any part has a row in some ranges. A min() without an index would read them all. */
+bool
+source_has_rows_in(const ColumnMap *map, const RangeSet *ranges)
+{
+	const char *where = time_condition(map, ranges);
+
+	for (int part = 0; part < map->source->nparts && ranges->count > 0; part++)
+	{
+		if ((ranges->count == 1 && source_index_has_rows(map, part, where)) ||
+			source_has_rows(map, part, where))
+			return true;
+	}
+	return false;
+}
+
 /* The min or max of an expression, cast to a type. */
 static Instant
 aggregate(const ColumnMap *map, int part, const char *function, const Expression *value,
@@ -206,8 +236,7 @@ source_find_extent(const ColumnMap *map, const RangeSet *ranges)
 
 		if (oldest != INSTANT_MAX)
 			extent.starts = Max(extent.starts, oldest);
-		extent.has_rows =
-			extent.has_rows || source_has_rows(map, part, time_condition(map, ranges));
 	}
+	extent.has_rows = source_has_rows_in(map, ranges);
 	return extent;
 }

@@ -372,6 +372,12 @@ add_batch(KeyTable *table, const Record *record, const Record *end, Calendar *bu
 		if (guesses[i] != NULL && guesses[i]->newest != NULL)
 			prefetch_bytes(guesses[i]->newest, sizeof(PackedRow) + record_first_size(records[i]));
 	}
+	/* In dumps, the newest row mostly shares the data of a far older one. */
+	for (int i = 0; i < count && table->map->relative_column >= 0; i++)
+	{
+		if (guesses[i] != NULL && guesses[i]->newest != NULL)
+			prefetch_bytes(guesses[i]->newest->data, guesses[i]->newest->size);
+	}
 
 	for (int i = 0; i < count; i++)
 	{
@@ -382,7 +388,7 @@ add_batch(KeyTable *table, const Record *record, const Record *end, Calendar *bu
 
 		while (entry != NULL && record_next_row(&reader, &row))
 		{
-			if (!packed_is_stored(&row))
+			if (!packed_is_stored(&row) && !table->map->keeps_losers)
 				row.bucket = bucket_of(buckets, row.at).start;
 			add_any_row(table, entry, &row);
 		}
