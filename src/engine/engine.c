@@ -118,6 +118,9 @@ run_pass(Engine *engine)
 		if (pass->is_first ? group.source.count == 0 && !pass->stored.of_all_keys
 						   : !group.is_deferred)
 			continue;
+		if ((rows_done + group.source.count) / 4096 != rows_done / 4096)
+			progress_report(rows_done);
+		rows_done += group.source.count;
 		if (engine->strategy->build_chain(pass, &group, &chain))
 		{
 			if (!chain.needs_more)
@@ -127,9 +130,6 @@ run_pass(Engine *engine)
 			else
 				deferred_keys_add(deferred, group.key, chain.needed);
 		}
-		if ((rows_done + group.source.count) / 4096 != rows_done / 4096)
-			progress_report(rows_done);
-		rows_done += group.source.count;
 	}
 	MemoryContextSwitchTo(pass->context);
 	MemoryContextDelete(key_context);

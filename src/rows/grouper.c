@@ -372,6 +372,16 @@ take_row(KeyGroup *group, const PackedRow *packed)
 		rows_append(&group->source, group->key, &pair[0]);
 		rows_append(&group->stored, group->key, &pair[1]);
 	}
+	else if (packed_is_repeated(packed))
+	{
+		PackedRow *rows = palloc(packed->repeats * sizeof(PackedRow));
+
+		for (int i = packed->repeats - 1; i >= 0; i--)
+		{
+			rows[i] = repeated_row(packed, i);
+			rows_append(&group->source, group->key, &rows[i]);
+		}
+	}
 	else
 		rows_append(packed_is_stored(packed) ? &group->stored : &group->source, group->key, packed);
 }

@@ -191,7 +191,7 @@ find_entry(KeyTable *table, const char *key, uint32 size, uint32 hash, KeyEntry 
 
 /*
  * A row shares the data of the key's newest source row if they are the same, as they mostly are for
- * the next dump, and for the open version under current state.
+ * the open version.
  */
 static inline PackedRow *
 add_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
@@ -213,6 +213,27 @@ add_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
 	table->rows++;
 	copy->next = entry->rows;
 	return entry->rows = copy;
+}
+
+/* Adds a row that repeats the key's newest in a later bucket, which takes only its instant. */
+static inline void
+add_repeat(KeyTable *table, KeyEntry *entry, const PackedRow *row)
+{
+	PackedRow *newest = entry->newest;
+
+	table->rows++;
+	if (newest->repeats > 0 && newest->repeats < MAX_REPEATS)
+		((RepeatedRow *) newest)->earlier[newest->repeats++ - 1] = newest->at;
+	else
+	{
+		newest->room = 0;
+		newest = memcpy(allocate(table, sizeof(RepeatedRow)), newest, sizeof(PackedRow));
+		newest->repeats = 1;
+		newest->next = entry->rows;
+		entry->rows = entry->newest = newest;
+	}
+	newest->at = row->at;
+	newest->bucket = row->bucket;
 }
 
 /*
@@ -269,6 +290,12 @@ add_source_row(KeyTable *table, KeyEntry *entry, const PackedRow *row)
 
 		place = &slot->leader;
 		leader = found ? slot->leader : NULL;
+	}
+	else if (table->map->relative_column >= 0 && leader != NULL && row->bucket > leader->bucket &&
+			 row->kind == ROW_SOURCE && leader->kind == ROW_SOURCE && same_packed_data(leader, row))
+	{
+		add_repeat(table, entry, row);
+		return;
 	}
 	if (leader == NULL || leader->bucket != row->bucket)
 	{
@@ -472,7 +499,8 @@ key_table_prefetch(KeyEntry *const *entries, int64 position, int64 count)
 
 			prefetch_bytes(row->data, row->size);
 			if (row->next != NULL)
-				prefetch_bytes(rows[left++] = row->next, sizeof(PackedRow));
+				prefetch_bytes(rows[left++] = row->next,
+							   packed_is_repeated(row) ? sizeof(RepeatedRow) : sizeof(PackedRow));
 		}
 		active = left;
 	}

@@ -40,12 +40,19 @@ stored_head(const PackedRow *row)
 }
 
 static inline void
-append_head(StringInfo buffer, const PackedRow *row, bool repeats_data)
+append_row(StringInfo buffer, const PackedRow *row, const char **last_data)
 {
+	bool repeats_data = row->data == *last_data;
+
 	*(RowHead *) extend(buffer, sizeof(RowHead)) =
 		(RowHead){row->at, row->size, row->kind, repeats_data};
 	if (packed_is_stored(row))
 		*(StoredHead *) extend(buffer, sizeof(StoredHead)) = stored_head(row);
+	if (repeats_data)
+		return;
+	memcpy(extend(buffer, row->size), row->data, row->size);
+	align(buffer);
+	*last_data = row->data;
 }
 
 /* Appends a record of one row to a buffer that holds only records. */
@@ -88,22 +95,24 @@ record_of_rows(const PackedKey *key, const PackedRow **rows, StringInfo buffer)
 	do
 	{
 		const PackedRow *row = *rows;
-		PackedRow pair[2];
+		PackedRow parts[2];
 
 		if (row->kind == ROW_UNCHANGED)
 		{
-			split_unchanged(row, &pair[0], &pair[1]);
-			row = &pair[0];
+			split_unchanged(row, &parts[0], &parts[1]);
+			append_row(buffer, &parts[0], &last_data);
+			append_row(buffer, &parts[1], &last_data);
 		}
-		append_head(buffer, row, row->data == last_data);
-		if (row->data != last_data)
+		else if (packed_is_repeated(row))
 		{
-			memcpy(extend(buffer, row->size), row->data, row->size);
-			align(buffer);
+			for (int i = 0; i < row->repeats; i++)
+			{
+				parts[0] = repeated_row(row, i);
+				append_row(buffer, &parts[0], &last_data);
+			}
 		}
-		if (row == &pair[0])
-			append_head(buffer, &pair[1], true);
-		last_data = row->data;
+		else
+			append_row(buffer, row, &last_data);
 		*rows = row->next;
 	} while (*rows != NULL && buffer->len < MAX_RECORD_SIZE);
 	*(Record *) buffer->data = (Record){buffer->len, key->size};

@@ -49,7 +49,11 @@ typedef struct PackedRow
 	uint32 size;
 	ItemPointerData tid;
 	uint8 kind;
-	uint8 flags; /* of a stored one */
+	union
+	{
+		uint8 flags;   /* of a stored one */
+		uint8 repeats; /* of a source row in a KeyTable: 0, or the count of its RepeatedRow */
+	};
 } PackedRow;
 
 /* A stored first version that first_valid_from begins before its event, which is at "at". */
@@ -58,6 +62,15 @@ typedef struct MovedRow
 	PackedRow packed;
 	Instant start;
 } MovedRow;
+
+#define MAX_REPEATS 11
+
+/* Source rows that differ only in their instants, as those of dumps do. "packed" is the last. */
+typedef struct RepeatedRow
+{
+	PackedRow packed;
+	Instant earlier[MAX_REPEATS - 1];
+} RepeatedRow;
 
 #define KEY_WORD ((uint32) sizeof(uint64))
 
@@ -145,6 +158,27 @@ static inline bool
 packed_is_empty(const PackedRow *packed)
 {
 	return packed->until <= packed->at;
+}
+
+static inline bool
+packed_is_repeated(const PackedRow *packed)
+{
+	return packed->repeats > 0 && !packed_is_stored(packed);
+}
+
+/* One of the rows of a RepeatedRow, from 0 for the oldest. */
+static inline PackedRow
+repeated_row(const PackedRow *packed, int position)
+{
+	PackedRow row = *packed;
+
+	row.repeats = 0;
+	if (position < packed->repeats - 1)
+	{
+		row.at = ((const RepeatedRow *) packed)->earlier[position];
+		row.kind = ROW_SOURCE;
+	}
+	return row;
 }
 
 /* An ROW_UNCHANGED keeps its version's valid_from in place of a bucket. */

@@ -17,6 +17,7 @@ typedef struct DumpState
 	const RangeSet *complete; /* the buckets of those that no source missed */
 	Scopes *scopes;			  /* NULL without delete_scope */
 	const RangeSet *scope; /* with it, the buckets in which the key at hand is in scope, or NULL */
+	RangeSet *repeated;	   /* the positions of the dumps in which drop_repeats() took its row */
 } DumpState;
 
 static inline bool
@@ -64,6 +65,9 @@ dumps_that_matter(const Pass *pass, EventArray winners, RowArray stored)
 
 	if (winners.count > 0)
 		add_positions(state, winners.events[0].at, winners.events[winners.count - 1].at, positions);
+	if (state->repeated->count > 0)
+		add_positions(state, winners.events[0].at,
+					  state->dumps.dumps[ranges_hull(state->repeated).end - 1].at, positions);
 	for (int i = 0; i < stored.count; i++)
 	{
 		const PackedRow *row = stored.rows[i].packed;
@@ -73,7 +77,66 @@ dumps_that_matter(const Pass *pass, EventArray winners, RowArray stored)
 	}
 	for (int i = 0; i < merged->count && stored.count > 0; i++)
 		add_positions(state, merged->ranges[i].start, merged->ranges[i].start, others);
-	return others->count > 0 ? ranges_union(positions, others) : positions;
+	if (others->count > 0)
+		positions = ranges_union(positions, others);
+	if (state->repeated->count > 0)
+		positions = ranges_intersect(
+			positions, ranges_holes(state->repeated, (TimeRange){0, state->dumps.count}));
+	return positions;
+}
+
+/* Whether a row that repeats the dump before can have no effect: on a stored row, or on a value. */
+static bool
+repeats_only_fold(const Pass *pass)
+{
+	const ColumnMap *map = pass->map;
+
+	return pass->job->target_is_empty && pass->job->asked == NULL && pass->is_first &&
+		   map->tracks && !map->updates && !map->overwrites;
+}
+
+/* Takes out the rows that are alone in their dump and repeat the dump before, as most do. */
+static void
+drop_repeats(const Pass *pass, RowArray *source)
+{
+	DumpState *state = pass->state;
+	const DumpArray *dumps = &state->dumps;
+	RangeSet *repeated = ranges_empty();
+	const Row *end = source->rows + source->count;
+	const PackedRow *before = NULL; /* the only row of the dump before */
+	const Row *row = source->rows;
+	TimeRange run = {INSTANT_MAX, 0};
+
+	state->repeated = repeated;
+	if (row == end || !repeats_only_fold(pass))
+		return;
+
+	source->count = 0;
+	for (int i = dump_position(dumps, row->packed->at); i < dumps->count && row < end; i++)
+	{
+		const Row *first = row;
+		const PackedRow *only;
+
+		while (row < end && row->packed->at < dumps->dumps[i].bucket.end)
+			row++;
+		only = row - first == 1 && first->packed->kind == ROW_SOURCE &&
+					   first->packed->at >= dumps->dumps[i].bucket.start
+				   ? first->packed
+				   : NULL;
+		if (only != NULL && before != NULL && same_packed_data(only, before))
+			run = (TimeRange){Min(run.start, i), i + 1};
+		else
+		{
+			ranges_add(repeated, run.start, run.end);
+			run.start = INSTANT_MAX;
+			while (first < row)
+				source->rows[source->count++] = *first++;
+		}
+		before = only;
+	}
+	ranges_add(repeated, run.start, run.end);
+	while (row < end)
+		source->rows[source->count++] = *row++;
 }
 
 /* An EventMaker: adds a deletion for each dump that lacks the key. */
@@ -212,6 +275,7 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 		pass->rules.dumped =
 			state->scope ? ranges_intersect(state->complete, state->scope) : ranges_empty();
 	}
+	drop_repeats(pass, &group->source);
 	if (!replay_key(pass, group, add_deletions, &events, chain))
 		return false;
 	if (!chain->needs_more)
