@@ -52,7 +52,7 @@ BEGIN
                                  ('departed', given.name IS NULL), ('present', NOT is_key AND given.name IS NOT NULL),
                                  ('dump_time', is_value AND NOT is_tracked AND name = (job.updated_at).bare), ('tracked', is_tracked), ('alike', is_tracked OR NOT tracks AND is_value AND name = ANY (job.starred)),
                                  ('overwritten', is_overwritten), ('updated', is_updated), ('not_listed', NOT (is_key OR is_overwritten OR is_updated)),
-                                 ('partial', is_partial), ('not_partial', NOT (is_key OR is_partial)),
+                                 ('not_updated', NOT (is_key OR is_updated)), ('partial', is_partial), ('not_partial', NOT (is_key OR is_partial)),
                                  ('inherited', is_partial AND NOT is_updated), ('partial_updated', is_partial AND is_updated),
                                  ('state', is_tracked OR is_partial AND NOT (is_overwritten OR is_updated)),
                                  ('compared', is_tracked OR is_overwritten OR is_updated OR is_any),
@@ -81,7 +81,7 @@ BEGIN
                  ELSE coalesce(job.vars ->> 'updated_at_column', CASE WHEN (job.updated_at).columns <@ kept THEN (job.updated_at).sql END) END;
     job.slots := job.slots || ARRAY(
         SELECT ROW(alias, alias, format('%s::%s', source, type), format('%s::%s', coalesce(stored, 'NULL'), type), type, alias, '=', NULL,
-                   '{columns,values,present,not_listed,not_partial}' || groups::text[])::scd2_engine.slot
+                   '{columns,values,present,not_listed,not_updated,not_partial}' || groups::text[])::scd2_engine.slot
         FROM (VALUES
             ('seen', (job.updated_at).sql, seen, (job.updated_at).type::text,
              CASE WHEN job.strategy = 'timestamp' THEN '{observed}' WHEN is_cast THEN '{ordered}' ELSE '{}' END, is_cast OR is_current OR job.strategy = 'periods'),
@@ -120,7 +120,5 @@ BEGIN
             AND (SELECT bool_and(plain = alias AND groups && '{keys,tracked,dump_time}' AND type NOT IN ('real', 'double precision', 'jsonb', 'bpchar')) FROM unnest(job.slots)),
         'stores_first', (job.first_valid_from).columns <@ kept IS TRUE, 'first_valid_from', job.options ? 'first_valid_from', 'holds_events', job.options ? 'first_valid_from' AND NOT is_current,
         'event_at', CASE WHEN job.time_columns <@ kept THEN (job.updated_at).sql ELSE seen END || '::' || (job.vars ->> 'start_type'));
-    job.vars := job.vars || (SELECT jsonb_object_agg(o || '_reversed', replace(replace(job.vars ->> o, ' DESC NULLS FIRST', ' NULLS LAST'), ' NULLS FIRST', ' DESC NULLS LAST'))
-                             FROM unnest('{order,tie_order}'::text[]) o);
     job := scd2_engine.map_roles(job);
 END $$;

@@ -1,8 +1,9 @@
--- The last value that was given, NULL included.
-CREATE FUNCTION scd2_engine.carry(kept anyelement, value anyelement, is_given boolean) RETURNS anyelement
+-- The last value, NULL included. Choose rows with FILTER, since each one that passes costs a call.
+CREATE FUNCTION scd2_engine.carry(kept anyelement, value anyelement) RETURNS anyelement
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+-- @plpgsql_check_options: extra_warnings = off
 BEGIN
-    RETURN CASE WHEN is_given THEN value ELSE kept END;
+    RETURN value;
 END $$;
 
-CREATE AGGREGATE scd2_engine.carried(value anyelement, is_given boolean) (STYPE = anyelement, SFUNC = scd2_engine.carry);
+CREATE AGGREGATE scd2_engine.carried(value anyelement) (STYPE = anyelement, SFUNC = scd2_engine.carry);

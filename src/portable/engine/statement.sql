@@ -14,6 +14,7 @@ DECLARE
     is_sifted  boolean := NOT all_keys AND (is_wide OR observes OR suspects);
     reads_on   boolean := is_wide AND scd2_engine.holes(job) <> '{}';
     has_stored boolean := NOT job.is_empty OR reads_on;
+    is_fresh   boolean := job.is_empty AND NOT is_wide;
     is_stacked boolean := job.vars ->> 'instants' IS NOT NULL AND NOT is_wide;
     -- Rows that arrived after the survey would lie beyond the horizon that is saved.
     read       tsmultirange := job.ranges * scd2_engine.span('-infinity', greatest(job.newest + interval '1 us', job.horizon));
@@ -29,8 +30,8 @@ BEGIN
         'read', scd2_engine.time_sql(job, read), 'merged', scd2_engine.ranges_sql('at', job.time_type, job.ranges),
         'source_merged', CASE WHEN is_wide THEN scd2_engine.ranges_sql('at', job.time_type, job.ranges) ELSE 'true' END,
         'bucket', scd2_engine.bucket_sql(job), 'source_bucket', CASE WHEN is_current THEN '0' ELSE scd2_engine.bucket_sql(job) END,
-        'sequence', CASE WHEN has_stored AND job.grain <> 'none' THEN 'bucket, at' ELSE 'bucket' END, 'has_buckets', job.grain <> 'none',
-        'time_order', CASE WHEN is_current OR job.grain <> 'none' THEN ', at DESC' END, 'source_events', CASE WHEN is_current THEN 'scd2_timed' ELSE 'scd2_winners' END,
+        'sequence', CASE WHEN has_stored AND job.grain <> 'none' THEN 'bucket, at' WHEN has_stored OR job.strategy = 'dumps' THEN 'bucket' ELSE 'at' END,
+        'fills', inherits AND job.is_empty, 'revises', lists AND is_fresh, 'source_events', CASE WHEN is_current THEN 'scd2_timed' ELSE 'scd2_winners' END,
         'as_of', scd2_engine.instant_sql(as_of, job.time_type), 'expired', scd2_engine.instant_sql(job.expired, job.time_type),
         'time', coalesce(job.vars ->> 'time', scd2_engine.instant_sql(as_of, job.time_type)),
         'tie_time', CASE WHEN job.options ? 'updated_at' THEN format('at::%s::text', job.time_type) ELSE 'NULL' END,
@@ -59,11 +60,11 @@ BEGIN
         (scd2_engine.stage_source(), 'source_rows', true),
         (scd2_engine.stage_scopes(), NULL, is_current AND job.scope <> '{}'),
         (scd2_engine.stage_suspects(), NULL, suspects),
-        (scd2_engine.stage_keys(), NULL, NOT all_keys AND (has_stored OR is_wide OR is_current OR inherits OR job.strategy = 'dumps' AND NOT is_stacked)),
-        (scd2_engine.stage_stored(), NULL, has_stored OR is_current OR inherits OR job.strategy = 'dumps' AND NOT is_stacked),
+        (scd2_engine.stage_keys(), NULL, NOT all_keys AND (has_stored OR is_wide OR is_current OR job.strategy = 'dumps' AND NOT is_stacked)),
+        (scd2_engine.stage_stored(), NULL, has_stored OR is_current OR job.strategy = 'dumps' AND NOT is_stacked),
         (scd2_engine.stage_touched(), 'touched', is_sifted),
         (scd2_engine.stage_periods(), 'periods_cut', is_periods),
-        (scd2_engine.stage_filled(), 'filled', inherits),
+        (scd2_engine.stage_filled(), 'filled', inherits AND NOT job.is_empty),
         (scd2_engine.stage_stretches(), 'dumped', is_stacked),
         (scd2_engine.stage_winners(), 'winners', NOT is_stacked),
         (scd2_engine.stage_dumps(), NULL, job.strategy = 'dumps'),
@@ -73,7 +74,7 @@ BEGIN
         (CASE WHEN has_stored THEN scd2_engine.stage_contest() ELSE scd2_engine.stage_uncontested() END, 'contest', true),
         (scd2_engine.stage_folded(), 'folded', tracks OR can_delete OR job.roles ? 'is_deleted'),
         (scd2_engine.stage_versions(), 'versions', true),
-        (scd2_engine.stage_revised(), 'revised', lists),
+        (scd2_engine.stage_revised(), 'revised', lists AND NOT is_fresh),
         (scd2_engine.stage_lost(), NULL, (job.vars -> 'guards_loss')::boolean),
         (CASE job.strategy WHEN 'dumps' THEN scd2_engine.stage_deleted_by_dumps() ELSE scd2_engine.stage_deleted() END, NULL, (job.vars -> 'guards_share')::boolean),
         (scd2_engine.stage_too_many(), NULL, (job.vars -> 'guards_share')::boolean),

@@ -1,9 +1,9 @@
 -- Folding leaves no trace. So after a range the source's events apply as well, for as long as the key's
 -- new state differs from the stored one, against which they may have folded.
 scd2_old_states AS (
-    SELECT *, scd2_engine.carried(gone, NOT is_source) OVER earlier IS NOT FALSE AS old_gone,
-           scd2_engine.carried(ROW({state|@plain}), NOT is_source) OVER earlier AS old_state,
-           scd2_engine.carried(ROW({tracked|@plain}), NOT is_source AND NOT gone AND {tracks}) OVER same_bucket AS stored_tracked,
+    SELECT *, scd2_engine.carried(gone) FILTER (WHERE NOT is_source) OVER earlier IS NOT FALSE AS old_gone,
+           scd2_engine.carried(ROW({state|@plain})) FILTER (WHERE NOT is_source) OVER earlier AS old_state,
+           scd2_engine.carried(ROW({tracked|@plain})) FILTER (WHERE NOT is_source AND NOT gone AND {tracks}) OVER same_bucket AS stored_tracked,
            bool_or(NOT is_source) OVER same_bucket AS has_stored,
            max(CASE WHEN is_complete THEN 'infinity' WHEN is_source THEN at END) OVER same_bucket AS beaten_until
     FROM (SELECT * FROM {input} WHERE at >= {window_start} UNION ALL TABLE scd2_stored_events) events
@@ -21,7 +21,7 @@ scd2_new_states AS (
 ),
 scd2_applied AS (
     SELECT {columns}, at, gone, bucket, true AS merged, is_source, n, follows, tie, is_alone, is_complete, is_pruned
-    FROM (SELECT *, scd2_engine.carried(merged, merged OR is_source AND NOT applies)
+    FROM (SELECT *, scd2_engine.carried(merged) FILTER (WHERE merged OR is_source AND NOT applies)
                         OVER (PARTITION BY {keys} ORDER BY bucket, at ROWS UNBOUNDED PRECEDING) AS goes_on FROM scd2_new_states) walked
     WHERE is_source AND goes_on IS NOT FALSE
 )

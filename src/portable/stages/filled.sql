@@ -2,8 +2,7 @@
 -- where the source still has its row, only those that no source row has given.
 scd2_filled AS (
     SELECT {columns}, at, gone, bucket, merged, is_source, n, follows FROM (
-        SELECT {keys}{not_partial:, @}{partial:, scd2_engine.carried(CASE WHEN NOT gone THEN @ END, CASE WHEN is_source THEN gone OR NOT @unchanged ELSE NOT is_repeated OR NOT (has_given_@ OR is_doubted) END) OVER so_far AS @}, -- if not is_empty
-        SELECT {keys}{not_partial:, @}{partial:, scd2_engine.carried(CASE WHEN NOT gone THEN @ END, gone OR NOT @unchanged) OVER so_far AS @}, -- if is_empty
+        SELECT {keys}{not_partial:, @}{partial:, scd2_engine.carried(CASE WHEN NOT gone THEN @ END) FILTER (WHERE CASE WHEN is_source THEN gone OR NOT @unchanged ELSE NOT is_repeated OR NOT (has_given_@ OR is_doubted) END) OVER so_far AS @},
                at, gone, bucket, merged, is_source, n, follows
         FROM (
             SELECT *{inherited:, bool_or(is_source AND (gone OR NOT @unchanged)) OVER so_far AS has_given_@}
@@ -14,9 +13,9 @@ scd2_filled AS (
                         THEN lag(ROW(gone{partial:, CASE WHEN NOT gone THEN @plain END})) OVER so_far END AS rival -- if refuses_ties
                    NULL AS rival -- if not refuses_ties
             FROM (SELECT {columns}, at, gone, bucket, merged, is_source, n, follows FROM {input}
-                  UNION ALL -- if not is_empty
-                  SELECT {columns}, at, gone, bucket, merged, is_source, n, follows FROM scd2_stored_events WHERE NOT ({prunes} AND merged AND at > {expired}) -- if not current and not is_empty
-                  SELECT {columns}, '-infinity', gone, NULL, true, false, n, false FROM scd2_stored WHERE until = 'infinity' AND NOT {prunes} -- if current and not is_empty
+                  UNION ALL
+                  SELECT {columns}, at, gone, bucket, merged, is_source, n, follows FROM scd2_stored_events WHERE NOT ({prunes} AND merged AND at > {expired}) -- if not current
+                  SELECT {columns}, '-infinity', gone, NULL, true, false, n, false FROM scd2_stored WHERE until = 'infinity' AND NOT {prunes} -- if current
             ) all_rows
             WINDOW so_far AS (PARTITION BY {keys} ORDER BY at{order}, is_source, gone DESC{tie_order} ROWS UNBOUNDED PRECEDING),
                    whole_key AS (PARTITION BY {keys})) compared

@@ -12,7 +12,7 @@ WITH irregular AS (
        OR number IS DISTINCT FROM old_number -- if version_number
 ), scd2_problems AS (
     SELECT {keys}, p.* FROM (
-        SELECT *, scd2_engine.carried(starts, starts < until AND (until < reach) IS NOT TRUE) OVER earlier AS furthest,
+        SELECT *, scd2_engine.carried(starts) FILTER (WHERE starts < until AND (until < reach) IS NOT TRUE) OVER earlier AS furthest,
                max(until) FILTER (WHERE starts < until) OVER (PARTITION BY {keys}) AS last_until,
                bool_or(next_starts = 'infinity' AND starts < until) OVER (PARTITION BY {keys}) AS ends_here
         FROM irregular WINDOW earlier AS (PARTITION BY {keys} ORDER BY starts ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)) r,

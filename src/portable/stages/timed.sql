@@ -24,7 +24,7 @@ scd2_timed AS MATERIALIZED (
         FROM {input} w FULL JOIN (
             SELECT {keys}, array_agg(starts) || array_agg(until) FILTER (WHERE until < next_starts) AS times,
                    max(seen) FILTER (WHERE is_live) AS live_seen, -- if by_timestamp
-                   max(starts) FILTER (WHERE is_live) AS live_at, scd2_engine.carried(ROW({tracked|@plain}), is_live) AS live_tracked
+                   max(starts) FILTER (WHERE is_live) AS live_at, scd2_engine.carried(ROW({tracked|@plain})) FILTER (WHERE is_live) AS live_tracked
             FROM (SELECT *, NOT gone AND ({prunes} OR until = 'infinity' AND next_starts = 'infinity') AS is_live
                   FROM scd2_stored WHERE NOT {prunes} OR starts < {expired}) r
             GROUP BY {keys}

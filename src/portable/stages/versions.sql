@@ -7,10 +7,14 @@ scd2_versions AS (
            NULL::bigint AS ordinal, -- if not counts_rows
            CASE WHEN ordinal = 1 AND NOT gone THEN least(at, greatest(coalesce(first_start, 'infinity'), {expired})) ELSE at END AS starts -- if first_valid_from
            at AS starts -- if not first_valid_from
-    FROM (SELECT *, lead(at, 1, 'infinity') OVER chain AS until,
+    FROM (SELECT {columns}, -- if not revises
+    -- The last event that folded into a version is the one just before the next version or deletion. -- if revises
+    FROM (SELECT {keys}{not_updated:, @}{updated:, lead(earlier_@, 1, final_@) OVER chain AS @}, -- if revises
+                 at, gone, is_source, n, is_row, lead(at, 1, 'infinity') OVER chain AS until,
                  lead(is_source) OVER chain AS next_is_source, -- if has_offset
                  count(*) FILTER (WHERE is_row) OVER chain AS ordinal, -- if counts_rows
-                 {columns:lag(@) OVER chain AS before_@, } -- if markers
+                 {columns:lag(@) OVER chain AS before_@, } -- if markers and not revises
+                 {keys:lag(@) OVER chain AS before_@, }{not_updated:lag(@) OVER chain AS before_@, }{updated:earlier_@ AS before_@, } -- if markers and revises
                  gone AND NOT lag(gone) OVER chain AND (is_source OR NOT follows OR lag(is_source OR n IS NULL) OVER chain -- if markers
                                                         OR lag(n) OVER chain <> n - 1) AS repeats -- if markers
                  false AS repeats -- if not markers
