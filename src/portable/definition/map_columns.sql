@@ -15,6 +15,7 @@ DECLARE
     is_cast    boolean;
     kept       text[] := '{}'::text[];
     seen       text;
+    event_at   text;
     first      text;
     held_order text;
     spelling   text := '';
@@ -79,6 +80,7 @@ BEGIN
     first := (job.first_valid_from).sql || '::' || (job.vars ->> 'start_type');
     seen := CASE WHEN (job.updated_at).bare = ANY (kept) THEN (job.updated_at).sql
                  ELSE coalesce(job.vars ->> 'updated_at_column', CASE WHEN (job.updated_at).columns <@ kept THEN (job.updated_at).sql END) END;
+    event_at := CASE WHEN job.time_columns <@ kept THEN (job.updated_at).sql ELSE seen END || '::' || (job.vars ->> 'start_type');
     job.slots := job.slots || ARRAY(
         SELECT ROW(alias, alias, format('%s::%s', source, type), format('%s::%s', coalesce(stored, 'NULL'), type), type, alias, '=', NULL,
                    '{columns,values,present,not_listed,not_updated,not_partial}' || groups::text[])::scd2_engine.slot
@@ -118,7 +120,8 @@ BEGIN
         'is_plain_dump', job.strategy = 'dumps' AND job.tracked <> '{}' AND spelling = '' AND cardinality(job.parts) = 1 AND job.options ->> 'on_tie' = 'error'
             AND NOT job.options ?| '{order_by,deleted_when,delete_scope}'
             AND (SELECT bool_and(plain = alias AND groups && '{keys,tracked,dump_time}' AND type NOT IN ('real', 'double precision', 'jsonb', 'bpchar')) FROM unnest(job.slots)),
-        'stores_first', (job.first_valid_from).columns <@ kept IS TRUE, 'first_valid_from', job.options ? 'first_valid_from', 'holds_events', job.options ? 'first_valid_from' AND NOT is_current,
-        'event_at', CASE WHEN job.time_columns <@ kept THEN (job.updated_at).sql ELSE seen END || '::' || (job.vars ->> 'start_type'));
+        'stores_first', (job.first_valid_from).columns <@ kept IS TRUE, 'first_valid_from', job.options ? 'first_valid_from', 'event_at', event_at,
+        -- Current state need not hold a first version's own instant, but goes by it if it does.
+        'holds_events', job.options ? 'first_valid_from' AND (event_at IS NOT NULL OR NOT is_current));
     job := scd2_engine.map_roles(job);
 END $$;

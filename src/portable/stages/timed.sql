@@ -22,11 +22,11 @@ scd2_timed AS MATERIALIZED (
                                           format('Its open version begins at %s, which is not before as_of (%s).',
                                                  s.live_at::{time_type}, {as_of}::{time_type})) END AS merged
         FROM {input} w FULL JOIN (
-            SELECT {keys}, array_agg(starts) || array_agg(until) FILTER (WHERE until < next_starts) AS times,
+            SELECT {keys}, array_agg(at) || array_agg(until) FILTER (WHERE until < next_starts) AS times,
                    max(seen) FILTER (WHERE is_live) AS live_seen, -- if by_timestamp
-                   max(starts) FILTER (WHERE is_live) AS live_at, scd2_engine.carried(ROW({tracked|@plain})) FILTER (WHERE is_live) AS live_tracked
+                   max(at) FILTER (WHERE is_live) AS live_at, scd2_engine.carried(ROW({tracked|@plain})) FILTER (WHERE is_live) AS live_tracked
             FROM (SELECT *, NOT gone AND ({prunes} OR until = 'infinity' AND next_starts = 'infinity') AS is_live
-                  FROM scd2_stored WHERE NOT {prunes} OR starts < {expired}) r
+                  FROM scd2_stored WHERE NOT {prunes} OR at < {expired}) r
             GROUP BY {keys}
         ) s ON {keys&ARRAY[w.@] = ARRAY[s.@] AND (w.@ IS NULL) = (s.@ IS NULL)}
         WHERE CASE WHEN w.tie IS NOT NULL THEN scd2_engine.refuse_tie(scd2_engine.key_text({key_names}{keys:, w.@::text}), {tie_time}, w.tie)
