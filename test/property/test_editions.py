@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import psycopg
 import pytest
@@ -10,7 +11,7 @@ from property import generators
 from property.backlog import Backlog
 from property.generators import ANY_LOG, DUMPS, LISTS, STORED_FORM, definitions, dimensions
 from property.history import defined, prepare
-from property.model import Load, Session
+from property.model import BEGINNING, Definition, Load, Row, Run, Scenario, Session
 from property.promises import assert_same, keys_of
 from property.seeded import holds_for
 from property.writes import listing
@@ -48,11 +49,32 @@ def observe(history, run):
     return seen
 
 
+def reach(d, rows, run):
+    """The end of the newest bucket in which a run meets a row."""
+    start, end = run.range(d.calendar)
+    return max((d.calendar.end(r.at) for r in rows if start <= r.at < end), default=BEGINNING)
+
+
+def waiting_before(backlog, horizon):
+    """The keys with unmerged rows that a run may meet. It must never look beyond the horizon."""
+    if backlog.remembered and horizon > BEGINNING:
+        return backlog.keys
+    return {key for key, bucket in backlog.needs_prune if bucket < horizon}
+
+
+def without_carried(d, chains, keys):
+    """Unmerged rows that would fold may give these keys their overwrite_cols and update_cols."""
+    blank = dict.fromkeys(d.untracked)
+    return {
+        key: [replace(v, row=replace(v.row, **blank)) for v in chain] if key in keys else chain
+        for key, chain in chains.items()
+    }
+
+
 def play(connections, scenario):
     d = scenario.definition
     backlog = Backlog(d, keys_of(d, scenario.steps))
-    # A run that reads beyond its range may or may not take in the unmerged rows that it meets.
-    is_free = d.looks_around and d.strategy in ("log", "dumps")
+    horizon = BEGINNING
     with (
         defined(connections[1], d, quiet=True) as extension,
         defined(connections[0], d) as portable,
@@ -70,10 +92,12 @@ def play(connections, scenario):
             began_alike = portable.chains() == extension.chains()
             got, wanted = observe(portable, run), observe(extension, run)
             backlog.merged(run)
-            part = backlog.settled if is_free else dict
-            assert_same(part(portable.chains()), part(extension.chains()), "the portable target")
-            is_bound = not is_free or (began_alike and not backlog.waiting())
-            for what in wanted if is_bound else ["marks and coverage"]:
+            if d.untracked and d.strategy in ("log", "dumps"):
+                horizon = max(horizon, reach(d, backlog.rows, run))
+            free = waiting_before(backlog, horizon)
+            chains = [without_carried(d, h.chains(), free) for h in (portable, extension)]
+            assert_same(*chains, "the portable target")
+            for what in wanted if began_alike and not free else ["marks and coverage"]:
                 assert_equal(what, got[what], wanted[what])
 
 
@@ -82,6 +106,29 @@ def assert_equal(what, portable, extension):
         shown = ["\n".join(v) if isinstance(v, list) else v for v in (portable, extension)]
         raise AssertionError(f"{what} differs:\nportable: {shown[0]}\nextension: {shown[1]}")
 
+
+def day(number):
+    return datetime(2025, 1, number, tzinfo=UTC)
+
+
+def late_row(*unmerged, **options):
+    """A row for the 3rd is merged after the 1st to the 7th were, and others have come with it."""
+    first = (Row(1, day(1), "1", email="a"), Row(1, day(5), "1", email="b"), Row(2, day(7)))
+    second = (*first, Row(1, day(3), "2", email="c"), *unmerged)
+    steps = Load(first), Run(day(1), day(8)), Load(second), Run(day(3), day(4))
+    return Scenario(Definition(check_cols="v", **options), steps)
+
+
+UNMERGED = [
+    late_row(Row(1, day(9), "1", email="d"), overwrite_cols="email"),
+    late_row(Row(1, day(9), "1", email="d"), update_cols="email"),
+    late_row(Row(1, day(9), None, email="d"), partial_cols="v"),
+]
+# The key's one version begins before as_of, and its event lies after it.
+EARLY_DELETION = Scenario(
+    Definition("check", first_valid_from="born"),
+    (Load((Row(1, day(9), born=day(1)),)), Run(as_of=day(4)), Load(()), Run(as_of=day(5))),
+)
 
 LOGS = definitions(**ANY_LOG, loaded_at=(None, None, "loaded"))
 RANGED = definitions(**ANY_LOG) | definitions(**DUMPS)
@@ -96,7 +143,7 @@ def test_ranges(connection, scenario):
     play(connection, scenario)
 
 
-@holds_for(generators.range_scenarios(with_options(RANGED), (1, 1, None)), 30)
+@holds_for(generators.range_scenarios(with_options(RANGED), (1, 1, None)), 30, always=UNMERGED)
 def test_ranges_of_dimensions(connection, scenario):
     play(connection, scenario)
 
@@ -109,7 +156,7 @@ def test_catch_ups(connection, scenario):
 STATES = generators.state_definitions()
 
 
-@holds_for(generators.state_scenarios(STATES | with_options(STATES)), 30)
+@holds_for(generators.state_scenarios(STATES | with_options(STATES)), 30, always=[EARLY_DELETION])
 def test_current_state(connection, scenario):
     play(connection, scenario)
 
