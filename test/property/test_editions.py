@@ -129,6 +129,11 @@ EARLY_DELETION = Scenario(
     Definition("check", first_valid_from="born"),
     (Load((Row(1, day(9), born=day(1)),)), Run(as_of=day(4)), Load(()), Run(as_of=day(5))),
 )
+# The last run finds the source empty, and has no key left to delete.
+STILL_EMPTY = Scenario(
+    Definition("check"),
+    (Load((Row(1, day(1)),)), Run(as_of=day(2)), Load(()), Run(as_of=day(3)), Run(as_of=day(4))),
+)
 
 LOGS = definitions(**ANY_LOG, loaded_at=(None, None, "loaded"))
 RANGED = definitions(**ANY_LOG) | definitions(**DUMPS)
@@ -156,7 +161,11 @@ def test_catch_ups(connection, scenario):
 STATES = generators.state_definitions()
 
 
-@holds_for(generators.state_scenarios(STATES | with_options(STATES)), 30, always=[EARLY_DELETION])
+@holds_for(
+    generators.state_scenarios(STATES | with_options(STATES)),
+    30,
+    always=[EARLY_DELETION, STILL_EMPTY],
+)
 def test_current_state(connection, scenario):
     play(connection, scenario)
 

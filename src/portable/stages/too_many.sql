@@ -1,5 +1,6 @@
+-- Each test names a column. The planner would check one that names none even if no key is deleted.
 scd2_too_many AS (
-    SELECT CASE WHEN {source_is_empty} THEN scd2_engine.fail('object_not_in_prerequisite_state',
+    SELECT CASE WHEN {source_is_empty} AND deleted >= 0 THEN scd2_engine.fail('object_not_in_prerequisite_state',
                     format('the source is empty, which would delete every key of target "%s"', {name}),
                     'Check that it has been loaded. To go ahead, pass force => true.')
                 WHEN deleted::float8 / greatest(alive, 1) > {max_delete_fraction}::float8 THEN scd2_engine.fail('object_not_in_prerequisite_state',
