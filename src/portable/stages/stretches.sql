@@ -1,9 +1,16 @@
 -- In a first load of plain dumps most rows repeat those of the dump before, and need no sort. One aggregate
 -- finds the dumps that have each distinct row, as bits, and each stretch of set bits is a version.
+scd2_bits AS (
+    -- The time between two dumps has no bit. A row there has come since the survey.
+    SELECT array_agg(at + after ORDER BY number, after) AS edges, array_agg(is_dump::bigint << (number::int - 1) % 62 ORDER BY number, after) AS bits
+    FROM unnest({instants}) WITH ORDINALITY dumps (at, number), (VALUES (interval '0', 1), ('1 us', 0)) steps (after, is_dump)
+),
 scd2_stretches AS (
-    SELECT {keys}{tracked:, @}, number / 62 * 62 AS base, bit_or(1::bigint << number % 62) AS rest, 0 AS first, 0 AS stop
-    FROM (SELECT *, width_bucket(at, {instants}) - 1 AS number FROM {input} OFFSET 0) numbered
-    WHERE at = ({instants})[number + 1] GROUP BY {keys}{tracked:, @}, base
+    SELECT {keys}{tracked:, @}, 0 AS base, -- if not many_dumps
+    SELECT {keys}{tracked:, @}, (width_bucket(at, {instants}) - 1) / 62 * 62 AS base, -- if many_dumps
+           bit_or((SELECT bits FROM scd2_bits)[width_bucket(at, (SELECT edges FROM scd2_bits))]) AS rest, 0 AS first, 0 AS stop
+    FROM {input} GROUP BY {keys}{tracked:, @}
+        , base -- if many_dumps
     UNION ALL
     -- Adding the lowest set bit clears the lowest stretch, and sets the bit after it.
     SELECT {keys}{tracked:, @}, base, rest & (rest + (rest & -rest)), base + bit_count(((rest & -rest) - 1)::bit(64))::int + 1,
