@@ -52,6 +52,15 @@ SELECT listed('NULL::changes.line');
 SELECT listed($$NULL::changes.line, '2025-03-02', date '2025-03-03'$$);
 SELECT listed($$NULL::changes.line, '2025-03-02 00:00:01'$$);
 
+-- A NULL in a key matches only NULL, and not zero or an empty array.
+CREATE TABLE blanks AS
+SELECT i, t, u, a, v, mar(v) AS at
+FROM unnest('{0,NULL}'::int[]) i, unnest('{0,NULL}'::varchar[]) t, unnest(ARRAY[repeat('0', 32)::uuid, NULL]) u,
+     (VALUES ('{}'::int[]), (NULL)) arrays (a), generate_series(1, 2) v;
+SELECT inserted FROM scd2.apply(scd2.define('blank', source => 'blanks', key => 'i, t, u, a', updated_at => 'at'));
+SELECT net, action, changed, count(*)
+FROM (VALUES (false), (true)) ways (net), scd2.changes(NULL::blank, mar(2), net => net) GROUP BY 1, 2, 3 ORDER BY 1;
+
 SELECT refused($$SELECT FROM scd2.changes(NULL::line)$$);
 SELECT refused($$SELECT listed('NULL::log')$$);
 SELECT refused($$SELECT listed('NULL::h, mar(2), mar(1)')$$);

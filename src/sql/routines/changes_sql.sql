@@ -1,11 +1,9 @@
 -- The versions that end in the range are joined to those that begin in it: at the same instant, or
--- for net changes the first of the one to the last of the other. Keys are compared as arrays, whose
--- equality takes NULL for a value and, unlike IS NOT DISTINCT FROM, can be hashed.
+-- for net changes the first of the one to the last of the other.
 CREATE FUNCTION scd2.changes_sql(target regclass, range_start scd2.instant, range_end scd2.instant,
                                  key_filter text, net boolean, path text) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    just_before CONSTANT text := $q$(%s OPERATOR(pg_catalog.-) interval '1 us')$q$;
     form        record := scd2.stored_form(target, 'source');
     lower       record := scd2.read_bound(range_start, form.time_type, form.time_zone);
     upper       record := scd2.read_bound(range_end, form.time_type, form.time_zone);
@@ -18,31 +16,33 @@ DECLARE
     key_names   text;
     same_key    text;
     columns     text;
-    differences text;
+    changed     text;
+    differs     text;
     ended       text;
     began       text;
 BEGIN
     PERFORM scd2.check_range(lower.at, upper.at);
     IF lower.at IS NOT NULL THEN
         began_since := format('%s OPERATOR(pg_catalog.>=) %s', form.event_at, lower.on_clock);
-        ended_since := format(form.ends_after, format(just_before, lower.on_clock));
+        ended_since := format(form.ends_after, scd2.just_before_sql(lower.on_clock, form.time_type));
     END IF;
     IF upper.at IS NOT NULL THEN
         began_by := format('%s OPERATOR(pg_catalog.<) %s', form.event_at, upper.on_clock);
-        lasts := format(form.ends_after, format(just_before, upper.on_clock));
+        lasts := format(form.ends_after, scd2.just_before_sql(upper.on_clock, form.time_type));
     END IF;
 
-    -- In an array, a NULL array is an empty one.
     SELECT string_agg('column_' || a.attnum, ', '),
-           string_agg(format(CASE t.typcategory WHEN 'A' THEN '(old.%1$s IS NULL) OPERATOR(pg_catalog.=) (new.%1$s IS NULL) AND ' ELSE '' END
-                             || 'ARRAY[old.%1$s] OPERATOR(pg_catalog.=) ARRAY[new.%1$s]', 'column_' || a.attnum), ' AND ')
-    INTO key_names, same_key
-    FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid WHERE a.attrelid = target AND a.attname = ANY (form.key);
-    SELECT string_agg(format('CASE WHEN %s THEN %L END', scd2.differs_sql('old.column_' || a.attnum, 'new.column_' || a.attnum, a.atttypid), a.attname),
-                      ', ' ORDER BY a.attnum) FILTER (WHERE a.attname = ANY (form.tracked)),
-           format('%s, ROW(source.*)::%s AS version, %s AS at',
+           string_agg(scd2.same_key_sql('old.column_' || a.attnum, 'new.column_' || a.attnum, a.atttypid), ' AND ')
+    INTO key_names, same_key FROM pg_attribute a WHERE a.attrelid = target AND a.attname = ANY (form.key);
+    -- Concatenation skips a NULL, so it builds no array where just one column differs.
+    SELECT string_agg(format('CASE WHEN %s THEN %L::pg_catalog.text[] END', test, ARRAY[a.attname]), ' OPERATOR(pg_catalog.||) ' ORDER BY a.attnum),
+           string_agg(test, ' OR ')
+    INTO changed, differs
+    FROM pg_attribute a, scd2.differs_sql('old.column_' || a.attnum, 'new.column_' || a.attnum, a.atttypid) test
+    WHERE a.attrelid = target AND a.attname = ANY (form.tracked);
+    SELECT format('%s, ROW(source.*)::%s AS version, %s AS at',
                   string_agg(format('source.%I AS column_%s', a.attname, a.attnum), ', '), scd2.qualified_name(target), form.event_at)
-    INTO differences, columns FROM pg_attribute a WHERE a.attrelid = target AND a.attname = ANY (form.key || form.tracked);
+    INTO columns FROM pg_attribute a WHERE a.attrelid = target AND a.attname = ANY (form.key || form.tracked);
 
     ended := format('SELECT %s, (%s)::%s AS ends %s', columns, form.valid_to, form.time_type,
                     scd2.versions_sql(target, format('NOT (%s) AND (%s) AND %s', lasts, ended_since, picked)));
@@ -57,14 +57,13 @@ BEGIN
 
     RETURN format(
         $q$SELECT CASE WHEN old.ends IS NULL THEN 'insert' WHEN new.starts IS NULL THEN 'delete' ELSE 'update' END, %s,
-                  CASE WHEN old.ends IS NOT NULL AND new.starts IS NOT NULL
-                       THEN pg_catalog.array_remove(ARRAY[%s]::pg_catalog.text[], NULL) END,
+                  CASE WHEN old.ends IS NOT NULL AND new.starts IS NOT NULL THEN coalesce(%s, '{}'::pg_catalog.text[]) END,
                   old.version, new.version
            FROM (%s) old FULL JOIN (%s) new ON %s %s$q$,
         scd2.timestamptz_sql(CASE WHEN net THEN 'coalesce(new.at, old.last_ends)' ELSE 'coalesce(new.at, old.ends)' END,
                              form.time_type, form.time_zone),
-        differences, ended, began, same_key,
-        CASE WHEN net THEN format('WHERE old.ends IS NULL OR new.starts IS NULL OR coalesce(%s) IS NOT NULL', coalesce(differences, 'NULL'))
+        coalesce(changed, 'NULL'), ended, began, same_key,
+        CASE WHEN net THEN format('WHERE old.ends IS NULL OR new.starts IS NULL OR %s', coalesce(differs, 'false'))
              ELSE 'AND old.ends OPERATOR(pg_catalog.=) new.starts' END);
 END $$;
 

@@ -27,13 +27,13 @@ BEGIN
     END IF;
 
     query := format(
-        $q$SELECT pg_catalog.unnest($1[pg_catalog.width_bucket(%1$s, %3$s) OPERATOR(pg_catalog.+) 1
-                                       : coalesce(pg_catalog.width_bucket(%2$s, %3$s), pg_catalog.cardinality($1))]),
+        $q$SELECT $1[pg_catalog.generate_series(pg_catalog.width_bucket(%1$s, %3$s) OPERATOR(pg_catalog.+) 1,
+                                                coalesce(pg_catalog.width_bucket(%2$s, %3$s), pg_catalog.cardinality($1)))],
                   ROW(source.*)::%4$s
            %5$s AND %6$s AND %1$s OPERATOR(pg_catalog.<) %3$s[pg_catalog.cardinality($1)] AND (%7$s)$q$,
         form.valid_from, form.valid_to, edges, scd2.qualified_name(target), scd2.versions_sql(target),
         scd2.key_condition(target, key_filter, path),
-        format(form.ends_after, format($q$(%s[1] OPERATOR(pg_catalog.-) interval '1 us')$q$, edges)));
+        format(form.ends_after, scd2.just_before_sql(edges || '[1]', time_type)));
 END $$;
 
 COMMENT ON FUNCTION scd2.plan_states IS 'internal: checks the arguments of scd2.states, and gives its range and query';

@@ -13,6 +13,8 @@
 @include routines/key_condition.sql
 @include routines/target_of.sql
 @include routines/versions_sql.sql
+@include routines/just_before_sql.sql
+@include routines/same_key_sql.sql
 @include routines/changes_sql.sql
 @include routines/changes.sql
 @include routines/plan_states.sql
