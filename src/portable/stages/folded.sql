@@ -3,7 +3,7 @@ scd2_folded AS (
     SELECT * FROM (
         SELECT {columns}, -- if not revises
         -- With nothing stored, overwrite_cols are those of the key's last event, and update_cols wait for the next stage. -- if revises
-        SELECT {keys}{not_listed:, @}{updated:, @, lag(@) OVER chain AS earlier_@, last_value(@) OVER chain AS final_@} -- if revises
+        SELECT {keys}{not_listed:, @}{updated:, lag(@) OVER chain AS earlier_@, last_value(@) OVER chain AS final_@} -- if revises
                {overwritten:, last_value(@) OVER chain AS @}, -- if revises and not can_delete
                {overwritten:, scd2_engine.carried(@) FILTER (WHERE NOT gone) OVER chain AS @}, -- if revises and can_delete
                at, gone, bucket, is_source, n, follows, is_known, lag(gone, 1, true) OVER chain AS was_gone,
