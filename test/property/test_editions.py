@@ -143,17 +143,17 @@ def with_options(kinds):
     return dimensions(kinds, **STORED_FORM, **LISTS)
 
 
-@holds_for(generators.range_scenarios(RANGED), 30)
+@holds_for(generators.range_scenarios(RANGED), 120)
 def test_ranges(connection, scenario):
     play(connection, scenario)
 
 
-@holds_for(generators.range_scenarios(with_options(RANGED), (1, 1, None)), 30, always=UNMERGED)
+@holds_for(generators.range_scenarios(with_options(RANGED), (1, 1, None)), 120, always=UNMERGED)
 def test_ranges_of_dimensions(connection, scenario):
     play(connection, scenario)
 
 
-@holds_for(generators.catch_up_scenarios(LOGS | with_options(LOGS) | definitions(**DUMPS)), 30)
+@holds_for(generators.catch_up_scenarios(LOGS | with_options(LOGS) | definitions(**DUMPS)), 120)
 def test_catch_ups(connection, scenario):
     play(connection, scenario)
 
@@ -163,13 +163,13 @@ STATES = generators.state_definitions()
 
 @holds_for(
     generators.state_scenarios(STATES | with_options(STATES)),
-    30,
+    120,
     always=[EARLY_DELETION, STILL_EMPTY],
 )
 def test_current_state(connection, scenario):
     play(connection, scenario)
 
 
-@holds_for(generators.period_scenarios(with_options(generators.period_definitions())), 20)
+@holds_for(generators.period_scenarios(with_options(generators.period_definitions())), 120)
 def test_periods(connection, scenario):
     play(connection, scenario)
