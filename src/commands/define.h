@@ -52,4 +52,7 @@ extern void restate_rows(const Defining *defining);
 /* vet_options.c */
 extern void vet_options(const Defining *defining);
 
+/* vet_periods.c */
+extern void vet_periods(const Source *source, const Definition *def);
+
 #endif

@@ -183,53 +183,6 @@ vet_scope(const Source *source)
 					  psprintf("Choose among %s, or add it to key.", name_list_text(source->key)));
 }
 
-/*
- * Whether most periods of the source's first part end the day before the next, and none on its day.
- */
-static bool
-ends_look_inclusive(const Source *source)
-{
-	const char *start = source->updated_at->sql;
-	Datum holds;
-
-	return source->valid_until->type == DATEOID && source->updated_at->type == DATEOID &&
-		   query_value(
-			   psprintf(
-				   "SELECT NOT pg_catalog.bool_or(ends OPERATOR(pg_catalog.=) next)"
-				   " AND pg_catalog.avg(((ends OPERATOR(pg_catalog.+) 1) OPERATOR(pg_catalog.=) next)::int) OPERATOR(pg_catalog.>) 0.5"
-				   " FROM (SELECT %s AS ends, pg_catalog.lead(%s) OVER (PARTITION BY %s ORDER BY %s) AS next FROM %s) periods",
-				   source->valid_until->sql, start, name_list_text(source->key), start,
-				   source->parts[0].from),
-			   &holds) &&
-		   DatumGetBool(holds);
-}
-
-/* Contracts and price lists often give the last day, and a far date for "open". */
-static void
-warn_of_ends(const Source *source, const Definition *def)
-{
-	const char *ends = def->option[OPTION_VALID_UNTIL];
-
-	if (source->valid_until == NULL)
-		return;
-	if (ends_look_inclusive(source))
-		ereport(
-			WARNING, errmsg("the ends in valid_until (%s) look inclusive", ends),
-			errdetail(
-				"Most periods end one day before the next begins, and each such day would be a deletion."),
-			errhint("A period leaves out its end. Give valid_until => %s.",
-					quote_literal_cstr(psprintf("%s + 1", ends))));
-	if (def->option[OPTION_VALID_TO_CURRENT] == NULL &&
-		query_exists(psprintf(
-			"SELECT FROM %s WHERE %s OPERATOR(pg_catalog.>=) '9000-01-01' AND pg_catalog.isfinite(%s)",
-			source->parts[0].from, source->valid_until->sql, source->valid_until->sql)))
-		ereport(
-			WARNING, errmsg("valid_until (%s) has ends from the year 9000 on", ends),
-			errdetail("Such a version would not count as open."),
-			errhint(
-				"If that value marks open periods, set valid_to_current to it, or turn it into NULL with nullif()."));
-}
-
 /* Refuses, or warns of, what is doubtful in the options. */
 void
 vet_options(const Defining *defining)
@@ -248,5 +201,6 @@ vet_options(const Defining *defining)
 	vet_partial(defining->source, defining->def);
 	vet_scope(defining->source);
 	warn_of_untracked(defining->source, defining->def);
-	warn_of_ends(defining->source, defining->def);
+	if (defining->source->valid_until != NULL)
+		vet_periods(defining->source, defining->def);
 }

@@ -110,7 +110,8 @@ stored_form_marker_sql(const StoredForm *form, const char *alias)
 		return "false";
 	if (is_integer_type(type) || (type != BOOLOID && form->def->flag_words[0] != NULL))
 		return stored_form_flag_is_sql(form, META_IS_DELETED, true, alias);
-	return psprintf("(%s::boolean IS TRUE)", stored_form_column_sql(form, META_IS_DELETED, alias));
+	return psprintf("(%s%s IS TRUE)", stored_form_column_sql(form, META_IS_DELETED, alias),
+					type == BOOLOID ? "" : "::boolean");
 }
 
 /*

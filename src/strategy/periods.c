@@ -178,6 +178,38 @@ find_loss(const Job *job, const Period *periods, int count, Chain *chain)
 	}
 }
 
+/*
+ * A contract that is cancelled on its first day becomes an empty period, which is skipped. If no
+ * other period begins before it, its stored version stays, which will hardly be meant.
+ */
+static void
+warn_of_voided(Pass *pass, KeyGroup *group, Instant first_start)
+{
+	const ColumnMap *map = pass->map;
+	RowArray stored = {0};
+
+	for (Row *row = group->source.rows;
+		 row < group->source.rows + group->source.count && row->packed->at < first_start; row++)
+	{
+		Instant at = row->packed->at;
+
+		CHECK_FOR_INTERRUPTS();
+		if (row == group->source.rows)
+			stored = stored_lookup(&pass->stored, group, pass->stored.window, LOOKUP_WHOLE).rows;
+		for (; stored.count > 0 && stored.rows->packed->at < at; stored.count--)
+			stored.rows++;
+		if (stored.count == 0 || stored.rows->packed->at > at || at < pass->job->settled ||
+			stored.rows->packed->kind != ROW_VERSION || packed_is_empty(stored.rows->packed))
+			continue;
+		ereport(
+			WARNING,
+			errmsg("the version of key %s that begins at %s stays, though its period is now empty",
+				   row_key_text(map, row), instant_text(map->calendar->type, at)),
+			errhint("To remove it, merge with prune => true, and a key_filter for that key."));
+		return;
+	}
+}
+
 static bool
 build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 {
@@ -190,6 +222,8 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 
 	if (job->mode == MODE_MERGE)
 	{
+		if (job->purpose == PURPOSE_WRITE)
+			warn_of_voided(pass, group, count > 0 ? periods[0].start : INSTANT_MAX);
 		if (count == 0)
 			return false;
 		from = Max(from, periods[0].start);

@@ -19,6 +19,7 @@ BEGIN
         job := scd2_engine.map_columns(job);
     END IF;
     job := scd2_engine.survey(job);
+    PERFORM scd2_engine.warn_of_voided(job) WHERE job.strategy = 'periods' AND NOT (job.prune OR job.is_empty);
 
     -- An index is cheaper to build afterwards, but that cannot be done while trigger events are pending.
     PERFORM scd2_engine.build_index(job) WHERE job.is_empty AND EXISTS (SELECT FROM pg_trigger WHERE tgdeferrable AND tgrelid IN (SELECT scd2_engine.family_of(target)));

@@ -43,5 +43,5 @@ BEGIN
         RAISE WARNING 'column "%" is not tracked, because % uses it', mention.name, mention.option USING DETAIL = 'A change in that column alone starts no version.',
             HINT = format('Track it with check_cols => %L, or confirm this with ignore_cols => %L.', '*, ' || quote_ident(mention.name), quote_ident(mention.name));
     END LOOP;
-    PERFORM scd2_engine.warn_of_ends(job) WHERE job.options ? 'valid_until';
+    PERFORM scd2_engine.vet_periods(job) WHERE job.options ? 'valid_until';
 END $$;

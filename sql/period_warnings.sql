@@ -1,0 +1,40 @@
+-- Periods that a run accepts, but that will hardly give the history that was meant.
+\a\t
+CALL begin_test('period_warnings');
+
+-- A period that has become empty is skipped. That leaves its version only if none begins before it.
+CREATE TABLE contracts (id int, v text, starts timestamptz, ends timestamptz);
+INSERT INTO contracts VALUES (1, 'only', mar(1), NULL), (NULL, 'first', mar(1), mar(5)), (NULL, 'next', mar(5), NULL),
+                             (3, 'first', mar(1), mar(5)), (3, 'next', mar(5), mar(7)), (3, 'last', mar(7), NULL),
+                             (4, 'never', mar(2), mar(2));
+SELECT scd2.define('h', source => 'contracts', key => 'id', strategy => 'periods', updated_at => 'starts', valid_until => 'ends');
+CALL scd2.merge('h');
+UPDATE contracts SET ends = starts WHERE id = 1 OR id = 3 AND v = 'next';
+CALL scd2.merge('h');
+SELECT history('h');
+CALL scd2.merge('h', prune => true, key_filter => 'id = 1');
+UPDATE contracts SET ends = starts WHERE id IS NULL AND v = 'first';
+CALL scd2.merge('h', key_filter => 'id = 3');
+CALL scd2.merge('h');
+CALL scd2.merge('h', prune => true);
+CALL scd2.merge('h');
+SELECT history('h');
+
+-- Ends at the last second or millisecond. The hint's expression settles it.
+CREATE TABLE prices (id int, v text, starts timestamptz, ends timestamptz);
+INSERT INTO prices VALUES (1, 'a', mar(1), mar(3) - interval '1 s'), (1, 'b', mar(3), NULL);
+\set define 'SELECT scd2.define(''prices_h'', source => ''prices'', key => ''id'', strategy => ''periods'', updated_at => ''starts'''
+:define, valid_until => 'ends');
+:define, valid_until => 'ends + interval ''999 ms''');
+:define, valid_until => 'ends + interval ''1 s''');
+
+-- Another history as the source, whose markers would pass for versions.
+CREATE TABLE log (id int, v text, gone boolean, at timestamptz);
+INSERT INTO log VALUES (1, 'a', false, mar(1)), (1, NULL, true, mar(4));
+SELECT scd2.define('marked', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'gone', hard_deletes => 'new_record');
+CALL scd2.merge('marked');
+\set define 'SELECT scd2.define(''copied'', source => ''marked'', key => ''id'', strategy => ''periods'', updated_at => ''valid_from'', valid_until => ''valid_to'''
+:define);
+:define, deleted_when => 'is_deleted');
+CALL scd2.merge('copied');
+SELECT history('copied');
