@@ -415,6 +415,7 @@ add_batch(KeyTable *table, const Record *record, const Record *end, Calendar *bu
 
 		while (entry != NULL && record_next_row(&reader, &row))
 		{
+			Assert(row.data != NULL);
 			if (!packed_is_stored(&row) && !table->map->keeps_losers)
 				row.bucket = bucket_of(buckets, row.at).start;
 			add_any_row(table, entry, &row);
