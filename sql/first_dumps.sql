@@ -33,3 +33,11 @@ DELETE FROM west WHERE at = mar(1);
 CALL scd2.merge('h', mar(1), mar(2), prune => true, force => true);
 SELECT history('h');
 SELECT count(*) FROM scd2.verify('h', against_source => true);
+
+-- A first dump that was there all along is not late, so merging it last touches no other dump.
+TRUNCATE east, west, h;
+INSERT INTO east VALUES (1, 'a', mar(2)), (2, 'b', mar(3));
+INSERT INTO west VALUES (9, 'z', mar(1));
+CALL scd2.merge('h', mar(3), mar(4));
+CALL scd2.merge('h', mar(1), mar(2));
+SELECT history('h');

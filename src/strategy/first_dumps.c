@@ -75,6 +75,11 @@ plan_first_dumps(Job *job, Jsonb *remembered)
 
 		firsts[part] = Min(new, oldest);
 
+		/* With nothing merged after that dump, there will be nothing to mend when its turn comes.
+		 */
+		if (oldest != INSTANT_MIN && bucket_of(calendar, oldest).end >= job->horizon)
+			new = firsts[part];
+
 		/* Under a key_filter, the other keys are still to be mended. */
 		json_put_int(json, label, is_known && job->key_filter != NULL ? old : new);
 		if (remembered != NULL && new != old)

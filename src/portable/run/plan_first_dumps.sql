@@ -19,6 +19,10 @@ BEGIN
         new := CASE WHEN oldest > old AND job.prune AND job.ranges @> old THEN oldest WHEN oldest >= old THEN old
                     ELSE least(old, scd2_engine.source_time(job, 'min', job.parts[part], scd2_engine.time_sql(job, job.ranges))) END;
         firsts := firsts || least(new, oldest);
+        -- With nothing merged after that dump, there will be nothing to mend when its turn comes.
+        IF isfinite(oldest) AND (scd2_engine.bucket(oldest, job.time_type, job.grain)).ends >= job.horizon THEN
+            new := least(new, oldest);
+        END IF;
         -- Under a key_filter, the other keys are still to be mended.
         job.state := scd2_engine.with_instant(job.state, CASE WHEN known ? job.labels[part] AND (job.vars -> 'is_filtered')::boolean THEN old ELSE new END,
                                               'first_dumps', job.labels[part]);
