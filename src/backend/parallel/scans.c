@@ -36,9 +36,6 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-/* The workers do about this many times the work that the planner sees, which is the scan. */
-#define WORK_PER_SCAN 4
-
 /* Saves planning for a source that is plainly too small, or that only one process can read. */
 static bool
 source_may_divide(const Source *source)
@@ -183,10 +180,12 @@ scans_plan(const Job *job)
 		!options_may_divide(job->map))
 		return NULL;
 
-	/* No row passes through a Gather node. */
+	/*
+	 * No row passes through a Gather node. The workers do more than the scan that the planner sees,
+	 * but also cost more to start than a query's, so parallel_setup_cost stays as it is.
+	 */
 	nest = NewGUCNestLevel();
 	setting_override("parallel_tuple_cost", "0");
-	setting_override("parallel_setup_cost", psprintf("%g", parallel_setup_cost / WORK_PER_SCAN));
 	for (int part = 0; part < source->nparts && divides; part++)
 		divides = plan_part(scans, job, part, &next_id);
 	AtEOXact_GUC(true, nest);
