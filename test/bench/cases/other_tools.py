@@ -52,17 +52,21 @@ class Peer:
         (self.home / "work").mkdir()
 
     def call(self, *arguments: object) -> Step:
-        def step(_: psycopg.Connection) -> None:
+        def step(db: psycopg.Connection) -> None:
             env = {
                 **os.environ,
                 **NO_TELEMETRY,
-                "PGOPTIONS": f"-c work_mem={WORK_MEM}",
                 # Where SQLMesh and dlt would look for a user's settings.
                 "SQLMESH_HOME": str(self.home / "work"),
                 "DLT_DATA_DIR": str(self.home / "work"),
             }
             command = self.home / "venv/bin/python", PROGRAMS / f"with_{self.name}.py"
-            output = run(*command, *map(str, arguments), cwd=self.home / "work", env=env)
+            # PGOPTIONS would not reach dlt, which connects with options of its own.
+            db.execute(f"ALTER ROLE CURRENT_USER SET work_mem = '{WORK_MEM}'")
+            try:
+                output = run(*command, *map(str, arguments), cwd=self.home / "work", env=env)
+            finally:
+                db.execute("ALTER ROLE CURRENT_USER RESET work_mem")
             report = json.loads(output.splitlines()[-1])
             self.seconds, self.note = report["seconds"], report["note"]
 
