@@ -31,6 +31,12 @@ def dbt_profile_target(module_dsn):
 
 
 @pytest.fixture(scope="class")
+def project_root(tmpdir_factory, edition):
+    """A project for each edition, since some suites rewrite their files."""
+    return tmpdir_factory.mktemp(f"project-{edition}")
+
+
+@pytest.fixture(scope="class")
 def logs_dir(project_root):
     return str(project_root / "logs")
 
