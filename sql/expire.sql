@@ -58,6 +58,24 @@ CALL scd2.expire('parted', '2021-12-31');
 SELECT relname FROM pg_stat_xact_user_tables WHERE schemaname = 'expire' AND seq_scan + coalesce(idx_scan, 0) > 0;
 COMMIT;
 
+-- In Sao Paulo, 4 November 2018 began at 01:00. A limit there leaves that day, and its marker, alone.
+CREATE TABLE days (id int, v text, at date);
+INSERT INTO days VALUES (1, 'a', '2018-11-02'), (1, NULL, '2018-11-04'), (2, 'x', '2018-11-05');
+SELECT inserted FROM scd2.apply(scd2.define('skipped', source => 'days', key => 'id', updated_at => 'at', deleted_when => 'v IS NULL',
+                                            hard_deletes => 'new_record', time_zone => 'America/Sao_Paulo'));
+CALL scd2.expire('skipped', '2018-11-04');
+INSERT INTO days VALUES (3, 'too late', '2018-11-03'), (4, 'in time', '2018-11-04');
+SELECT inserted, deleted FROM scd2.apply('skipped', '2018-11-01', '2018-11-06');
+SELECT id, v, valid_from, valid_to, is_deleted FROM skipped ORDER BY id;
+
+-- A limit in the hour that repeats moves back to its own minute, and not to the end of that hour.
+CREATE TABLE minutes (id int, v text, at timestamp);
+INSERT INTO minutes VALUES (1, 'a', '2024-11-03 00:30'), (1, 'b', '2024-11-03 01:00'), (1, 'c', '2024-11-03 01:58'), (1, 'd', '2024-11-03 03:00');
+SELECT inserted FROM scd2.apply(scd2.define('repeated', source => 'minutes', key => 'id', updated_at => 'at', grain => 'minute',
+                                            time_zone => 'America/New_York'));
+CALL scd2.expire('repeated', '2024-11-03 01:10:20-05');
+SELECT v, valid_from, valid_to FROM repeated ORDER BY valid_from;
+
 -- A trigger that keeps versions fails the call.
 CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RETURN NULL; END$$;
 CREATE TRIGGER keep BEFORE DELETE ON parted FOR EACH ROW EXECUTE FUNCTION keep();

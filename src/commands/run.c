@@ -14,19 +14,32 @@
 #include "commands/run.h"
 #include "utils/snapmgr.h"
 
-/* The first instant after the expired time that begins a bucket, and that valid_from can hold. */
+/* The first instant from "at" on that begins a bucket, and that valid_from can hold. */
+static Instant
+next_edge(const ColumnMap *map, Instant at)
+{
+	Instant rounded = stored_form_round(&map->form, META_VALID_FROM, at);
+
+	if (rounded < at)
+		rounded = instant_add(rounded, stored_form_resolution(&map->form, META_VALID_FROM));
+	return calendar_widen(map->calendar, rounded, rounded).end;
+}
+
+/* The edge at which the expired time ends. */
 Instant
 settled_until(const ColumnMap *map, TimestampTz expired_before)
 {
 	Instant at = calendar_from_utc(map->calendar, expired_before);
-	Instant rounded;
+	Instant edge;
 
 	if (expired_before == INSTANT_MIN)
 		return INSTANT_MIN;
-	rounded = stored_form_round(&map->form, META_VALID_FROM, at);
-	if (rounded < at)
-		rounded = instant_add(rounded, stored_form_resolution(&map->form, META_VALID_FROM));
-	return calendar_widen(map->calendar, rounded, rounded).end;
+	edge = next_edge(map, at);
+	if (edge == at || map->calendar->type == TIMESTAMPTZOID)
+		return edge;
+
+	/* Where the clock skips midnight, the day begins at 01:00, and none of it has expired. */
+	return next_edge(map, zone_earliest_local(map->calendar->zone, expired_before));
 }
 
 /*

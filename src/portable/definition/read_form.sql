@@ -1,6 +1,7 @@
 -- Looks at the target's key and bookkeeping columns. It needs no source.
 CREATE FUNCTION scd2_engine.read_form(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
 DECLARE
+    at     timestamp;
     times  regtype[] := '{timestamptz,timestamp,date}'::regtype[];
     words  regtype[] := '{text,varchar,bpchar}'::regtype[];
     counts regtype[] := '{int2,int4,int8}'::regtype[];
@@ -44,9 +45,13 @@ BEGIN
     -- Expired time ends with the first instant that begins a bucket, and that valid_from can hold.
     IF isfinite(job.expired) THEN
         field := scd2_engine.field_named(job.fields, job.roles ->> 'valid_from');
-        job.expired := scd2_engine.round_to(job, 'valid_from', job.expired - interval '1 us' + CASE WHEN field.base = 'date'::regtype THEN '1 day'
-            WHEN field.base_typmod BETWEEN 0 AND 5 THEN interval '0.5 second' / 10 ^ field.base_typmod ELSE '1 us' END);
-        job.expired := upper(scd2_engine.widen(job, '-infinity', job.expired));
+        -- Where the clock skips midnight, the day begins at 01:00, and none of it has expired.
+        FOREACH at IN ARRAY ARRAY[job.expired, scd2_engine.earliest_clock(scd2_engine.instant_of(job.state -> 'expired_before'), job.time_type)] LOOP
+            job.expired := scd2_engine.round_to(job, 'valid_from', at - interval '1 us' + CASE WHEN field.base = 'date'::regtype THEN '1 day'
+                WHEN field.base_typmod BETWEEN 0 AND 5 THEN interval '0.5 second' / 10 ^ field.base_typmod ELSE '1 us' END);
+            job.expired := upper(scd2_engine.widen(job, '-infinity', job.expired));
+            EXIT WHEN job.expired = at;
+        END LOOP;
     END IF;
     clock := CASE job.time_type WHEN 'timestamptz'::regtype THEN 'timestamptz' ELSE 'timestamp' END;
     form := scd2_engine.form_of(job, 'source.');

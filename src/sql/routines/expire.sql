@@ -6,7 +6,9 @@ DECLARE
     status   scd2.status := (SELECT s FROM scd2.status s WHERE s.target = expire.target);
     cutoff   timestamptz := (scd2.read_bound(older_than, form.time_type, form.time_zone)).at;
     merged   timestamptz := upper(status.covered);
+    zone     text := scd2.zone_name(form.time_zone);
     on_clock text;
+    earliest text;
     expired  text;
     rows     text;
 BEGIN
@@ -14,7 +16,10 @@ BEGIN
         RAISE EXCEPTION 'older_than is missing or infinite'
             USING ERRCODE = 'invalid_parameter_value', HINT = 'Give a date or a time, such as now() - interval ''7 years''.';
     END IF;
-    IF def.options ->> 'grain' <> 'none' THEN
+    -- Without a zone, the last minute before the clock goes back is a bucket that spans the repeated hour.
+    IF def.options ->> 'grain' = 'minute' THEN
+        cutoff := date_trunc('minute', cutoff, zone);
+    ELSIF def.options ->> 'grain' <> 'none' THEN
         cutoff := (scd2.first_buckets(cutoff, cutoff + interval '1 us', def.options ->> 'grain', form.time_type, form.time_zone)).starts[1];
     END IF;
 
@@ -40,9 +45,12 @@ BEGIN
     END IF;
 
     on_clock := CASE WHEN form.time_type = 'timestamptz'::regtype THEN format('%L::timestamptz', cutoff)
-                     ELSE format('%L::timestamp', cutoff AT TIME ZONE scd2.zone_name(form.time_zone)) END;
+                     ELSE format('%L::timestamp', cutoff AT TIME ZONE zone) END;
+    -- A local time that the clock skips at the limit, such as a date's midnight, is not before it.
+    earliest := CASE WHEN form.time_type = 'timestamptz'::regtype THEN on_clock
+                     ELSE format('%L::timestamp', least(cutoff AT TIME ZONE zone, (cutoff - interval '1 us') AT TIME ZONE zone + interval '1 us')) END;
     expired := format('FROM %s WHERE NOT (%s) OR (%s) AND %s OPERATOR(pg_catalog.<) %s',
-                      scd2.qualified_name(target), format(form.ends_after, on_clock), form.is_marker, form.valid_from, on_clock);
+                      scd2.qualified_name(target), format(form.ends_after, on_clock), form.is_marker, form.valid_from, earliest);
     rows := scd2.as_owner(target, format('WITH gone AS (DELETE %s RETURNING 1) SELECT pg_catalog.count(*) FROM gone', expired));
     IF scd2.as_owner(target, format('SELECT 1 %s LIMIT 1', expired)) IS NOT NULL THEN
         RAISE EXCEPTION 'expired versions of target % could not be deleted', target
