@@ -110,3 +110,14 @@ FROM unnest(ARRAY[
     $$delete_scope => 'id', strategy => 'check'$$]) options;
 SELECT to_regclass('bad') IS NULL;
 SELECT refused($$SELECT scd2.define('early_h', source => 'early', key => 'id', updated_at => 'at', column_names => '{"scd_id": "scd_id"}')$$);
+
+-- A late row moves a version's start, while a later row has changed. One run settles the values.
+CREATE TABLE visits (id int, v text, email text, login text, at timestamptz);
+INSERT INTO visits VALUES (1, 'a', 'old', 'old', mar(3)), (1, 'a', 'old', 'old', mar(4));
+SELECT inserted FROM scd2.apply(scd2.define('visits_h', source => 'visits', key => 'id', updated_at => 'at', grain => 'day', strategy => 'dumps',
+                                            overwrite_cols => 'email', update_cols => 'login'));
+INSERT INTO visits VALUES (1, 'a', 'first', 'first', mar(1));
+UPDATE visits SET email = 'new', login = 'new' WHERE at = mar(4);
+SELECT inserted, updated, deleted FROM scd2.apply('visits_h', mar(1), mar(2));
+SELECT history('visits_h', $$email || '/' || login$$);
+SELECT inserted, updated, deleted FROM scd2.apply('visits_h', mar(1), mar(2));

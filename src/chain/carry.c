@@ -107,6 +107,17 @@ carry_has_own_event(const Carrier *carrier, const Version *version, Instant sinc
 		   !(version == carrier->chain->versions && version->from <= carrier->rules->settled);
 }
 
+/*
+ * Whether a supply shows that a stored value can stay. An event beyond the run's ranges does not:
+ * the same run would not come to it again, and would then judge by another.
+ */
+bool
+carry_confirms(const Carrier *carrier, Supply supply, Row *stored, int column)
+{
+	return ranges_find(carrier->rules->merged, supply.event->at) != NULL &&
+		   same_value(carrier->map, supply.row, stored, column);
+}
+
 /* Whether the run has applied all the events in some time. */
 bool
 carry_has_applied(const Carrier *carrier, Instant start, Instant end)

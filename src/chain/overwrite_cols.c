@@ -67,9 +67,8 @@ find_value(const Carrier *carrier, Version *last, int column)
 	Version *first = first_to_look_at(carrier, last, column);
 	Supply supply = carry_find(carrier, first, last, column, INSTANT_MAX);
 	bool is_lost = supply.event == NULL && may_have_lost_supply(carrier, first, last, column);
-	bool is_as_stored =
-		stored != NULL &&
-		(supply.event ? same_value(carrier->map, supply.row, stored, column) : !is_lost);
+	bool is_as_stored = stored != NULL &&
+						(supply.event ? carry_confirms(carrier, supply, stored, column) : !is_lost);
 	Instant since = supply.event ? supply.event->bucket.end : carry_start(carrier, first);
 
 	/* The versions may go back further than the stored rows at hand. */

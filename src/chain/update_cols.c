@@ -45,7 +45,7 @@ keeps_stored_value(const Carrier *carrier, Version *version, int column, Supply 
 	if (!carry_is_intact(carrier, version))
 		return false;
 	if (supply.event != NULL)
-		return same_value(map, supply.row, version->stored, column);
+		return carry_confirms(carrier, supply, version->stored, column);
 	return !carry_is_pruned(carrier, version->from, version->until) &&
 		   (!map->columns[column].is_partial ||
 			same_value(map, before ? before->row : NULL,
