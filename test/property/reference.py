@@ -271,7 +271,9 @@ def erasures(
         own = [d.rank(r) for r in rows if (d.key(r), r.at) == (key, row.at) and not d.deletes(r)]
         if d.rank(version.row) not in own and d.rank(row)[1] <= d.rank(version.row)[1]:
             may = True
-            must |= not own and not d.loaded_at and start <= row.at < end
+            # A deletion of lower rank loses to the version, and so erases nothing.
+            is_level = d.rank(row)[1] == d.rank(version.row)[1]
+            must |= is_level and not own and not d.loaded_at and start <= row.at < end
     return must, may
 
 

@@ -49,6 +49,19 @@ def altered(draw):
     return replace(scenario, steps=(*scenario.steps[:place], Alter(), *scenario.steps[place:]))
 
 
+def unrewritten(rules, old, new):
+    """A version that is observed again, at its own instant and with its tracked values, stays."""
+
+    def kept(key, version):
+        for stored in old.get(key, []):
+            is_same = stored.valid_from == version.valid_from and not stored.is_deleted
+            if is_same and reference.changes_nothing(rules, stored.row, version.row):
+                return replace(version, row=replace(version.row, note=stored.row.note))
+        return version
+
+    return {key: [kept(key, version) for version in chain] for key, chain in new.items()}
+
+
 def play(history, steps, alter, has_note=lambda altered: True):
     """Check each run. While the source lacks the column "note", it is NULL and tracks nothing."""
     d, rows, is_altered = history.definition, (), False
@@ -66,7 +79,7 @@ def play(history, steps, alter, has_note=lambda altered: True):
             rules = d if has_note(is_altered) else replace(d, ignore_cols="note")
             old = history.chains()
             if d.strategy == "check":
-                wanted = reference.observe(rules, old, rows, step.as_of)
+                wanted = unrewritten(rules, old, reference.observe(rules, old, rows, step.as_of))
             else:
                 # What was merged while the column was there keeps its values.
                 limit = BEGINNING if has_note(is_altered) else merged_until
