@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from property.model import BEGINNING, END, LONG_AGO, Definition, Key, Row, Run, Version, names
@@ -12,6 +12,7 @@ from property.model import BEGINNING, END, LONG_AGO, Definition, Key, Row, Run, 
 class Event:
     at: datetime
     row: Row | None  # None is a deletion
+    winner: Row | None = field(default=None, compare=False)  # the source's row, even if it deletes
 
 
 Chains = dict[Key, list[Version]]
@@ -95,7 +96,7 @@ def source_events(
         for key in {*map(d.key, rows), *more_keys}
     }
     for (key, bucket), (row, *_) in winners(d, rows).items():
-        events[key][bucket] = Event(row.at, None if d.deletes(row) else row)
+        events[key][bucket] = Event(row.at, None if d.deletes(row) else row, row)
     return events
 
 
@@ -193,9 +194,9 @@ def expired(definition: Definition, chains: Chains, limit: datetime) -> Chains:
 
 
 def _stored_wins(definition: Definition, stored: Event, new: Event) -> bool:
-    if stored.at != new.at or stored.row is None or new.row is None:
+    if stored.at != new.at or stored.row is None or new.winner is None:
         return stored.at > new.at
-    return definition.rank(stored.row) > definition.rank(new.row)
+    return definition.rank(stored.row) > definition.rank(new.winner)
 
 
 def merge_key(

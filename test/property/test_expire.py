@@ -62,9 +62,18 @@ def play_ranges_and_expiry(history, steps):
     backlog = Backlog(d, keys_of(d, steps))
     settled, inherited = {}, {}
 
-    def check(chains, part):
+    def note_inheritance():
+        """What expired versions handed on is left only in a version that begins at the limit."""
+        limit = history.limit
+        for key, chain in history.chains().items():
+            if chain[0].valid_from == limit and not chain[0].is_deleted:
+                inherited[key] = chain[0].row
+        present = {d.key(row) for row in backlog.rows if d.calendar.start(row.at) == limit}
+        return {key: row for key, row in inherited.items() if key in present}
+
+    def check(chains, part, inheritance):
         assert_same(before_limit(d, chains, history.limit), settled, "settled time")
-        wanted = reference.rebuild(d, backlog.rows, history.limit, chains, inherited)
+        wanted = reference.rebuild(d, backlog.rows, history.limit, chains, inheritance)
         assert_same(part(without_leading_markers(chains)), part(wanted), "from a rebuild, a key")
 
     for step in steps:
@@ -72,21 +81,19 @@ def play_ranges_and_expiry(history, steps):
             history.load(step.rows)
             backlog.load(step.rows)
         elif isinstance(step, Run):
+            inheritance = note_inheritance()
             chains = merge(history, step, force=True)[1]
             backlog.merged(step)
-            check(chains, backlog.settled)
+            check(chains, backlog.settled, inheritance)
         elif not backlog.waiting():
-            old = history.chains()
             expire(history, step)
             backlog.limit = limit = history.limit
             settled = before_limit(d, history.chains(), limit)
-            # A version that ends right at the limit goes, but what it handed on must not.
-            ending = ((key, v) for key in old for v in old[key] if v.valid_to == limit)
-            inherited = {key: v.row for key, v in ending if not v.is_deleted}
 
     if history.limit > BEGINNING:
+        inheritance = note_inheritance()
         history.apply(Run(full_refresh=True), force=True)
-        check(history.chains(), dict)
+        check(history.chains(), dict, inheritance)
         assert_verified(history, against_source=True)
 
 
@@ -107,13 +114,18 @@ INHERITS_AT_THE_LIMIT = Scenario(
     Definition(calendar=Calendar("day"), partial_cols="*"),
     (Load((Row(1, jan(1), "1", note="x"), Row(1, jan(3), "2"))), Run(), Expire(jan(3))),
 )
+# Once its row stops supplying the note, nothing shows that the note was not inherited.
+FALLS_SILENT_AT_THE_LIMIT = Scenario(
+    INHERITS_AT_THE_LIMIT.definition,
+    (Load((Row(1, jan(3), "1", note="x"),)), Run(), Expire(jan(3)), Load((Row(1, jan(3), "1"),))),
+)
 
 
 @holds_for(
     with_expiry(generators.range_scenarios(DIMENSIONS, FEW)),
     16,
     short=4,
-    always=[INHERITS_AT_THE_LIMIT],
+    always=[INHERITS_AT_THE_LIMIT, FALLS_SILENT_AT_THE_LIMIT],
 )
 def test_dimensions(connection, scenario):
     played(connection, scenario, play_ranges_and_expiry)

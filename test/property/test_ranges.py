@@ -62,7 +62,24 @@ def test_tracked_columns(connection, scenario):
     play(connection, scenario)
 
 
-@holds_for(range_scenarios(definitions(**DELETIONS, check_cols=(None, "v")), ids=(1, None)), 50)
+# The stored version ranks above the deletion of its instant, even after its row has gone.
+LOW_DELETION = Row(1, jan(1), seq=1, gone=True)
+OUTRANKED_DELETION = Scenario(
+    Definition(calendar=Calendar("day"), order_by="seq", deleted_when="gone"),
+    (
+        Load((Row(1, jan(1), seq=2), LOW_DELETION)),
+        Run(jan(1), jan(2)),
+        Load((LOW_DELETION,)),
+        Run(jan(1), jan(2)),
+    ),
+)
+
+
+@holds_for(
+    range_scenarios(definitions(**DELETIONS, check_cols=(None, "v")), ids=(1, None)),
+    50,
+    always=[OUTRANKED_DELETION],
+)
 def test_deletions(connection, scenario):
     play(connection, scenario)
 
