@@ -121,3 +121,15 @@ UPDATE visits SET email = 'new', login = 'new' WHERE at = mar(4);
 SELECT inserted, updated, deleted FROM scd2.apply('visits_h', mar(1), mar(2));
 SELECT history('visits_h', $$email || '/' || login$$);
 SELECT inserted, updated, deleted FROM scd2.apply('visits_h', mar(1), mar(2));
+
+-- A version loses its first row, which alone had supplied two values. The next row takes its place, without them.
+-- Key 1 loses it to a prune, and key 2 to a deletion.
+CREATE TABLE sparse (id int, v text, email text, login text, gone boolean, at timestamptz);
+INSERT INTO sparse SELECT id, 'a', sent, sent, false, mar(day) FROM (VALUES (3, 'sent'), (5, NULL)) r (day, sent), generate_series(1, 2) id;
+SELECT inserted FROM scd2.apply(scd2.define('sparse_h', source => 'sparse', key => 'id', updated_at => 'at', grain => 'day', deleted_when => 'gone',
+                                            overwrite_cols => 'email', update_cols => 'login', partial_cols => 'email, login'));
+UPDATE sparse SET gone = true WHERE id = 2 AND at = mar(3);
+CALL scd2.merge('sparse_h', mar(3), mar(4), force => true);
+DELETE FROM sparse WHERE id = 1 AND at = mar(3);
+CALL scd2.merge('sparse_h', mar(3), mar(4), prune => true, force => true);
+SELECT history('sparse_h', $$format('%s/%s/%s', v, email, login)$$);

@@ -151,6 +151,11 @@ carry_is_intact(const Carrier *carrier, const Version *version)
 
 	if (stored == NULL || (stored->kind == ROW_MARKER) != version->is_marker)
 		return false;
+
+	/* A row that began in an earlier bucket may have its values from an event that it has lost. */
+	if (stored->at < version->from &&
+		stored->at < bucket_of(carrier->map->calendar, version->from).start)
+		return false;
 	return version->until == stored->until ||
 		   bucket_of(carrier->map->calendar, Min(version->until, stored->until)).start >=
 			   carrier->rules->horizon;

@@ -90,6 +90,19 @@ def test_partial_cols(connection, scenario):
     played(connection, scenario, play_ranges)
 
 
+CARRIED = {"overwrite_cols": ("email",), "update_cols": ("login",)}
+
+
+@pytest.mark.both_editions
+@holds_for(
+    range_scenarios(dimensions(LOGS, **CARRIED, partial_cols=("email, login", "*")), (1,)),
+    12,
+    short=3,
+)
+def test_partial_cols_that_are_overwritten_or_updated(connection, scenario):
+    played(connection, scenario, play_ranges)
+
+
 @pytest.mark.both_editions
 @holds_for(only(LOGS_AND_DUMPS, **EVERYTHING), 40, short=10)
 def test_everything_in_ranges(connection, scenario):
