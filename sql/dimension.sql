@@ -133,3 +133,21 @@ CALL scd2.merge('sparse_h', mar(3), mar(4), force => true);
 DELETE FROM sparse WHERE id = 1 AND at = mar(3);
 CALL scd2.merge('sparse_h', mar(3), mar(4), prune => true, force => true);
 SELECT history('sparse_h', $$format('%s/%s/%s', v, email, login)$$);
+
+-- Key 1 gains a late row and key 2 loses one, while a correction of the next version waits to be merged.
+TRUNCATE sparse;
+INSERT INTO sparse (id, v, email, login, at) VALUES (1, 'b', NULL, NULL, mar(5)), (2, 'a', NULL, NULL, mar(1)), (2, 'a', 'sent', 'sent', mar(3)), (2, 'b', NULL, NULL, mar(5));
+SELECT inserted FROM scd2.apply(scd2.define('waiting_h', source => 'sparse', key => 'id', updated_at => 'at', grain => 'day',
+                                            overwrite_cols => 'email', update_cols => 'login', partial_cols => 'email, login'));
+UPDATE sparse SET v = 'c' WHERE at = mar(5);
+UPDATE sparse SET id = 1 WHERE at = mar(3);
+CALL scd2.merge('waiting_h', mar(3), mar(4), prune => true, force => true);
+CALL scd2.merge('waiting_h', mar(5), mar(6));
+SELECT history('waiting_h', $$format('%s/%s/%s', v, email, login)$$);
+
+-- The only row that supplied the values had folded, and is pruned.
+INSERT INTO sparse (id, v, email, login, at) VALUES (3, 'a', NULL, NULL, mar(1)), (3, 'a', 'sent', 'sent', mar(3));
+CALL scd2.merge('waiting_h', mar(1), mar(4));
+DELETE FROM sparse WHERE id = 3 AND at = mar(3);
+CALL scd2.merge('waiting_h', mar(3), mar(4), prune => true, force => true);
+SELECT v, email, login FROM waiting_h WHERE id = 3;

@@ -94,17 +94,26 @@ carry_find(const Carrier *carrier, const Version *first, const Version *last, in
 /*
  * Whether the source has the event that began a version, by the same choice of events. A first
  * version at the limit of expiry does not count, since what it inherited is gone.
+ *
+ * An unmerged correction of that event counts if it leaves the column as it was. Otherwise a stale
+ * value would stay, and the run that merges the correction would take it for a supplied one.
  */
 bool
-carry_has_own_event(const Carrier *carrier, const Version *version, Instant since)
+carry_has_own_event(const Carrier *carrier, const Version *version, int column, Instant since)
 {
 	int position = event_position(carrier->events, version->from);
 	const Event *event = &carrier->events.events[position];
+	Row *supplier;
 
-	return position < carrier->events.count && event->at == version->from && !event->only_carries &&
-		   (event->fate == EVENT_APPLIED || event->at >= since) &&
-		   belongs_to(carrier, event, version) &&
-		   !(version == carrier->chain->versions && version->from <= carrier->rules->settled);
+	if (position == carrier->events.count || event->only_carries ||
+		(event->fate != EVENT_APPLIED && event->at < since) ||
+		(version == carrier->chain->versions && version->from <= carrier->rules->settled))
+		return false;
+	if (event->at == version->from && belongs_to(carrier, event, version))
+		return true;
+	return event->fate == EVENT_PASSED && !event->is_deletion &&
+		   event->bucket.start <= version->from && event->at < carrier->limit &&
+		   !event_supplies(carrier->map, event, column, &supplier);
 }
 
 /*

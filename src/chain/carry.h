@@ -27,7 +27,8 @@ typedef struct Supply
 extern Instant carry_start(const Carrier *carrier, const Version *version);
 extern Supply carry_find(const Carrier *carrier, const Version *first, const Version *last,
 						 int column, Instant since);
-extern bool carry_has_own_event(const Carrier *carrier, const Version *version, Instant since);
+extern bool carry_has_own_event(const Carrier *carrier, const Version *version, int column,
+								Instant since);
 extern bool carry_confirms(const Carrier *carrier, Supply supply, Row *stored, int column);
 extern bool carry_has_applied(const Carrier *carrier, Instant start, Instant end);
 extern bool carry_require(const Carrier *carrier, Instant start, Instant end);

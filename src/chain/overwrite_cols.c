@@ -73,7 +73,7 @@ find_value(const Carrier *carrier, Version *last, int column)
 
 	/* The versions may go back further than the stored rows at hand. */
 	if (supply.event == NULL && carrier->map->columns[column].is_partial &&
-		!carry_has_own_event(carrier, first, INSTANT_MAX))
+		!carry_has_own_event(carrier, first, column, INSTANT_MAX))
 		since = carrier->rules->settled;
 
 	if (carry_has_applied(carrier, since, INSTANT_MAX))
@@ -87,7 +87,7 @@ find_value(const Carrier *carrier, Version *last, int column)
 		return supply.row;
 
 	/* Nothing has supplied it since the key came alive, unless the source has lost such rows. */
-	return carry_has_own_event(carrier, first, since) && (is_lost || first->stored == NULL)
+	return carry_has_own_event(carrier, first, column, since) && (is_lost || first->stored == NULL)
 			   ? NULL
 			   : stored;
 }

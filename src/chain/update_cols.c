@@ -24,7 +24,7 @@ unsupplied_value(const Carrier *carrier, Version *version, int column, Instant s
 	const Version *before = carry_predecessor(carrier->chain, version);
 	Row *stored = version->stored;
 
-	if (!carry_has_own_event(carrier, version, since))
+	if (!carry_has_own_event(carrier, version, column, since))
 		return stored && stored->packed->kind == ROW_VERSION ? stored : version->row;
 
 	/* As in partial_fill(), the stored value may come from rows that the source has lost. */

@@ -1,11 +1,17 @@
 -- Every version gets the overwrite_cols of the key's last event, and the update_cols of the last one that folded into it.
--- An event that is no version and would not fold has not been merged yet, and does not count.
+-- An event that is no version and would not fold has not been merged yet, and does not count. After a prune,
+-- one that corrects a version's own event does count for partial columns, whose stored values may have lost their source.
 scd2_revised AS (
     SELECT * FROM (
-        SELECT {keys}{not_listed:, @}{overwritten:, scd2_engine.carried(@) FILTER (WHERE counts) OVER whole_key AS @}{updated:, scd2_engine.carried(@) FILTER (WHERE counts) OVER same_version AS @},
+        SELECT {keys}{not_listed:, @}
+               {full_overwritten:, scd2_engine.carried(@) FILTER (WHERE counts) OVER whole_key AS @}
+               {full_updated:, scd2_engine.carried(@) FILTER (WHERE counts) OVER same_version AS @}
+               {partial_overwritten:, scd2_engine.carried(@) FILTER (WHERE counts OR corrects) OVER whole_key AS @}
+               {partial_updated:, scd2_engine.carried(@) FILTER (WHERE counts OR corrects) OVER same_version AS @},
                at, gone, is_source, n, until, starts, ordinal, is_version
         FROM (
             SELECT *, count(*) FILTER (WHERE is_version AND NOT gone) OVER so_far AS version_no,
+                   {prunes} AND NOT is_version AND scd2_engine.carried(CASE WHEN NOT gone THEN {bucket} END) FILTER (WHERE is_version) OVER so_far = {bucket} AS corrects,
                    CASE WHEN is_version THEN NOT gone OR is_first
                         ELSE coalesce(nullif(scd2_engine.carried(until) FILTER (WHERE is_version AND NOT gone) OVER so_far, 'infinity') > at, true)
                              AND scd2_engine.carried(ROW({tracked|@plain})) FILTER (WHERE is_version) OVER so_far = ROW({tracked|@plain})::record END AS counts
