@@ -151,3 +151,10 @@ CALL scd2.merge('waiting_h', mar(1), mar(4));
 DELETE FROM sparse WHERE id = 3 AND at = mar(3);
 CALL scd2.merge('waiting_h', mar(3), mar(4), prune => true, force => true);
 SELECT v, email, login FROM waiting_h WHERE id = 3;
+
+-- A prune beyond all merged time, after a row that is still to be merged, writes nothing when it is repeated.
+INSERT INTO sparse (id, v, email, login, at) VALUES (4, 'a', 'sent', 'sent', mar(11)), (4, 'b', NULL, NULL, mar(13));
+SELECT inserted FROM scd2.apply('waiting_h', mar(13), mar(14), prune => true);
+SELECT inserted, updated, deleted FROM scd2.apply('waiting_h', mar(13), mar(14), prune => true);
+CALL scd2.merge('waiting_h', mar(11), mar(12));
+SELECT v, email, login FROM waiting_h WHERE id = 4 ORDER BY valid_from;

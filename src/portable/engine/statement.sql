@@ -24,7 +24,8 @@ DECLARE
     sql        text[] := '{}'::text[];
 BEGIN
     IF is_wide THEN
-        read := read + scd2_engine.span(CASE WHEN lists OR inherits AND job.prune THEN job.begin_at ELSE lower(job.ranges) END, job.horizon);
+        read := read + scd2_engine.span(CASE WHEN lists OR inherits AND job.prune THEN job.begin_at ELSE lower(job.ranges) END,
+                                        greatest(job.horizon, CASE WHEN job.prune THEN lower(job.ranges) END));
     END IF;
     job.vars := job.vars || jsonb_build_object(
         'read', scd2_engine.time_sql(job, read), 'merged', scd2_engine.ranges_sql('at', job.time_type, job.ranges),
