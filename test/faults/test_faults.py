@@ -86,7 +86,9 @@ def test_temp_file_limit(db, call, path, growth):
         trial.check_last_commit(db)
         limit *= growth
     assert limit > 8
-    assert value(db, "SELECT count(*) FROM pg_ls_tmpdir()") == 0
+    # Other tests share the server. A temporary file is named for the process that made it.
+    own = "starts_with(name, format('pgsql_tmp%s.', pg_backend_pid()))"
+    assert db.execute(f"SELECT name FROM pg_ls_tmpdir() WHERE {own}").fetchall() == []
     trial.check_finishes(db)
 
 
