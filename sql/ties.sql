@@ -41,3 +41,17 @@ INSERT INTO log (id, v, note, at) VALUES (NULL, 'a', 'x', mar(1)), (NULL, 'a', '
 SELECT winners($$check_cols => 'v'$$);
 SELECT refused($$SELECT winners('check_cols => ''note''')$$);
 SELECT refused($q$SELECT winners($$check_cols => 'v', deleted_when => 'note = ''x'''$$)$q$);
+
+-- Equal values that are spelled differently do not tie. Which one is stored does not depend on the order of the rows.
+CREATE TYPE amount AS (n numeric);
+CREATE FUNCTION spellings_stored(type text, a text, b text) RETURNS bigint LANGUAGE plpgsql SET client_min_messages = warning AS $$
+BEGIN
+    DROP TABLE IF EXISTS spelled, h;
+    EXECUTE format('CREATE TABLE spelled (id int, v %s, at timestamptz)', type);
+    EXECUTE format('INSERT INTO spelled VALUES (1, %1$L, mar(1)), (1, %2$L, mar(1)), (2, %2$L, mar(1)), (2, %1$L, mar(1))', a, b);
+    PERFORM scd2.apply(scd2.define('h', source => 'spelled', key => 'id', updated_at => 'at'));
+    RETURN (SELECT count(DISTINCT concat(v)) FROM h);
+END $$;
+SELECT type, spellings_stored(type, a, b)
+FROM (VALUES ('numeric', '1', '1.0'), ('bpchar', 'a', 'a '), ('real', '0', '-0'), ('float8', '0', '-0'), ('interval', '1 day', '24 hours'),
+             ('jsonb', '[1]', '[1.0]'), ('numeric[]', '{1}', '{1.0}'), ('numrange', '[1,2)', '[1.0,2)'), ('amount', '(1)', '(1.0)')) pairs (type, a, b);

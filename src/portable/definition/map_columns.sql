@@ -67,8 +67,11 @@ BEGIN
         END IF;
         -- Equal values may differ in their bytes, and the choice between them must not be left to chance.
         spelling := spelling || CASE WHEN field.base = 'numeric'::regtype AND field.base_typmod < 0 THEN format(', scale(%s) NULLS FIRST', slot.alias)
-                                     WHEN slot.equal <> '=' OR field.base = 'interval'::regtype OR EXISTS (SELECT FROM pg_collation WHERE oid = field.collation_id AND NOT collisdeterministic)
-                                     THEN format(', %s::text COLLATE "C" NULLS FIRST', slot.alias) ELSE '' END;
+                                     WHEN field.base IN ('real'::regtype, 'float8'::regtype) THEN format(', (%1$s = 0 AND %1$s::text = ''-0'') NULLS FIRST', slot.alias)
+                                     WHEN slot.equal <> '=' OR field.base IN ('interval'::regtype, 'jsonb'::regtype) OR field.base = 'bpchar'::regtype AND field.base_typmod < 0
+                                       OR slot.plain = slot.alias AND (SELECT typcategory IN ('A', 'C', 'R') FROM pg_type WHERE oid = field.base)
+                                       OR EXISTS (SELECT FROM pg_collation WHERE oid = field.collation_id AND NOT collisdeterministic)
+                                     THEN format(', concat(%s) COLLATE "C"', slot.alias) ELSE '' END;
         job.slots := job.slots || slot;
     END LOOP;
 
@@ -121,7 +124,7 @@ BEGIN
         -- A dump's row is just its key, its tracked values and its time, and equal ones are the same.
         'is_plain_dump', job.strategy = 'dumps' AND job.tracked <> '{}' AND spelling = '' AND cardinality(job.parts) = 1 AND job.options ->> 'on_tie' = 'error'
             AND NOT job.options ?| '{order_by,deleted_when,delete_scope}'
-            AND (SELECT bool_and(plain = alias AND groups && '{keys,tracked,dump_time}' AND type NOT IN ('real', 'double precision', 'jsonb', 'bpchar')) FROM unnest(job.slots)),
+            AND (SELECT bool_and(plain = alias AND groups && '{keys,tracked,dump_time}') FROM unnest(job.slots)),
         'stores_first', (job.first_valid_from).columns <@ kept IS TRUE, 'first_valid_from', job.options ? 'first_valid_from', 'event_at', event_at,
         -- Current state need not hold a first version's own instant, but goes by it if it does.
         'holds_events', job.options ? 'first_valid_from' AND (event_at IS NOT NULL OR NOT is_current));
