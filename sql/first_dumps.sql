@@ -41,3 +41,12 @@ INSERT INTO west VALUES (9, 'z', mar(1));
 CALL scd2.merge('h', mar(3), mar(4));
 CALL scd2.merge('h', mar(1), mar(2));
 SELECT history('h');
+
+-- A prune drops nothing from the dumps that it mends beyond its range: key 2 stays.
+TRUNCATE east, west, h;
+INSERT INTO east VALUES (1, 'a', mar(3)), (2, 'b', mar(3));
+CALL scd2.merge('h');
+DELETE FROM east WHERE id = 2;
+INSERT INTO west VALUES (9, 'z', mar(1));
+CALL scd2.merge('h', mar(1), mar(2), prune => true, force => true);
+SELECT history('h');

@@ -211,7 +211,7 @@ engine_run_share(const Job *job, Share *share, const ChainSink *sink, Outcome *o
 		(Pass){job, map, outcome, CurrentMemoryContext, .is_first = true, .buckets = map->calendar};
 	pass->rules = (ChainRules){.map = map,
 							   .merged = job->ranges,
-							   .pruned = prunes ? job->ranges : ranges_empty(),
+							   .pruned = prunes ? job_asked_ranges(job) : ranges_empty(),
 							   .dumped = ranges_empty(),
 							   .revoked = job->revoked ? job->revoked : ranges_empty(),
 							   .read = job->ranges,

@@ -42,7 +42,8 @@ BEGIN
             WHERE CASE WHEN is_complete THEN $2 ELSE $1 END @> at$sql$,
             jsonb_build_object('bucket', scd2_engine.bucket_sql(job), 'deliveries', scd2_engine.deliveries_sql(job, missed + complete), 'empty', '{}'))
         INTO again, revoked USING missed, complete, job.time_type, job.grain;
+        job.vars := job.vars || jsonb_build_object('revokes', revoked <> '{}', 'revoked', scd2_engine.ranges_sql('at', job.time_type, revoked),
+                                                   'mends', again - job.ranges <> '{}', 'mended', scd2_engine.ranges_sql('at', job.time_type, again - job.ranges));
         job.ranges := job.ranges + again;
-        job.vars := job.vars || jsonb_build_object('revokes', revoked <> '{}', 'revoked', scd2_engine.ranges_sql('at', job.time_type, revoked));
     END IF;
 END $$;

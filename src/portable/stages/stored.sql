@@ -35,6 +35,7 @@ scd2_stored_events AS NOT MATERIALIZED (
            NULL::text AS tie, false AS is_alone, false AS is_complete,
            -- A deletion goes if a source's late first dump has turned its dump into a missed one. -- if revokes
            gone AND {revoked} OR -- if revokes
+           NOT {mended} AND -- if mends
            {prunes} AND {merged} AS is_pruned
     FROM (SELECT {columns}, at, gone, n, follows FROM scd2_stored
           UNION ALL
