@@ -1,1 +1,0 @@
-\echo Use "ALTER EXTENSION scd2 UPDATE" to load this file. \quit

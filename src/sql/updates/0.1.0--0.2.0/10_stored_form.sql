@@ -1,1 +1,0 @@
-@include routines/stored_form.sql

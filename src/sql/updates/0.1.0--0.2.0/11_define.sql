@@ -1,2 +1,0 @@
-@supersede routines/define.sql
-@replace schema/4_views.sql

@@ -1,3 +1,0 @@
-@include routines/as_owner.sql
-@include routines/amend.sql
-@include routines/record_failure.sql

@@ -1,1 +1,0 @@
-@include routines/journal_images.sql
