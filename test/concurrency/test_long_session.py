@@ -1,5 +1,8 @@
 """A connection that makes run after run does not grow."""
 
+from itertools import pairwise
+from statistics import median
+
 import pytest
 
 from support.ledger import WRITE_PATHS, define, rebuilt, stored, value
@@ -18,18 +21,11 @@ ROUND = [
 LOOP = """
 CREATE VIEW used AS
 SELECT sum(used_bytes) FROM pg_backend_memory_contexts WHERE name <> 'Combo CIDs';
-CREATE FUNCTION growth(rounds int) RETURNS numeric LANGUAGE plpgsql AS $$
-DECLARE
-    warm numeric;
+CREATE FUNCTION run_and_measure(i int) RETURNS numeric LANGUAGE plpgsql AS $$
 BEGIN
-    FOR i IN 1 .. rounds LOOP
-        INSERT INTO log VALUES (i % 50, timestamptz '2020-01-01' + i * interval '1h', i);
-        PERFORM scd2.apply('history');
-        IF i = 100 THEN
-            warm := (TABLE used);
-        END IF;
-    END LOOP;
-    RETURN (TABLE used) - warm;
+    INSERT INTO log VALUES (i % 50, timestamptz '2020-01-01' + i * interval '1h', i);
+    PERFORM scd2.apply('history');
+    RETURN (TABLE used);
 END $$
 """
 
@@ -59,5 +55,9 @@ def test_many_transactions(session, runs):
 
 def test_one_transaction(session):
     session.execute(LOOP)
-    assert value(session, "SELECT growth(400)") < 32 * 1024
+    used = session.execute("SELECT run_and_measure(i) FROM generate_series(1, 400) i").fetchall()
+    # A leak shows in every stretch of runs. The server's caches jump in only a few, as when
+    # another test's DDL makes it rebuild them.
+    growth = [after - before for (before,), (after,) in pairwise(used[::20])]
+    assert median(growth) < 512, growth
     assert stored(session) == rebuilt(session)
