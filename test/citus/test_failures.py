@@ -69,6 +69,22 @@ def test_an_error_names_its_shard_and_keeps_its_parts(db):
     assert_complete(db)
 
 
+def test_a_shard_that_refuses_a_deletion_keeps_its_versions(db):
+    define(db, deleted_when="v < 0")
+    db.execute(MERGE)
+    stored = "SELECT array_agg(h ORDER BY valid_from)::text FROM history h WHERE id = 7"
+    before = value(db, stored), value(db, PROGRESS)
+    db.execute("UPDATE log SET v = -1 WHERE id = 7 AND v = 5")
+    db.execute("INSERT INTO log SELECT id, '2025-01-06', 6 FROM generate_series(1, 20) id")
+    with refused("55000", r"shard .* key \(id\)=\(7\) would erase its version", "prune"):
+        db.execute(MERGE)
+    assert (value(db, stored), value(db, PROGRESS)) == before
+
+    db.execute("UPDATE log SET v = 5 WHERE v = -1")
+    db.execute(MERGE)
+    assert_complete(db, versions=120)
+
+
 def test_a_worker_stops_in_mid_run(citus, db):
     define(db)
     before = value(db, PROGRESS)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import psycopg
 import pytest
@@ -17,7 +18,7 @@ from property.generators import (
     state_scenarios,
 )
 from property.history import TARGET, defined, prepare
-from property.model import Load
+from property.model import Definition, Load, Row, Run, Scenario
 from property.seeded import holds_for
 
 # The distribution column cannot be NULL. Of the four shards, these keys leave one empty.
@@ -26,6 +27,17 @@ TABLES = {
     "source": ("table", "indexed", "pair"),
     "target": ("created", "created", "plain", "by valid_from", "by valid_to"),
 }
+ERASURE = "would erase its version"
+DAY_1, DAY_2 = (datetime(2025, 1, day, tzinfo=UTC) for day in (1, 2))
+DELETED_IN_PLACE = Scenario(
+    Definition(deleted_when="gone"),
+    (
+        Load(tuple(Row(key, DAY_1, "1") for key in IDS)),
+        Run(),
+        Load((Row(8, DAY_1, "1", gone=True), *(Row(key, DAY_2, "2") for key in IDS))),
+        Run(start=DAY_1),
+    ),
+)
 
 
 @pytest.fixture(scope="module")
@@ -54,10 +66,16 @@ def observe(history, run):
     try:
         seen["counts"] = history.apply(run)
     except psycopg.errors.ObjectNotInPrerequisiteState as refusal:
-        # Of several keys that lose an event at one instant, any may be named.
-        seen["refusal"] = re.sub(r"of key .* at", "", refusal.diag.message_primary)
-        seen["after refusal"] = history.chains(), history.progress()
-        seen["counts"] = history.apply(run, force=True)
+        seen["progress after refusal"] = history.progress()
+        if ERASURE in refusal.diag.message_primary:
+            # One shard refuses, and the others may commit, which leaves less to write.
+            seen["refusal"] = ERASURE
+            history.apply(run, force=True)
+        else:
+            # Of several keys that lose an event at one instant, any may be named.
+            seen["refusal"] = re.sub(r"of key .* at", "", refusal.diag.message_primary)
+            seen["chains after refusal"] = history.chains()
+            seen["counts"] = history.apply(run, force=True)
     return seen | {"chains": history.chains(), "progress": history.progress()}
 
 
@@ -76,7 +94,7 @@ def play(connections, scenario):
                 assert observe(many, run) == observe(one, run)
 
 
-@holds_for(range_scenarios(definitions(**ANY_LOG, **TABLES), IDS), 15)
+@holds_for(range_scenarios(definitions(**ANY_LOG, **TABLES), IDS), 15, always=[DELETED_IN_PLACE])
 def test_ranges_of_a_log(connection, scenario):
     play(connection, scenario)
 
