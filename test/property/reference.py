@@ -318,10 +318,10 @@ def observe(
         in_scope = not d.delete_scope or d.scope(key) in {d.scope(d.key(row)) for row in rows}
         if own or (in_scope and d.hard_deletes != "ignore"):
             events = _observe_key(d, events, best(d, own)[0] if own else None, as_of, limit)
-        if events:
-            if not d.updated_at and key not in chains:
-                # Nothing holds this event's own instant once first_valid_from has moved it.
-                (first,) = link(d, events)
-                events = [Event(max(first_start(d, first), limit), first.row)]
-            result[key] = link(d, events)
+        if events and not d.updated_at and key not in chains:
+            # Nothing holds this event's own instant once first_valid_from has moved it.
+            (first,) = link(d, events)
+            events = [Event(max(first_start(d, first), limit), first.row)]
+        if chain := link(d, events):
+            result[key] = chain
     return result

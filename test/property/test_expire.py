@@ -137,11 +137,25 @@ def holds_its_instants(d):
 
 STATES = dimensions(generators.state_definitions(), **STORED_FORM, **LISTS).map(holds_its_instants)
 
+# The key's only version ends at the limit, so the last run finds nothing but its marker.
+LEAVES_ONLY_A_MARKER = Scenario(
+    Definition("check", updated_at=None, hard_deletes="new_record"),
+    (
+        Load((Row(1, jan(1), "1"),)),
+        Run(as_of=jan(1)),
+        Load(()),
+        Run(as_of=jan(2)),
+        Expire(jan(2)),
+        Run(as_of=jan(3)),
+    ),
+)
+
 
 @holds_for(
     with_expiry(generators.state_scenarios(generators.state_definitions() | STATES, FEW)),
     16,
     short=4,
+    always=[LEAVES_ONLY_A_MARKER],
 )
 def test_current_state(connection, scenario):
     played(connection, scenario, play_states)
