@@ -51,3 +51,18 @@ SELECT history('both_h');
 INSERT INTO west VALUES ('w1', 1, '2025-03-04');
 CALL scd2.merge('both_h');
 SELECT history('both_h');
+
+-- A late dump brings a and b, which the next one lacks. That one is judged by all the keys before it.
+CREATE TABLE shelf (shop int, id text, at timestamptz);
+INSERT INTO shelf VALUES (1, 'c', mar(3)), (2, 'x', mar(1)), (2, 'y', mar(1)), (2, 'z', mar(1));
+SELECT scd2.define('shelf_h', source => 'shelf', key => 'shop, id', updated_at => 'at', strategy => 'dumps', delete_scope => 'shop');
+SELECT inserted FROM scd2.apply('shelf_h');
+INSERT INTO shelf VALUES (1, 'a', mar(1)), (1, 'b', mar(1));
+SELECT refused($$CALL scd2.merge('shelf_h', mar(1), mar(2))$$);
+
+-- Keys that came in between count too, though the run has no other business with them.
+INSERT INTO shelf SELECT 1, id, mar(day) FROM unnest('{d,e}'::text[]) id, generate_series(2, 3) day;
+SELECT inserted FROM scd2.apply('shelf_h', mar(2), mar(4));
+INSERT INTO shelf VALUES (1, 'a', mar(2)), (1, 'b', mar(2));
+SELECT inserted FROM scd2.apply('shelf_h', mar(1), mar(2));
+SELECT id, valid_from, valid_to FROM shelf_h WHERE shop = 1 ORDER BY id;

@@ -33,7 +33,6 @@ outcome_to_json(const Job *job, const Outcome *outcome, StringInfo json)
 	json_put_text(json, "lost_key", outcome->lost_key);
 	json_put_int(json, "lost_at", outcome->lost_at);
 	json_put_int(json, "deleted_keys", outcome->deleted_keys);
-	json_put_int(json, "alive_at_end", outcome->alive_at_end);
 	json_put_ints(json, "dump_counts", (const int64 *) outcome->dump_counts,
 				  outcome->ndump_counts * (int) (sizeof(DumpCount) / sizeof(int64)));
 }
@@ -79,7 +78,6 @@ outcome_add(const Job *job, Jsonb *json, Outcome *sum)
 	sum->rows_read += json_get_int(json, "rows_read", 0);
 	sum->rows_without_time += json_get_int(json, "rows_without_time", 0);
 	sum->deleted_keys += json_get_int(json, "deleted_keys", 0);
-	sum->alive_at_end += json_get_int(json, "alive_at_end", 0);
 	sum->newest = Max(sum->newest, json_get_int(json, "newest", INSTANT_MIN));
 	sum->newest_past = Max(sum->newest_past, json_get_int(json, "newest_past", INSTANT_MIN));
 	for (int part = 0; part < Min(count, job->map->source->nparts); part++)

@@ -142,8 +142,14 @@ run_pass(Engine *engine)
 	return rows_read;
 }
 
+static const RangeSet *
+with_counted(const Job *job, const RangeSet *ranges)
+{
+	return job->counted ? ranges_union(ranges, job->counted) : ranges;
+}
+
 /* The job's ranges, each longer by "reach" but not beyond the horizon, and what else is needed. */
-static RangeSet *
+static const RangeSet *
 extend_ranges(const Job *job, int64 reach, TimeRange needed)
 {
 	RangeSet *extended = ranges_empty();
@@ -161,7 +167,7 @@ extend_ranges(const Job *job, int64 reach, TimeRange needed)
 		needed = calendar_widen(job->map->calendar, needed.start, needed.end);
 		ranges_add(extended, needed.start, needed.end);
 	}
-	return extended;
+	return with_counted(job, extended);
 }
 
 /* Lets other processes make the first pass, if the job allows that and they will. */
@@ -214,7 +220,7 @@ engine_run_share(const Job *job, Share *share, const ChainSink *sink, Outcome *o
 							   .pruned = prunes ? job_asked_ranges(job) : ranges_empty(),
 							   .dumped = ranges_empty(),
 							   .revoked = job->revoked ? job->revoked : ranges_empty(),
-							   .read = job->ranges,
+							   .read = with_counted(job, job->ranges),
 							   .horizon = job->horizon,
 							   .settled = job->settled};
 	pass->stored = stored_lookup_open(job, prunes || deletes_missing_keys(map->def));

@@ -72,10 +72,16 @@ check_empty_source(const Job *job, const Outcome *outcome)
 				errhint("Check that it has been loaded. To go ahead, pass force => true."));
 }
 
+static bool
+is_too_many(const Definition *def, int64 deleted, int64 alive)
+{
+	return deleted > 0 && (double) deleted / (double) alive > def->max_delete_fraction;
+}
+
 static void
 check_share(const Definition *def, const char *culprit, int64 deleted, int64 alive)
 {
-	if (deleted > 0 && (double) deleted / (double) alive > def->max_delete_fraction)
+	if (is_too_many(def, deleted, alive))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("%s would delete %lld of %lld keys, more than max_delete_fraction (%s) allows",
@@ -94,6 +100,29 @@ deletes_keys(const Outcome *outcome)
 	return deleted > 0;
 }
 
+/*
+ * Outside the ranges, only the keys that had to be read on were counted as alive. Returns the
+ * buckets of the dumps there that delete keys, or NULL if even that count lets them all pass.
+ */
+static const RangeSet *
+dumps_to_recount(const Job *job, const Outcome *outcome)
+{
+	RangeSet *buckets = ranges_empty();
+	bool any_fails = false;
+
+	for (const DumpCount *count = outcome->dump_counts;
+		 count < outcome->dump_counts + outcome->ndump_counts; count++)
+	{
+		TimeRange bucket = bucket_of(job->map->calendar, count->at);
+
+		if (count->deleted == 0 || ranges_find(job->ranges, count->at) != NULL)
+			continue;
+		ranges_add(buckets, bucket.start, bucket.end);
+		any_fails |= is_too_many(job->map->def, count->deleted, count->alive);
+	}
+	return any_fails ? buckets : NULL;
+}
+
 static void
 check_deletions(const Job *job, const Outcome *outcome)
 {
@@ -104,14 +133,9 @@ check_deletions(const Job *job, const Outcome *outcome)
 
 	for (const DumpCount *count = outcome->dump_counts;
 		 count < outcome->dump_counts + outcome->ndump_counts; count++)
-	{
-		/* After the ranges, only some of the keys have been counted. */
-		bool is_merged = ranges_find(job->ranges, count->at) != NULL;
-
-		check_share(
-			map->def, psprintf("the dump of %s", instant_text(map->calendar->type, count->at)),
-			count->deleted, is_merged ? count->alive : Max(count->alive, outcome->alive_at_end));
-	}
+		check_share(map->def,
+					psprintf("the dump of %s", instant_text(map->calendar->type, count->at)),
+					count->deleted, count->alive);
 }
 
 /* False if guards_check() is sure to pass, whatever the outcome. */
@@ -135,12 +159,12 @@ guards_can_refuse(const Job *job)
 
 /*
  * Refuses a job by its outcome. The active snapshot must still be the one under which it ran.
- * "count" is called if the job has to be judged again without its key_filter.
+ * "count" is called if the job has to be judged again, with more keys than it has seen.
  */
 void
 guards_check(const Job *job, const Outcome *outcome, JobCounter count)
 {
-	Job unfiltered = *job;
+	Job recount = *job;
 	Outcome whole;
 
 	if (job->force)
@@ -150,12 +174,18 @@ guards_check(const Job *job, const Outcome *outcome, JobCounter count)
 	if (job->map->def->max_delete_fraction >= 1 || !deletes_keys(outcome))
 		return;
 
+	recount.key_filter = NULL;
+	recount.purpose = PURPOSE_COUNT;
+	recount.null_times = NULL_TIMES_UNSEEN;
 	if (job->key_filter != NULL)
 	{
-		unfiltered.key_filter = NULL;
-		unfiltered.purpose = PURPOSE_COUNT;
-		unfiltered.null_times = NULL_TIMES_UNSEEN;
-		count(&unfiltered, &whole);
+		count(&recount, &whole);
+		outcome = &whole;
+	}
+	recount.counted = dumps_to_recount(job, outcome);
+	if (recount.counted != NULL)
+	{
+		count(&recount, &whole);
 		outcome = &whole;
 	}
 	check_deletions(job, outcome);

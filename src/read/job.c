@@ -52,6 +52,8 @@ facts_from_json(Job *job, Jsonb *json)
 
 	if (json_get_object(json, "asked") != NULL)
 		job->asked = json_get_ranges(json, "asked");
+	if (json_get_object(json, "counted") != NULL)
+		job->counted = json_get_ranges(json, "counted");
 	job->revoked = json_get_ranges(json, "revoked");
 	if (count == 2)
 	{
@@ -83,6 +85,8 @@ facts_to_json(const Job *job, StringInfo json)
 		json_put_ints(json, "extent", (int64[]){job->extent->has_rows, job->extent->starts}, 2);
 	if (job->asked != NULL)
 		json_put_ranges(json, "asked", job->asked);
+	if (job->counted != NULL)
+		json_put_ranges(json, "counted", job->counted);
 	if (job->revoked != NULL && job->revoked->count > 0)
 		json_put_ranges(json, "revoked", job->revoked);
 	if (job->dumps == NULL)

@@ -60,6 +60,9 @@ typedef struct Job
 
 	bool target_is_empty;
 
+	/* Buckets outside the ranges in which the guards need every key counted; or NULL. */
+	const RangeSet *counted;
+
 	/* For dumps from several sources; otherwise NULL. */
 	const Instant *first_dumps; /* when each source first delivered */
 	const RangeSet *asked;		/* the ranges before more were added to mend such dumps */
@@ -75,7 +78,7 @@ typedef struct Job
 typedef struct DumpCount
 {
 	Instant at;
-	int64 alive;
+	int64 alive; /* too low for a dump that is neither in the job's ranges nor "counted" */
 	int64 deleted;
 } DumpCount;
 
@@ -92,7 +95,6 @@ typedef struct Outcome
 	char *lost_key; /* of the oldest stored event that is pruned with no successor, or NULL */
 	Instant lost_at;
 	int64 deleted_keys; /* that had an open version; not counted for dumps */
-	int64 alive_at_end; /* of the ranges; counted for dumps */
 	DumpCount *dump_counts;
 	int ndump_counts;
 } Outcome;

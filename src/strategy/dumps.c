@@ -92,7 +92,7 @@ repeats_only_fold(const Pass *pass)
 	const ColumnMap *map = pass->map;
 
 	return pass->job->target_is_empty && pass->job->asked == NULL && pass->is_first &&
-		   map->tracks && !map->updates && !map->overwrites;
+		   pass->job->counted == NULL && map->tracks && !map->updates && !map->overwrites;
 }
 
 /* Takes out the rows that are alone in their dump and repeat the dump before, as most do. */
@@ -208,7 +208,6 @@ count_chain(const Pass *pass, EventArray events, const Chain *chain)
 	const DumpState *state = pass->state;
 	const DumpArray *dumps = &state->dumps;
 	Outcome *outcome = pass->outcome;
-	Instant end = ranges_hull(pass->job->ranges).end;
 
 	for (const Version *version = chain->versions; version < chain->versions + chain->count;
 		 version++)
@@ -219,7 +218,6 @@ count_chain(const Pass *pass, EventArray events, const Chain *chain)
 			 i < dumps->count && dumps->dumps[i].bucket.start <= version->until; i++)
 			outcome->dump_counts[i].alive += dumps->dumps[i].bucket.start > version->from &&
 											 is_in_scope(state, &dumps->dumps[i]);
-		outcome->alive_at_end += version->from < end && version->until >= end;
 	}
 	for (const Event *event = events.events; event < events.events + events.count; event++)
 	{

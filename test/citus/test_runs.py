@@ -94,6 +94,18 @@ def test_the_share_of_deleted_keys_is_that_of_the_whole_dump(db, key_filter):
     assert value(db, "SELECT count(*) FROM history WHERE valid_to = '2025-01-04'") == 20
 
 
+def test_the_dump_after_a_late_one_is_judged_by_the_keys_of_all_shards(db):
+    define(db, strategy="dumps")
+    merge(db)
+    late = "INSERT INTO log SELECT i, '2025-01-02', 2 FROM generate_series(21, 41) i"
+    db.execute(late)
+    with refused("55000", "2025-01-03.* would delete 21 of 41 keys"):
+        merge(db, "'2025-01-02', '2025-01-03'")
+    db.execute("DELETE FROM log WHERE id = 41")
+    merge(db, "'2025-01-02', '2025-01-03'")
+    assert value(db, "SELECT count(*) FROM history WHERE id > 20 AND valid_to = '2025-01-03'") == 20
+
+
 @pytest.mark.parametrize(
     "arguments", ["full_refresh => true", "'2025-01-01', '2025-02-01', prune => true"]
 )
