@@ -24,8 +24,10 @@ event_supplies(const ColumnMap *map, const Event *event, int column, Row **row)
 		if (*row == NULL || !row_says_unchanged(map, *row, column))
 			return true;
 	}
+
+	/* Carried columns get a bucket in one load, so a deletion that the source lacks is void. */
 	*row = NULL;
-	return event->follows_deletion;
+	return event->follows_deletion && map->columns[column].carry == CARRY_NONE;
 }
 
 /* Whether two rows have the same bytes in a column. NULL stands for a row of NULLs. */
