@@ -119,7 +119,7 @@ may_hide_events(const Walk *walk)
 {
 	bool folds = walk->old_state ? walk->map->tracks : can_delete(walk->map->def);
 
-	return (folds || walk->map->inherits) && states_differ(walk);
+	return (folds || walk->map->has_partial) && states_differ(walk);
 }
 
 /*
@@ -356,7 +356,7 @@ void
 chain_build(const ChainRules *rules, EventArray source, RowArray stored, Chain *chain)
 {
 	const ColumnMap *map = rules->map;
-	Walk walk = {rules, map, map->tracks || map->inherits || can_delete(map->def), chain,
+	Walk walk = {rules, map, map->tracks || map->has_partial || can_delete(map->def), chain,
 				 INSTANT_MIN};
 	StoredEvent *next = palloc_rows((size_t) stored.count * 2, sizeof(StoredEvent));
 	StoredEvent *end;

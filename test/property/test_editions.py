@@ -123,6 +123,14 @@ UNMERGED = [
     late_row(Row(1, day(9), "1", email="d"), overwrite_cols="email"),
     late_row(Row(1, day(9), "1", email="d"), update_cols="email"),
     late_row(Row(1, day(9), None, email="d"), partial_cols="v"),
+    # The 2nd was never merged, and lies between a new first version and the stored one.
+    Scenario(
+        Definition(check_cols="v", overwrite_cols="email", partial_cols="email"),
+        (
+            Load((Row(1, day(1), "1"), Row(1, day(2), "2"), Row(1, day(3), "1"))),
+            *(Run(day(3), day(4)), Run(day(1), day(2))),
+        ),
+    ),
 ]
 # The key's one version begins before as_of, and its event lies after it.
 EARLY_DELETION = Scenario(
