@@ -1,6 +1,7 @@
 """A source's columns come, grow, leave and get new names, and no false version comes of it."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import strategies as st
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from property import generators, reference
 from property.generators import DELETIONS, definitions
 from property.history import defined
-from property.model import BEGINNING, Load, Run, Scenario
+from property.model import BEGINNING, Definition, Load, Row, Run, Scenario, Version
 from property.promises import assert_refused, assert_same, assert_writes_nothing
 from property.seeded import holds_for
 from property.tables import SOURCES, TARGET
@@ -62,6 +63,25 @@ def unrewritten(rules, old, new):
     return {key: [kept(key, version) for version in chain] for key, chain in new.items()}
 
 
+def unjoined(rules, old, new, rows, as_of):
+    """Once "note" has left, a change to a version does not fold it into one with another note."""
+    result = dict(new)
+    for key, (*earlier, last) in new.items():
+        own = [row for row in rows if rules.key(row) == key]
+        was_stored = last.valid_from in (version.valid_from for version in old.get(key, []))
+        if not own or not was_stored or last.valid_to or last.is_deleted:
+            continue
+        row = reference.best(rules, own)[0]
+        instants = (row.at, rules.storable(as_of)) if rules.updated_at else (as_of,)
+        at = next((instant for instant in instants if instant > last.valid_from), None)
+        for stored in old[key]:
+            is_replaced = stored.valid_from == at == max(instants)
+            if is_replaced and not stored.is_deleted and stored.row.note != last.row.note:
+                changed = Version(replace(row, note=stored.row.note), stored.valid_from, None)
+                result[key] = [*earlier, replace(last, valid_to=stored.valid_from), changed]
+    return result
+
+
 def play(history, steps, alter, has_note=lambda altered: True):
     """Check each run. While the source lacks the column "note", it is NULL and tracks nothing."""
     d, rows, is_altered = history.definition, (), False
@@ -80,6 +100,8 @@ def play(history, steps, alter, has_note=lambda altered: True):
             old = history.chains()
             if d.strategy == "check":
                 wanted = unrewritten(rules, old, reference.observe(rules, old, rows, step.as_of))
+                if not has_note(is_altered):
+                    wanted = unjoined(rules, old, wanted, rows, step.as_of)
             else:
                 # What was merged while the column was there keeps its values.
                 limit = BEGINNING if has_note(is_altered) else merged_until
@@ -109,7 +131,23 @@ def test_a_column_comes_and_others_grow(connection, scenario):
         play(history, scenario.steps, alter, has_note=lambda altered: altered)
 
 
-@holds_for(altered(), 10, short=2)
+def day(number):
+    return datetime(2025, 1, number, tzinfo=UTC)
+
+
+# The last run takes back a change that was dated ahead, and only the note is left of it.
+TAKEN_BACK = Scenario(
+    Definition("check", check_cols="*", time_type="date"),
+    (
+        *(Load((Row(1, day(1), "1"),)), Run(as_of=day(2))),
+        *(Load((Row(1, day(4), note="x"),)), Run(as_of=day(2))),
+        Alter(),
+        *(Load((Row(1, day(1), "1"),)), Run(as_of=day(4))),
+    ),
+)
+
+
+@holds_for(altered(), 10, always=[TAKEN_BACK], short=2)
 def test_a_column_leaves(connection, scenario):
     with defined(connection, scenario.definition) as history:
         play(history, scenario.steps, altering("DROP note"), has_note=lambda altered: not altered)
