@@ -66,3 +66,17 @@ SELECT inserted FROM scd2.apply('shelf_h', mar(2), mar(4));
 INSERT INTO shelf VALUES (1, 'a', mar(2)), (1, 'b', mar(2));
 SELECT inserted FROM scd2.apply('shelf_h', mar(1), mar(2));
 SELECT id, valid_from, valid_to FROM shelf_h WHERE shop = 1 ORDER BY id;
+
+-- A dump says nothing of a scope that it has no rows for, so a trimmed source cannot prune that one.
+CREATE TABLE north (shop text, id text, at timestamptz);
+CREATE TABLE south (LIKE north);
+INSERT INTO north VALUES ('n', 'a', mar(1)), ('n', 'a', mar(3));
+INSERT INTO south VALUES ('s', 'b', mar(1)), ('s', 'c', mar(1));
+SELECT inserted FROM scd2.apply(scd2.define('shops_h', source => 'north, south', key => 'shop, id', updated_at => 'at', strategy => 'dumps', delete_scope => 'shop'));
+DELETE FROM north WHERE at = mar(1);
+SELECT refused($$CALL scd2.merge('shops_h', mar(1), mar(2), prune => true)$$);
+
+-- In a scope that it has rows for, it can.
+DELETE FROM south WHERE id = 'c';
+SELECT deleted FROM scd2.apply('shops_h', mar(1), mar(2), prune => true, key_filter => $$shop = 's'$$);
+SELECT history('shops_h', 'shop');

@@ -7,6 +7,7 @@ scd2_lost AS (
             AND NOT has_source -- if not periods
             AND NOT (gone OR has_begun) -- if periods
             AND NOT (gone AND {revoked}) -- if revokes
-            AND bucket NOT IN (SELECT bucket FROM scd2_dumps) -- if dumps
+            -- With scopes, a dump speaks only for the keys to which it gave an event. -- if dumps and scope
+            AND bucket NOT IN (SELECT bucket FROM scd2_dumps) -- if dumps and not scope
           ORDER BY at LIMIT 1) oldest
 )
