@@ -50,13 +50,14 @@ def altered(draw):
     return replace(scenario, steps=(*scenario.steps[:place], Alter(), *scenario.steps[place:]))
 
 
-def unrewritten(rules, old, new):
-    """A version that is observed again, at its own instant and with its tracked values, stays."""
+def unrewritten(rules, old, new, has_note):
+    """A version that is observed again at its instant keeps its note, unless it gets a new one."""
 
     def kept(key, version):
         for stored in old.get(key, []):
             is_same = stored.valid_from == version.valid_from and not stored.is_deleted
-            if is_same and reference.changes_nothing(rules, stored.row, version.row):
+            keeps = not has_note or reference.changes_nothing(rules, stored.row, version.row)
+            if is_same and keeps:
                 return replace(version, row=replace(version.row, note=stored.row.note))
         return version
 
@@ -99,7 +100,8 @@ def play(history, steps, alter, has_note=lambda altered: True):
             rules = d if has_note(is_altered) else replace(d, ignore_cols="note")
             old = history.chains()
             if d.strategy == "check":
-                wanted = unrewritten(rules, old, reference.observe(rules, old, rows, step.as_of))
+                wanted = reference.observe(rules, old, rows, step.as_of)
+                wanted = unrewritten(rules, old, wanted, has_note(is_altered))
                 if not has_note(is_altered):
                     wanted = unjoined(rules, old, wanted, rows, step.as_of)
             else:
@@ -145,9 +147,18 @@ TAKEN_BACK = Scenario(
         *(Load((Row(1, day(1), "1"),)), Run(as_of=day(4))),
     ),
 )
+# The last run corrects the version that began at its own as_of.
+CORRECTED = Scenario(
+    Definition("check", updated_at=None),
+    (
+        *(Load((Row(1, day(1), "1", note="x"),)), Run(as_of=day(2))),
+        Alter(),
+        *(Load((Row(1, day(1), "2"),)), Run(as_of=day(2))),
+    ),
+)
 
 
-@holds_for(altered(), 10, always=[TAKEN_BACK], short=2)
+@holds_for(altered(), 10, always=[TAKEN_BACK, CORRECTED], short=2)
 def test_a_column_leaves(connection, scenario):
     with defined(connection, scenario.definition) as history:
         play(history, scenario.steps, altering("DROP note"), has_note=lambda altered: not altered)
