@@ -147,18 +147,21 @@ TAKEN_BACK = Scenario(
         *(Load((Row(1, day(1), "1"),)), Run(as_of=day(4))),
     ),
 )
-# The last run corrects the version that began at its own as_of.
-CORRECTED = Scenario(
-    Definition("check", updated_at=None),
-    (
-        *(Load((Row(1, day(1), "1", note="x"),)), Run(as_of=day(2))),
-        Alter(),
-        *(Load((Row(1, day(1), "2"),)), Run(as_of=day(2))),
-    ),
-)
+# The last run corrects the version that began at its own as_of, with a row of any rank.
+CORRECTED = [
+    Scenario(
+        Definition("check", updated_at=None, order_by="seq"),
+        (
+            *(Load((Row(1, day(1), "1", note="x", seq=2),)), Run(as_of=day(2))),
+            Alter(),
+            *(Load((Row(1, day(1), "2", seq=seq),)), Run(as_of=day(2))),
+        ),
+    )
+    for seq in (1, 3)
+]
 
 
-@holds_for(altered(), 10, always=[TAKEN_BACK, CORRECTED], short=2)
+@holds_for(altered(), 10, always=[TAKEN_BACK, *CORRECTED], short=2)
 def test_a_column_leaves(connection, scenario):
     with defined(connection, scenario.definition) as history:
         play(history, scenario.steps, altering("DROP note"), has_note=lambda altered: not altered)

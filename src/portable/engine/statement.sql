@@ -46,7 +46,6 @@ BEGIN
         'refuses_ties', job.options ->> 'on_tie' = 'error' AND NOT (job.vars -> 'counts_only')::boolean,
         'markers', job.roles ? 'is_deleted', 'rewrites_stored', lists OR job.roles ? 'is_deleted',
         'counts_rows', lists OR job.roles ? 'version_number' OR job.options ? 'first_valid_from',
-        'meets_stored', (job.vars -> 'guards_erasure')::boolean OR EXISTS (SELECT FROM unnest(job.slots) WHERE 'departed' = ANY (groups)),
         'many_dumps', regexp_count(job.vars ->> 'instants', ',') >= 62,
         'deliveries', CASE job.strategy WHEN 'dumps' THEN scd2_engine.deliveries_sql(job, read) END);
     job := scd2_engine.plan_stored(job, CASE WHEN observes THEN as_of WHEN is_current THEN '-infinity' ELSE lower(job.ranges) END,

@@ -10,11 +10,12 @@ scd2_contestants AS (
            bool_or(is_source) OVER (PARTITION BY {keys} ORDER BY bucket) AS yields, -- if prunes_later
            max(period_end) FILTER (WHERE is_source) OVER (PARTITION BY {keys}) AS last_end, -- if guards_tail
            bool_or(period_end IS NOT NULL) OVER (PARTITION BY {keys} ORDER BY bucket) AS has_begun, -- if guards_loss and periods
-           lag(NOT is_source AND NOT gone) OVER same_bucket AND lag(at) OVER same_bucket = at AS repeats_stored, -- if meets_stored
+           lag(NOT is_source AND NOT gone) OVER same_bucket AND lag(at) OVER same_bucket = at AS repeats_stored, -- if guards_erasure
            lag(ROW({order_by})) OVER same_bucket = ROW({order_by})::record AS is_level, -- if guards_erasure
            -- The version that such a marker ended has expired. -- if has_expired and markers
            bool_and(gone) OVER same_bucket AND bool_or(n IS NOT NULL AND at <= {expired} AND NOT follows) OVER same_bucket AS is_settled, -- if has_expired and markers
-           {departed:lag(@) OVER same_bucket AS stored_@, }
+           -- order_by can put the stored version of the same instant on either side. -- if departed
+           {departed:CASE at WHEN lag(CASE WHEN NOT (is_source OR gone) THEN at END) OVER same_bucket THEN lag(@) OVER same_bucket WHEN lead(CASE WHEN NOT (is_source OR gone) THEN at END) OVER same_bucket THEN lead(@) OVER same_bucket ELSE @ END AS stored_@, }
            bool_or(gone AND NOT is_source) OVER same_bucket AS is_known -- if counts_dumps
            false AS is_known -- if not counts_dumps
     FROM (SELECT * FROM (SELECT * FROM {input} WHERE merged UNION ALL TABLE scd2_stored_events) events
@@ -22,7 +23,7 @@ scd2_contestants AS (
     WINDOW same_bucket AS (PARTITION BY {keys} ORDER BY bucket RANGE CURRENT ROW)
 ),
 scd2_contest AS (
-    SELECT {keys}{present:, @}{departed:, CASE WHEN is_source AND repeats_stored THEN stored_@ ELSE @ END AS @},
+    SELECT {keys}{present:, @}{departed:, CASE WHEN is_source THEN stored_@ ELSE @ END AS @},
            at, gone, bucket, is_source, CASE WHEN is_source THEN bucket_n ELSE n END AS n, follows, is_known
     FROM scd2_contestants
     WHERE CASE
