@@ -204,7 +204,7 @@ walk_stored_event(Walk *walk, const StoredEvent *event)
 
 	skip_to(walk, event->at);
 	if (walk->can_fold && event->at < rules->horizon && !ranges_find(rules->read, event->at) &&
-		may_fold_now(walk, event))
+		(may_hide_events(walk) || may_fold_now(walk, event)))
 		chain->needs_more = true;
 
 	if (rules->pruned->count == 0 || !ranges_find(rules->pruned, event->at))

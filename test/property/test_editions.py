@@ -9,6 +9,7 @@ import pytest
 
 from property import generators
 from property.backlog import Backlog
+from property.buckets import Calendar
 from property.generators import ANY_LOG, DUMPS, LISTS, STORED_FORM, definitions, dimensions
 from property.history import defined, prepare
 from property.model import BEGINNING, Definition, Load, Row, Run, Scenario, Session
@@ -151,7 +152,17 @@ def with_options(kinds):
     return dimensions(kinds, **STORED_FORM, **LISTS)
 
 
-@holds_for(generators.range_scenarios(RANGED), 120)
+# Both days are corrected and the first is merged. No time lies between it and the next version.
+NEXT_DAY = Scenario(
+    Definition(check_cols="v", calendar=Calendar("day")),
+    (
+        *(Load((Row(1, day(1), "1"), Row(1, day(2), "2"))), Run(day(1), day(3))),
+        *(Load((Row(1, day(1), "3"), Row(1, day(2), "4"))), Run(day(1), day(2))),
+    ),
+)
+
+
+@holds_for(generators.range_scenarios(RANGED), 120, always=[NEXT_DAY])
 def test_ranges(connection, scenario):
     play(connection, scenario)
 
