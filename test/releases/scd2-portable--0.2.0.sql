@@ -1603,11 +1603,12 @@ scd2_contestants AS (
            bool_or(is_source) OVER (PARTITION BY {keys} ORDER BY bucket) AS yields, -- if prunes_later
            max(period_end) FILTER (WHERE is_source) OVER (PARTITION BY {keys}) AS last_end, -- if guards_tail
            bool_or(period_end IS NOT NULL) OVER (PARTITION BY {keys} ORDER BY bucket) AS has_begun, -- if guards_loss and periods
-           lag(NOT is_source AND NOT gone) OVER same_bucket AND lag(at) OVER same_bucket = at AS repeats_stored, -- if meets_stored
+           lag(NOT is_source AND NOT gone) OVER same_bucket AND lag(at) OVER same_bucket = at AS repeats_stored, -- if guards_erasure
            lag(ROW({order_by})) OVER same_bucket = ROW({order_by})::record AS is_level, -- if guards_erasure
            -- The version that such a marker ended has expired. -- if has_expired and markers
            bool_and(gone) OVER same_bucket AND bool_or(n IS NOT NULL AND at <= {expired} AND NOT follows) OVER same_bucket AS is_settled, -- if has_expired and markers
-           {departed:lag(@) OVER same_bucket AS stored_@, }
+           -- order_by can put the stored version of the same instant on either side. -- if departed
+           {departed:CASE at WHEN lag(CASE WHEN NOT (is_source OR gone) THEN at END) OVER same_bucket THEN lag(@) OVER same_bucket WHEN lead(CASE WHEN NOT (is_source OR gone) THEN at END) OVER same_bucket THEN lead(@) OVER same_bucket ELSE @ END AS stored_@, }
            bool_or(gone AND NOT is_source) OVER same_bucket AS is_known -- if counts_dumps
            false AS is_known -- if not counts_dumps
     FROM (SELECT * FROM (SELECT * FROM {input} WHERE merged UNION ALL TABLE scd2_stored_events) events
@@ -1615,7 +1616,7 @@ scd2_contestants AS (
     WINDOW same_bucket AS (PARTITION BY {keys} ORDER BY bucket RANGE CURRENT ROW)
 ),
 scd2_contest AS (
-    SELECT {keys}{present:, @}{departed:, CASE WHEN is_source AND repeats_stored THEN stored_@ ELSE @ END AS @},
+    SELECT {keys}{present:, @}{departed:, CASE WHEN is_source THEN stored_@ ELSE @ END AS @},
            at, gone, bucket, is_source, CASE WHEN is_source THEN bucket_n ELSE n END AS n, follows, is_known
     FROM scd2_contestants
     WHERE CASE
@@ -1766,7 +1767,8 @@ scd2_lost AS (
             AND NOT has_source -- if not periods
             AND NOT (gone OR has_begun) -- if periods
             AND NOT (gone AND {revoked}) -- if revokes
-            AND bucket NOT IN (SELECT bucket FROM scd2_dumps) -- if dumps
+            -- With scopes, a dump speaks only for the keys to which it gave an event. -- if dumps and scope
+            AND bucket NOT IN (SELECT bucket FROM scd2_dumps) -- if dumps and not scope
           ORDER BY at LIMIT 1) oldest
 )
 $stage$;
@@ -2358,7 +2360,6 @@ BEGIN
         'refuses_ties', job.options ->> 'on_tie' = 'error' AND NOT (job.vars -> 'counts_only')::boolean,
         'markers', job.roles ? 'is_deleted', 'rewrites_stored', lists OR job.roles ? 'is_deleted',
         'counts_rows', lists OR job.roles ? 'version_number' OR job.options ? 'first_valid_from',
-        'meets_stored', (job.vars -> 'guards_erasure')::boolean OR EXISTS (SELECT FROM unnest(job.slots) WHERE 'departed' = ANY (groups)),
         'many_dumps', regexp_count(job.vars ->> 'instants', ',') >= 62,
         'deliveries', CASE job.strategy WHEN 'dumps' THEN scd2_engine.deliveries_sql(job, read) END);
     job := scd2_engine.plan_stored(job, CASE WHEN observes THEN as_of WHEN is_current THEN '-infinity' ELSE lower(job.ranges) END,
