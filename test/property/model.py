@@ -79,6 +79,11 @@ class Version:
         return self, self.form
 
 
+def day(number: int) -> datetime:
+    """A midnight in January 2025, for fixed scenarios."""
+    return datetime(2025, 1, number, tzinfo=UTC)
+
+
 def names(listed: str | None) -> list[str]:
     return listed.split(", ") if listed else []
 

@@ -1,7 +1,6 @@
 """A source's columns come, grow, leave and get new names, and no false version comes of it."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
 import pytest
 from hypothesis import strategies as st
@@ -9,7 +8,7 @@ from hypothesis import strategies as st
 from property import generators, reference
 from property.generators import DELETIONS, definitions
 from property.history import defined
-from property.model import BEGINNING, Definition, Load, Row, Run, Scenario, Version
+from property.model import BEGINNING, Definition, Load, Row, Run, Scenario, Version, day
 from property.promises import assert_refused, assert_same, assert_writes_nothing
 from property.seeded import holds_for
 from property.tables import SOURCES, TARGET
@@ -131,10 +130,6 @@ def test_a_column_comes_and_others_grow(connection, scenario):
     alter = altering("ADD note text, ALTER id TYPE bigint, ALTER seq TYPE bigint")
     with defined(connection, scenario.definition, without_note) as history:
         play(history, scenario.steps, alter, has_note=lambda altered: altered)
-
-
-def day(number):
-    return datetime(2025, 1, number, tzinfo=UTC)
 
 
 # The last run takes back a change that was dated ahead, and only the note is left of it.

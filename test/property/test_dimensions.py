@@ -1,7 +1,7 @@
 """The promises hold with the options that keep a dimension, alone and together."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from itertools import pairwise
 
 import pytest
@@ -22,7 +22,7 @@ from property.generators import (
     state_scenarios,
 )
 from property.history import defined
-from property.model import PLACEHOLDER, Definition, Load, Row, Run, Scenario
+from property.model import PLACEHOLDER, Definition, Load, Row, Run, Scenario, day
 from property.promises import (
     assert_refused,
     assert_same,
@@ -95,11 +95,10 @@ CARRIED = {"overwrite_cols": ("email",), "update_cols": ("login",)}
 
 def revoked_deletion(**options):
     """A deletion turns into a row that folds and says nothing, which only a late row leads to."""
-    day = {n: datetime(2025, 1, n, tzinfo=UTC) for n in (4, 5, 6)}
-    kept = Row(1, day[5], email="b")
-    first = (kept, Row(1, day[6], "1", gone=True, email="c"))
-    second = (Row(1, day[4], "2", email="c"), kept, Row(1, day[6], "2"))
-    steps = Load(first), Run(day[4]), Load(second), Run(day[4], day[5], prune=True), Run(day[4])
+    kept = Row(1, day(5), email="b")
+    first = (kept, Row(1, day(6), "1", gone=True, email="c"))
+    second = (Row(1, day(4), "2", email="c"), kept, Row(1, day(6), "2"))
+    steps = Load(first), Run(day(4)), Load(second), Run(day(4), day(5), prune=True), Run(day(4))
     return Scenario(Definition(deleted_when="gone", partial_cols="v, email", **options), steps)
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import psycopg
 import pytest
@@ -12,7 +11,7 @@ from property.backlog import Backlog
 from property.buckets import Calendar
 from property.generators import ANY_LOG, DUMPS, LISTS, STORED_FORM, definitions, dimensions
 from property.history import defined, prepare
-from property.model import BEGINNING, Definition, Load, Row, Run, Scenario, Session
+from property.model import BEGINNING, Definition, Load, Row, Run, Scenario, Session, day
 from property.promises import assert_same, keys_of
 from property.seeded import holds_for
 from property.writes import listing
@@ -106,10 +105,6 @@ def assert_equal(what, portable, extension):
     if portable != extension:
         shown = ["\n".join(v) if isinstance(v, list) else v for v in (portable, extension)]
         raise AssertionError(f"{what} differs:\nportable: {shown[0]}\nextension: {shown[1]}")
-
-
-def day(number):
-    return datetime(2025, 1, number, tzinfo=UTC)
 
 
 def late_row(*unmerged, **options):
