@@ -9,14 +9,9 @@ PG_CFLAGS = $(if $(filter 1,$(WERROR)),-Werror)
 EXPORTS = -Wl,--version-script=$(srcdir)/src/exports.map
 SHLIB_LINK = $(if $(filter linux,$(PORTNAME)),$(EXPORTS))
 
-# The install script is these directories' files, in this order.
-SQL_DIRS = $(wildcard src/sql/schema src/sql/routines src/sql/final)
-SQL_PARTS = $(foreach dir,$(SQL_DIRS),$(sort $(wildcard $(dir)/*.sql)))
 SQL_SCRIPT = scd2--$(EXTVERSION).sql
-
-# An update script is a directory of parts until "make freeze" pins it as one file.
-UPDATE_DIRS = $(sort $(dir $(wildcard src/sql/updates/*--*/*.sql)))
-UPDATE_SCRIPTS = $(UPDATE_DIRS:src/sql/updates/%/=scd2--%.sql)
+# An update script is a directory with a list until "make freeze" pins it as one file.
+UPDATE_SCRIPTS = $(patsubst src/sql/updates/%/update.list,scd2--%.sql,$(wildcard src/sql/updates/*/update.list))
 DATA_built = $(SQL_SCRIPT) $(UPDATE_SCRIPTS)
 DATA = $(wildcard src/sql/updates/scd2--*.sql)
 EXTRA_CLEAN = scd2-portable.sql
@@ -31,7 +26,6 @@ ISOLATION_OPTS = --inputdir=test/isolation --load-extension=scd2
 all:
 
 include tools/dev.mk
-include src/portable/portable.mk
 .PHONY: portable
 .DELETE_ON_ERROR:
 
@@ -53,10 +47,20 @@ installcheck: report-skips
 report-skips:
 	@$(foreach name,$(NEEDS_ICU),echo 'skipped $(name): this server has no ICU';)
 
-# A directory changes when a part is removed from it.
-$(SQL_SCRIPT): $(SQL_PARTS) $(SQL_DIRS)
-	awk 'FNR == 1 && NR > 1 { print "" } { print }' $(SQL_PARTS) </dev/null >$@
+# Each script is the files that a list names, one after the other; see src/sql/shared.list.
+listed = $(foreach entry,$(shell sed '/^[^a-z]/d' $(1)),\
+	$(if $(filter %.list,$(entry)),$(call listed,$(entry)),$(or $(sort $(wildcard $(entry))),$(entry))))
+JOIN = sed -e 's/@VERSION@/$(EXTVERSION)/g' $(strip $(call listed,$<)) >$@
+# Directories too, which change when a file is removed.
+SQL_SOURCES := scd2.control $(shell find src/sql src/portable)
 
-$(UPDATE_SCRIPTS): scd2--%.sql: src/sql/updates/% tools/join-update.awk $(SQL_PARTS) \
-		$(wildcard src/sql/updates/*.sql src/sql/updates/*/*.sql)
-	awk -v versions=$* -f tools/join-update.awk $(sort $(wildcard $</*.sql)) >$@
+$(SQL_SCRIPT): src/sql/extension/install.list $(SQL_SOURCES)
+	@$(JOIN)
+
+$(UPDATE_SCRIPTS): scd2--%.sql: src/sql/updates/%/update.list $(SQL_SOURCES)
+	@$(JOIN)
+
+portable: scd2-portable.sql
+
+scd2-portable.sql: src/portable/portable.list $(SQL_SOURCES)
+	@$(JOIN)

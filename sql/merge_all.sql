@@ -16,13 +16,13 @@ SELECT follow('"X"', 'SELECT o.id, y.v FROM other o, (other p JOIN "Y" y USING (
 SELECT scd2.create_views('"X"');
 SELECT follow('"W"', $$SELECT id, v FROM "X_as_of"('9999-01-01')$$);
 SELECT scd2.define('zz', source => 'other', key => 'id', updated_at => 'at');
-SELECT name, upstream FROM scd2.merge_order('merge_all.%');
+SELECT name, upstream FROM scd2_engine.merge_order('merge_all.%');
 SET client_min_messages = warning;
 CALL scd2.merge_all('merge_all.%');
 SELECT v FROM "W";
 
 -- What a query reads. Columns, strings, comments and CTEs with a target's name are no reason to wait.
-SELECT query, ARRAY(SELECT object::regclass FROM scd2.query_inputs(query, 'merge_all, pg_temp') WHERE class = 'pg_class'::regclass ORDER BY 1)
+SELECT query, ARRAY(SELECT object::regclass FROM scd2_engine.query_inputs(query, 'merge_all, pg_temp') WHERE class = 'pg_class'::regclass ORDER BY 1)
 FROM unnest(ARRAY[
     'TABLE z', 'select * from ONLY Merge_All . "z"', 'SELECT 1 FROM log WHERE id IN (SELECT id FROM z) UNION SELECT 2 FROM zz',
     'SELECT id, z, extract(year FROM z), v IS DISTINCT FROM z, ARRAY[1, z] FROM log z ORDER BY 1, z',
@@ -70,4 +70,4 @@ ROLLBACK;
 -- A failed audit shows too, and its evidence is not merged.
 SELECT status FROM scd2.audit('zz', checks => '{SELECT 1}');
 SELECT last_failed_at = last_run_at FROM scd2.status WHERE target = 'zz'::regclass;
-SELECT name FROM scd2.merge_order('merge_all.zz%');
+SELECT name FROM scd2_engine.merge_order('merge_all.zz%');

@@ -52,5 +52,5 @@ SELECT refused($$SELECT scd2.definition_sql('"Log"')$$);
 SELECT refused($$SELECT scd2.definition_sql(NULL)$$);
 
 -- The owner's way into the catalog takes nothing that could break its views.
-SELECT refused(format('SELECT scd2.amend(''"History"'', %s)', arguments))
+SELECT refused(format('SELECT scd2_engine.amend(''"History"'', %s)', arguments))
 FROM unnest(ARRAY[$$'{"lookback": "soon"}'$$, $$'{"key": 1}'$$, $$'{"key": null}'$$, $$'[]'$$, $$columns => '{a,NULL}'$$, $$expired_before => 'infinity'$$]) arguments;

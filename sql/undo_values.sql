@@ -72,12 +72,12 @@ SELECT inserted FROM scd2.apply('big', mar(1), mar(3));
 CREATE TABLE first AS TABLE big;
 SELECT inserted FROM generate_series(3, 4) day, scd2.apply('big', mar(day), mar(day + 1));
 SELECT count(DISTINCT run_id), count(*) FILTER (WHERE change = 'insert') FROM big__undo;
-SELECT change, count(*), count(i.before), count(i.after) FROM big__undo, scd2.journal_images(columns, images) i GROUP BY 1 ORDER BY 1;
+SELECT change, count(*), count(i.before), count(i.after) FROM big__undo, scd2_engine.journal_images(columns, images) i GROUP BY 1 ORDER BY 1;
 CALL scd2.undo('big');
 
 -- Damage is noticed.
 SELECT refused($$UPDATE big__undo SET images = substr(images, 1, 100); CALL scd2.undo('big')$$);
 SELECT left(refused($$UPDATE big__undo SET columns = columns[2:]; CALL scd2.undo('big')$$), 5);
-SELECT left(refused($$SELECT scd2.journal_images('{a}', 'no header')$$), 5);
+SELECT left(refused($$SELECT scd2_engine.journal_images('{a}', 'no header')$$), 5);
 CALL scd2.undo('big');
 SELECT differences('TABLE big', 'TABLE first');

@@ -1,6 +1,6 @@
 /*
  * row_image.c
- *	  scd2.row_image and scd2.journal_images: rows in the text form of an undo journal.
+ *	  scd2_engine.row_image and scd2_engine.journal_images: rows in the text form of an undo journal.
  */
 #include "postgres.h"
 

@@ -21,9 +21,10 @@ BEGIN
                                      replace(pg_get_viewdef(c.oid), '::scd2.typed_instant', '::scd2.instant'))), '{}') INTO views
     FROM pg_class c JOIN pg_rewrite r ON r.ev_class = c.oid AND r.ev_type = '1'
     WHERE c.relkind = 'v' AND c.relnamespace <> 'scd2'::regnamespace AND EXISTS (
-        SELECT FROM pg_depend d, pg_identify_object(d.refclassid, d.refobjid, 0) o WHERE (d.classid, d.objid) = (r.tableoid, r.oid) AND o.schema = 'scd2');
+        SELECT FROM pg_depend d, pg_identify_object(d.refclassid, d.refobjid, 0) o WHERE (d.classid, d.objid) = (r.tableoid, r.oid) AND o.schema IN ('scd2', 'scd2_engine'));
 
     ALTER SCHEMA scd2 RENAME TO scd2_portable;
+    ALTER SCHEMA scd2_engine RENAME TO scd2_portable_engine;
     CREATE EXTENSION scd2;
     INSERT INTO scd2.targets (target, options, state, turn, covered, high_water)
     SELECT t.target, t.options, t.state, t.turn, t.covered, t.high_water FROM scd2_portable.targets t JOIN pg_class c ON c.oid = t.target
@@ -40,13 +41,13 @@ BEGIN
             SELECT format('DROP VIEW %s', string_agg(oid::regclass::text, ', ')) FROM pg_class WHERE relnamespace = 'scd2_portable'::regnamespace AND relkind = 'v'
             UNION ALL SELECT format('DROP CAST (%s AS %s)', castsource::regtype, casttarget::regtype) FROM pg_cast WHERE casttarget = to_regtype('scd2_portable.typed_instant')
             UNION ALL SELECT format('DROP ROUTINE %s', string_agg(oid::regprocedure::text, ', ')) FROM pg_proc
-                      WHERE pronamespace IN ('scd2_portable'::regnamespace, 'scd2_engine'::regnamespace)
+                      WHERE pronamespace IN ('scd2_portable'::regnamespace, 'scd2_portable_engine'::regnamespace)
             UNION ALL VALUES ('DROP TABLE scd2_portable.targets, scd2_portable.runs'), ('DROP TYPE scd2_portable.instant, scd2_portable.typed_instant')
-            UNION ALL SELECT format('DROP TYPE %s', string_agg(reltype::regtype::text, ', ')) FROM pg_class WHERE relnamespace = 'scd2_engine'::regnamespace
+            UNION ALL SELECT format('DROP TYPE %s', string_agg(reltype::regtype::text, ', ')) FROM pg_class WHERE relnamespace = 'scd2_portable_engine'::regnamespace
         LOOP
             EXECUTE command;
         END LOOP;
-        DROP SCHEMA scd2_engine, scd2_portable;
+        DROP SCHEMA scd2_portable_engine, scd2_portable;
     EXCEPTION WHEN dependent_objects_still_exist THEN
         GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
         RAISE EXCEPTION 'other objects than views depend on the portable edition of scd2' USING ERRCODE = 'dependent_objects_still_exist',

@@ -1,6 +1,6 @@
 """Today's extension, the latest release and the portable edition, side by side in one database.
 
-So all read the same source pages. Each has its own schemas "scd2" and "run", which carry the
+So all read the same source pages. Each has its own SCHEMAS, which carry the
 edition's name as a suffix while another edition is in use.
 """
 
@@ -14,7 +14,7 @@ import psycopg
 from bench.model import PORTABLE, RELEASE, TODAY
 from support import ROOT, Installation, portable_script, run
 
-SCHEMAS = ("scd2", "run")
+SCHEMAS = ("scd2", "scd2_engine", "run")
 # The extension's trigger names its schema, so it must rest while that is set aside.
 TRIGGER = "ALTER EVENT TRIGGER scd2_forget_dropped"
 
@@ -59,9 +59,7 @@ def remove(db: psycopg.Connection) -> None:
     """Drops all editions, and what they made."""
     db.execute("DROP EXTENSION IF EXISTS scd2, scd2_release CASCADE")
     for suffix in ("", f"_{TODAY}", f"_{RELEASE}", f"_{PORTABLE}"):
-        db.execute(f"DROP SCHEMA IF EXISTS run{suffix}, scd2{suffix} CASCADE")
-    # The portable edition's internals.
-    db.execute("DROP SCHEMA IF EXISTS scd2_engine CASCADE")
+        db.execute(f"DROP SCHEMA IF EXISTS {', '.join(s + suffix for s in SCHEMAS)} CASCADE")
 
 
 def install(db: psycopg.Connection, editions: Collection[str]) -> None:
@@ -71,7 +69,7 @@ def install(db: psycopg.Connection, editions: Collection[str]) -> None:
     for edition, installer in {PORTABLE: install_portable, RELEASE: install_release}.items():
         if edition in editions:
             installer(db)
-            db.execute("CREATE SCHEMA run")
+            db.execute("CREATE SCHEMA run; CREATE SCHEMA IF NOT EXISTS scd2_engine")
             set_aside(db, edition)
     db.execute("CREATE EXTENSION scd2; CREATE SCHEMA run")
 

@@ -10,7 +10,7 @@ MERGE = "CALL scd2.merge('shop.history')"
 PROGRESS = "SELECT (covered, high_water)::text FROM scd2.status WHERE target = 'history'::regclass"
 AT_WORK = (
     "SELECT count(*) FROM pg_stat_activity"
-    " WHERE query LIKE 'SELECT scd2.run_on_shard%' AND wait_event_type = 'Lock'"
+    " WHERE query LIKE 'SELECT scd2_engine.run_on_shard%' AND wait_event_type = 'Lock'"
 )
 
 

@@ -222,9 +222,9 @@ def test_rights(citus, db):
     ).fetchone()
     with psycopg.connect(citus.workers[0].dsn(user="reader"), host=host, autocommit=True) as reader:
         with refused("42501", "must be owner"):
-            reader.execute("SELECT scd2.run_on_shard('write', %s, '{}', '{}')", [shard])
+            reader.execute("SELECT scd2_engine.run_on_shard('write', %s, '{}', '{}')", [shard])
         with refused("42809", "is not a shard"):
-            reader.execute("SELECT scd2.run_on_shard('count', 'shop.history', '{}', '{}')")
+            reader.execute("SELECT scd2_engine.run_on_shard('count', 'shop.history', '{}', '{}')")
 
 
 def test_a_new_shard_count_needs_a_new_define(db):

@@ -12,13 +12,13 @@ from support.ledger import value
 # it deserializes, combines and serializes again.
 HARNESS = """
 CREATE AGGREGATE state_of(anyelement, timestamptz, text, text) (
-    STYPE = internal, SFUNC = scd2.chain_agg_step, FINALFUNC = scd2.chain_agg_serialize);
+    STYPE = internal, SFUNC = scd2_engine.chain_agg_step, FINALFUNC = scd2_engine.chain_agg_serialize);
 CREATE FUNCTION bytes_of(internal) RETURNS bytea LANGUAGE internal STRICT
     AS 'bytea_string_agg_finalfn';
 CREATE AGGREGATE reread(bytea, bytea) (
     STYPE = internal, SFUNC = bytea_string_agg_transfn, SERIALFUNC = bytes_of,
-    DESERIALFUNC = scd2.chain_agg_deserialize, COMBINEFUNC = scd2.chain_agg_combine,
-    FINALFUNC = scd2.chain_agg_serialize);
+    DESERIALFUNC = scd2_engine.chain_agg_deserialize, COMBINEFUNC = scd2_engine.chain_agg_combine,
+    FINALFUNC = scd2_engine.chain_agg_serialize);
 
 -- Each partition is aggregated apart, and the costs leave the planner no other choice.
 CREATE TABLE parts (n int) PARTITION BY LIST (n);

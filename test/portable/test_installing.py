@@ -127,7 +127,8 @@ def test_move_to_the_extension(ada, admin):
     admin.execute(MOVE)
     assert rows(ada, "SELECT scd2.version() LIKE '%(extension)'") == [(True,)]
     assert [rows(ada, query) for query in queries] == before
-    assert rows(ada, "SELECT nspname FROM pg_namespace WHERE nspname LIKE 'scd2%'") == [("scd2",)]
+    schemas = "SELECT nspname FROM pg_namespace WHERE nspname LIKE 'scd2%' ORDER BY 1"
+    assert rows(ada, schemas) == [("scd2",), ("scd2_engine",)]
     options = "SELECT reloptions FROM pg_class WHERE oid = 'lately'::regclass"
     assert rows(ada, options) == [(["security_barrier=true"],)]
     # The catch-up starts from the mark, and so reads the 1st only because of the lookback.

@@ -25,9 +25,9 @@ CALLS = [
     "CALL scd2.expire('ann.h', '2025-01-02')",
 ]
 PRIMITIVES = [
-    "SELECT scd2.as_owner('ann.h', 'SELECT 1')",
-    "SELECT scd2.amend('ann.h', expired_before => now())",
-    "SELECT scd2.record_failure('ann.h')",
+    "SELECT scd2_engine.as_owner('ann.h', 'SELECT 1')",
+    "SELECT scd2_engine.amend('ann.h', expired_before => now())",
+    "SELECT scd2_engine.record_failure('ann.h')",
 ]
 
 

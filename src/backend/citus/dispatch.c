@@ -247,7 +247,7 @@ dispatch_to_shards(const Job *job, ReplyCallback callback, void *arg)
 
 			if (command->wave != number)
 				break;
-			command->sql = psprintf("SELECT scd2.run_on_shard('%s', %s, %s)",
+			command->sql = psprintf("SELECT scd2_engine.run_on_shard('%s', %s, %s)",
 									purpose_names[job->purpose], command->sql, job_text);
 			wave = lappend(wave, command);
 		}

@@ -64,7 +64,7 @@ BEGIN
                  ('overwrite_cols', '{log,dumps,timestamp,check}'),
                  ('update_cols', '{log,dumps,timestamp,check}'), ('first_valid_from', '{log,dumps,timestamp,check}')) limits (name, strategies)
     WHERE options ? name AND (name, options ->> name) <> ('grain', 'none') AND strategy <> ALL (strategies::text[]);
-    PERFORM scd2.needs_extension('keep_undo') WHERE options ->> 'keep_undo' <> '0';
+    PERFORM scd2_engine.needs_extension('keep_undo') WHERE options ->> 'keep_undo' <> '0';
 
     options := jsonb_strip_nulls(options || jsonb_build_object('flag_values', array_to_string(words, ','), 'valid_to_offset', nullif(end_offset, '0')::text));
     -- What is stored is the instant that an option means now, which matters for words such as 'today'.
@@ -73,7 +73,7 @@ BEGIN
         at := scd2_engine.read_instant(options ->> option, option, 'timestamptz');
         options := options || jsonb_build_object(option, scd2_engine.instant_text(scd2_engine.read_instant(options ->> option, option, 'timestamp'), 'date'));
         IF scd2_engine.read_instant(options ->> option, option, 'timestamptz') <> at THEN
-            options := options || jsonb_build_object(option, (scd2.instant_from(at AT TIME ZONE 'UTC')).value);
+            options := options || jsonb_build_object(option, (scd2_engine.instant_from(at AT TIME ZONE 'UTC')).value);
         END IF;
     END LOOP;
     RETURN options;

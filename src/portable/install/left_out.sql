@@ -1,9 +1,7 @@
-CREATE OR REPLACE FUNCTION scd2.version() RETURNS text LANGUAGE sql STABLE RETURN '@VERSION@ (portable)';
-
--- These have no shared declaration that could be given a body that refuses.
+-- What needs the extension is declared all the same, so that a call says so and not "does not exist".
 CREATE OR REPLACE VIEW scd2.progress AS
 SELECT NULL::int AS pid, NULL::regclass AS target, NULL::text AS phase, NULL::bigint AS rows
-WHERE scd2.needs_extension('scd2.progress');
+WHERE scd2_engine.needs_extension('scd2.progress');
 
 DO $do$
 DECLARE
@@ -11,11 +9,88 @@ DECLARE
 BEGIN
     FOREACH options IN ARRAY ARRAY['', ', grain text', ', grain text, time_zone text'] LOOP
         EXECUTE format($$
-            CREATE OR REPLACE FUNCTION scd2.chain_agg_step(anyarray, anyelement, timestamptz %1$s) RETURNS anyarray
-                LANGUAGE sql AS 'SELECT $1 WHERE scd2.needs_extension(''scd2.chain_agg'')';
+            CREATE OR REPLACE FUNCTION scd2_engine.chain_agg_step(anyarray, anyelement, timestamptz %1$s) RETURNS anyarray
+                LANGUAGE sql AS 'SELECT $1 WHERE scd2_engine.needs_extension(''scd2.chain_agg'')';
             CREATE OR REPLACE AGGREGATE scd2.chain_agg(value anyelement, updated_at timestamptz %1$s) (
-                STYPE = anyarray, SFUNC = scd2.chain_agg_step);
-            COMMENT ON FUNCTION scd2.chain_agg_step(anyarray, anyelement, timestamptz %1$s) IS 'internal: part of scd2.chain_agg';
+                STYPE = anyarray, SFUNC = scd2_engine.chain_agg_step);
+            COMMENT ON FUNCTION scd2_engine.chain_agg_step(anyarray, anyelement, timestamptz %1$s) IS 'internal: part of scd2.chain_agg';
             COMMENT ON AGGREGATE scd2.chain_agg(anyelement, timestamptz %1$s) IS 'needs the extension'$$, options);
     END LOOP;
 END $do$;
+
+CREATE FUNCTION scd2.audit(
+    target regclass,
+    range_start scd2.instant DEFAULT NULL,
+    range_end scd2.instant DEFAULT NULL,
+    prune boolean DEFAULT false,
+    key_filter text DEFAULT NULL,
+    as_of scd2.instant DEFAULT NULL,
+    full_refresh boolean DEFAULT false,
+    force boolean DEFAULT false,
+    checks text[] DEFAULT NULL
+) RETURNS scd2.runs
+LANGUAGE plpgsql AS $$
+-- @plpgsql_check_options: extra_warnings = off
+BEGIN
+    PERFORM scd2_engine.needs_extension('scd2.audit');
+    RAISE feature_not_supported;
+END $$;
+
+COMMENT ON FUNCTION scd2.audit IS 'needs the extension';
+
+CREATE FUNCTION scd2.chain(
+    source anyelement,
+    key text DEFAULT NULL,
+    updated_at text DEFAULT NULL,
+    grain text DEFAULT NULL,
+    range_start scd2.instant DEFAULT NULL,
+    range_end scd2.instant DEFAULT NULL,
+    time_zone text DEFAULT NULL,
+    order_by text DEFAULT NULL,
+    on_tie text DEFAULT NULL,
+    check_cols text DEFAULT NULL,
+    ignore_cols text DEFAULT NULL,
+    deleted_when text DEFAULT NULL
+) RETURNS TABLE (version anyelement, valid_from timestamptz, valid_to timestamptz)
+LANGUAGE plpgsql STABLE AS $$
+-- @plpgsql_check_options: extra_warnings = off
+BEGIN
+    PERFORM scd2_engine.needs_extension('scd2.chain');
+    RAISE feature_not_supported;
+END $$;
+
+COMMENT ON FUNCTION scd2.chain IS 'needs the extension';
+
+CREATE PROCEDURE scd2.repair(target regclass)
+LANGUAGE plpgsql AS $$
+-- @plpgsql_check_options: extra_warnings = off
+BEGIN
+    PERFORM scd2_engine.needs_extension('scd2.repair');
+    RAISE feature_not_supported;
+END $$;
+
+COMMENT ON PROCEDURE scd2.repair IS 'needs the extension';
+
+CREATE PROCEDURE scd2.undo(target regclass)
+LANGUAGE plpgsql AS $$
+-- @plpgsql_check_options: extra_warnings = off
+BEGIN
+    PERFORM scd2_engine.needs_extension('scd2.undo');
+    RAISE feature_not_supported;
+END $$;
+
+COMMENT ON PROCEDURE scd2.undo IS 'needs the extension';
+
+CREATE FUNCTION scd2.versions(
+    chain anyarray,
+    updated_at text,
+    time_zone text DEFAULT 'UTC'
+) RETURNS TABLE (version anyelement, valid_from timestamptz, valid_to timestamptz)
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE ROWS 20 AS $$
+-- @plpgsql_check_options: extra_warnings = off
+BEGIN
+    PERFORM scd2_engine.needs_extension('scd2.versions');
+    RAISE feature_not_supported;
+END $$;
+
+COMMENT ON FUNCTION scd2.versions IS 'needs the extension';

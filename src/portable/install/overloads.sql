@@ -13,11 +13,11 @@ DECLARE
 BEGIN
     FOREACH time_type IN ARRAY '{date,timestamp,timestamptz}'::text[] LOOP
         EXECUTE format($$
-            CREATE OR REPLACE FUNCTION scd2.instant_from(%1$s) RETURNS scd2.typed_instant
+            CREATE OR REPLACE FUNCTION scd2_engine.instant_from(%1$s) RETURNS scd2.typed_instant
                 IMMUTABLE STRICT PARALLEL SAFE SET TimeZone = 'UTC' RETURN ROW(to_json($1) #>> '{}')::scd2.typed_instant;
-            COMMENT ON FUNCTION scd2.instant_from(%1$s) IS 'cast to scd2.typed_instant'$$, time_type);
+            COMMENT ON FUNCTION scd2_engine.instant_from(%1$s) IS 'cast to scd2.typed_instant'$$, time_type);
         IF NOT EXISTS (SELECT FROM pg_cast WHERE (castsource, casttarget) = (time_type::regtype, 'scd2.typed_instant'::regtype)) THEN
-            EXECUTE format('CREATE CAST (%1$s AS scd2.typed_instant) WITH FUNCTION scd2.instant_from(%1$s) AS IMPLICIT', time_type);
+            EXECUTE format('CREATE CAST (%1$s AS scd2.typed_instant) WITH FUNCTION scd2_engine.instant_from(%1$s) AS IMPLICIT', time_type);
         END IF;
     END LOOP;
 
@@ -26,8 +26,8 @@ BEGIN
                ARRAY(SELECT p.proargnames[i] FROM generate_series(1, p.pronargs) i
                      WHERE p.proargtypes[i - 1] = 'scd2.instant'::regtype) AS bounds
         FROM pg_proc p
-        WHERE p.pronamespace = 'scd2'::regnamespace AND p.proname NOT LIKE '% typed' AND p.proname <> 'define'
-          AND 'scd2.instant'::regtype = ANY (p.proargtypes) AND obj_description(p.oid, 'pg_proc') NOT LIKE 'internal:%'
+        WHERE p.pronamespace = 'scd2'::regnamespace AND p.proname NOT LIKE '% old' AND p.proname <> 'define'
+          AND 'scd2.instant'::regtype = ANY (p.proargtypes)
     LOOP
         FOR form IN
             WITH forms (typed, type, moves) AS (
@@ -58,14 +58,11 @@ BEGIN
                               ', ' ORDER BY i) FILTER (WHERE NOT is_unused) AS arguments
             FROM declared GROUP BY typed, type, moves ORDER BY typed, type, moves
         LOOP
-            IF to_regprocedure(format('scd2.%I(%s)', routine.proname || ' typed', form.types)) IS NOT NULL THEN
-                EXECUTE format('ALTER ROUTINE scd2.%I(%s) RENAME TO %I', routine.proname || ' typed', form.types, routine.proname);
-            END IF;
             call := format('scd2.%I(%s)', routine.proname, form.arguments);
             EXECUTE CASE routine.prokind
-                WHEN 'p' THEN format('CREATE OR REPLACE PROCEDURE scd2.%I(%s) LANGUAGE plpgsql AS %L',
+                WHEN 'p' THEN format('CREATE PROCEDURE scd2.%I(%s) LANGUAGE plpgsql AS %L',
                                      routine.proname, form.parameters, format(E'-- @plpgsql_check_options: extra_warnings = off\nBEGIN CALL %s; END', call))
-                ELSE format('CREATE OR REPLACE FUNCTION scd2.%I(%s) RETURNS %s LANGUAGE sql %s AS %L',
+                ELSE format('CREATE FUNCTION scd2.%I(%s) RETURNS %s LANGUAGE sql %s AS %L',
                             routine.proname, form.parameters, pg_get_function_result(routine.oid),
                             CASE routine.provolatile WHEN 'v' THEN 'VOLATILE' ELSE 'STABLE' END, 'SELECT * FROM ' || call) END;
             EXECUTE format('COMMENT ON ROUTINE scd2.%I(%s) IS ''the same, for a date, timestamp or timestamptz''', routine.proname, form.types);

@@ -20,7 +20,8 @@ BEGIN
             CREATE POLICY sweeping ON %1$s FOR DELETE USING (target::text ~ '^[0-9]+$');
             GRANT INSERT, UPDATE, DELETE ON %1$s TO PUBLIC$sql$, catalog, owns);
     END LOOP;
-    FOR routine IN SELECT oid FROM pg_proc WHERE pronamespace = 'scd2_engine'::regnamespace LOOP
+    FOR routine IN SELECT oid FROM pg_proc
+                   WHERE pronamespace = 'scd2_engine'::regnamespace AND obj_description(oid, 'pg_proc') IS NULL LOOP
         EXECUTE format('COMMENT ON ROUTINE %s IS ''internal: part of the portable engine''', routine);
     END LOOP;
 END $$;
@@ -32,5 +33,4 @@ ALTER TABLE scd2.targets DROP CONSTRAINT IF EXISTS readable, ADD CONSTRAINT read
                   (options ->> 'valid_to_offset')::interval, (options ->> 'column_names')::jsonb,
                   (state ->> 'expired_before')::bigint) >= 0);
 
-GRANT USAGE ON SCHEMA scd2_engine TO PUBLIC;
 GRANT USAGE ON SEQUENCE scd2.runs_run_id_seq TO PUBLIC;

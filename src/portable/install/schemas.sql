@@ -20,17 +20,6 @@ BEGIN
             RAISE EXCEPTION 'this database has scd2 %, which is newer than @VERSION@', installed
                 USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Take the file of that release, or of a later one.';
         END IF;
-        -- Another release may have other signatures. What a user depends on, or has given rights on, is replaced in place.
-        FOR found_one IN SELECT oid::regprocedure AS routine FROM pg_proc p
-                         WHERE pronamespace = 'scd2'::regnamespace AND installed <> '@VERSION@ (portable)' AND proacl IS NULL
-                           AND NOT EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = (p.tableoid, p.oid)) LOOP
-            EXECUTE format('DROP ROUTINE %s', found_one.routine);
-        END LOOP;
-        -- The shared parts name routines without their arguments. overloads.sql gives these their names back.
-        FOR found_one IN SELECT p.oid::regprocedure AS routine, p.proname FROM pg_proc p
-                         WHERE p.pronamespace = 'scd2'::regnamespace AND obj_description(p.oid, 'pg_proc') LIKE 'the same, for %' LOOP
-            EXECUTE format('ALTER ROUTINE %s RENAME TO %I', found_one.routine, found_one.proname || ' typed');
-        END LOOP;
     ELSE
         CREATE SCHEMA IF NOT EXISTS scd2;
         CREATE DOMAIN scd2.instant AS text;
@@ -38,11 +27,8 @@ BEGIN
     END IF;
 END $$;
 
--- This schema holds no data, and users' objects have no reason to depend on it.
-DROP SCHEMA IF EXISTS scd2_engine CASCADE;
-CREATE SCHEMA scd2_engine;
+CREATE SCHEMA IF NOT EXISTS scd2_engine;
 
 COMMENT ON SCHEMA scd2 IS 'slowly changing dimensions of type 2, portable edition';
-COMMENT ON SCHEMA scd2_engine IS 'internal: the engine of scd2''s portable edition';
 COMMENT ON DOMAIN scd2.instant IS 'a date or time as written; one without a zone is read in the definition''s';
 COMMENT ON TYPE scd2.typed_instant IS 'internal: a date, timestamp or timestamptz on its way to scd2.instant';

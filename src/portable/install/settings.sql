@@ -1,5 +1,20 @@
--- What changes how SQL is read, planned or printed. scd2_engine.open_target sets the definition's own.
-SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO, YMD' SET IntervalStyle = postgres
-SET extra_float_digits = 1 SET bytea_output = hex SET standard_conforming_strings = on SET array_nulls = on
-SET transform_null_equals = off SET quote_all_identifiers = off SET jit = off SET enable_nestloop = on
-SET enable_sort = on SET plan_cache_mode = force_generic_plan
+-- The routines by which a call enters the engine. Each fixes the settings that change how SQL is read, planned or
+-- printed, and so gives the caller's back when it ends. scd2_engine.open_target then sets the definition's own.
+DO $$
+DECLARE
+    entry regproc;
+BEGIN
+    FOREACH entry IN ARRAY ARRAY[
+        'scd2.batches', 'scd2.diff', 'scd2.forget', 'scd2.snapshot_range', 'scd2.stored_form', 'scd2.verify',
+        'scd2_engine.amend', 'scd2_engine.as_owner', 'scd2_engine.define', 'scd2_engine.finish_backfill',
+        'scd2_engine.plan_batches', 'scd2_engine.record_failure', 'scd2_engine.run']::regproc[]
+    LOOP
+        EXECUTE format($sql$
+            ALTER FUNCTION %s
+            SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO, YMD'
+            SET IntervalStyle = postgres SET extra_float_digits = 1 SET bytea_output = hex
+            SET standard_conforming_strings = on SET array_nulls = on SET transform_null_equals = off
+            SET quote_all_identifiers = off SET jit = off SET enable_nestloop = on SET enable_sort = on
+            SET plan_cache_mode = force_generic_plan$sql$, entry::regprocedure);
+    END LOOP;
+END $$;

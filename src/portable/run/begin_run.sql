@@ -7,7 +7,7 @@ BEGIN
     job := scd2_engine.map_columns(job);
     job.is_empty := scd2_engine.is_empty(job);
     PERFORM scd2_engine.require_visible();
-    job.begin_at := greatest(job.expired, (scd2_engine.bucket(scd2_engine.read_bound(job, job.options ->> 'begin_at', 'begin_at'), job.time_type, job.grain)).starts);
+    job.begin_at := greatest(job.expired, (scd2_engine.bucket(scd2_engine.bound_on_clock(job, job.options ->> 'begin_at', 'begin_at'), job.time_type, job.grain)).starts);
     IF job.is_empty AND job.state ->> 'has_rows' = '1' THEN
         job.state := job.state - '{marks,covered,ahead,caught_up,as_of,horizon,first_dumps}'::text[] || '{"has_rows": 0}';
     END IF;

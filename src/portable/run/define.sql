@@ -1,7 +1,5 @@
 -- scd2.define, given its options as text and the caller's settings.
-CREATE FUNCTION scd2_engine.define(name text, options jsonb, force boolean, caller_path text, caller_zone text) RETURNS regclass LANGUAGE plpgsql
-@include src/portable/install/settings.sql
-AS $$
+CREATE FUNCTION scd2_engine.define(name text, options jsonb, force boolean, caller_path text, caller_zone text) RETURNS regclass LANGUAGE plpgsql AS $$
 DECLARE
     parts      text[];
     job        scd2_engine.job;
@@ -34,11 +32,7 @@ BEGIN
         END IF;
         -- Others who would create the table wait here. With no event trigger, this is also where dropped targets are forgotten.
         PERFORM pg_advisory_xact_lock(hashtext('scd2'), hashtext(name));
-        IF current_setting('transaction_isolation') LIKE 'read %' THEN
-            WITH gone AS (DELETE FROM scd2.targets t WHERE NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = t.target)
-                                                       AND CASE WHEN t.target::text ~ '^[0-9]+$' THEN pg_try_advisory_xact_lock(hashtext('scd2'), 0) END RETURNING target)
-            DELETE FROM scd2.runs WHERE target IN (TABLE gone);
-        END IF;
+        PERFORM scd2_engine.sweep_dropped();
     END IF;
     job.target := to_regclass(name);
     job.name := parts[cardinality(parts)];

@@ -1,6 +1,4 @@
-CREATE FUNCTION scd2_engine.finish_backfill(target regclass, options jsonb, marks jsonb) RETURNS void LANGUAGE plpgsql STRICT
-@include src/portable/install/settings.sql
-AS $$
+CREATE FUNCTION scd2_engine.finish_backfill(target regclass, options jsonb, marks jsonb) RETURNS void LANGUAGE plpgsql STRICT AS $$
 DECLARE
     job     scd2_engine.job := scd2_engine.begin_run(target, true);
     covered tsmultirange := scd2_engine.ranges_of(job.state -> 'covered');

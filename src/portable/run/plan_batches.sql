@@ -1,9 +1,7 @@
 -- The batches of a backfill, and the marks to set when all are done. Those are the marks of the
 -- start, since rows that arrive meanwhile may fall into batches that are done.
 CREATE FUNCTION scd2_engine.plan_batches(target regclass, range_start text, range_end text, batch interval, key_filter text, only_missing boolean,
-                                         writes boolean, OUT batches tsrange[], OUT marks jsonb, OUT job scd2_engine.job) LANGUAGE plpgsql
-@include src/portable/install/settings.sql
-AS $$
+                                         writes boolean, OUT batches tsrange[], OUT marks jsonb, OUT job scd2_engine.job) LANGUAGE plpgsql AS $$
 -- @plpgsql_check_options: extra_warnings = off
 DECLARE
     bounds  tsmultirange;

@@ -1,8 +1,6 @@
 -- A whole run, up to its row in scd2.runs. "batch" stands for the bounds. "summary" is for a NOTICE.
 CREATE FUNCTION scd2_engine.run(target regclass, range_start text, range_end text, prune boolean, key_filter text, as_of text,
-                                full_refresh boolean, force boolean, batch tsmultirange, OUT result scd2.runs, OUT summary text) LANGUAGE plpgsql
-@include src/portable/install/settings.sql
-AS $$
+                                full_refresh boolean, force boolean, batch tsmultirange, OUT result scd2.runs, OUT summary text) LANGUAGE plpgsql AS $$
 -- @plpgsql_check_options: extra_warnings = off
 DECLARE
     job    scd2_engine.job := scd2_engine.begin_run(target, true);
@@ -37,13 +35,14 @@ BEGIN
             USING HINT = 'Give such rows a time and merge that range, or leave them out with a view or a source_query.';
     END IF;
     PERFORM scd2_engine.save(job);
-    INSERT INTO scd2.runs AS r (target, range, status, rows_read, inserted, updated, deleted, started_at, duration)
-    VALUES (target, CASE WHEN job.strategy IN ('log', 'dumps') THEN scd2_engine.shown_range(range_merge(scd2_engine.ranges_in_utc(job.ranges, job.time_type))) END,
-            'succeeded', job.rows_read, result.inserted, result.updated, result.deleted, job.clock AT TIME ZONE 'UTC', clock_timestamp() - job.clock AT TIME ZONE 'UTC')
-    RETURNING r.* INTO result;
-    DELETE FROM scd2.runs r
-    WHERE r.target = run.target AND (SELECT t.turn % 100 = 0 FROM scd2.targets t WHERE t.target = run.target)
-      AND r.run_id <= (SELECT o.run_id FROM scd2.runs o WHERE o.target = run.target ORDER BY o.run_id DESC OFFSET 1000 LIMIT 1);
+    result.target := target;
+    result.range := CASE WHEN job.strategy IN ('log', 'dumps')
+                         THEN scd2_engine.shown_range(range_merge(scd2_engine.ranges_in_utc(job.ranges, job.time_type))) END;
+    result.status := 'succeeded';
+    result.rows_read := job.rows_read;
+    result.started_at := job.clock AT TIME ZONE 'UTC';
+    result.duration := clock_timestamp() - result.started_at;
+    result := scd2_engine.record_run(result);
 
     summary := format('%s: %s read, %s inserted, %s updated, %s deleted', CASE
         WHEN job.as_of IS NOT NULL THEN format('as of %s', job.as_of AT TIME ZONE 'UTC') WHEN job.ranges = '{}' THEN 'no new rows'

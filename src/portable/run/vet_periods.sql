@@ -21,7 +21,7 @@ BEGIN
         RAISE WARNING 'valid_until (%) has ends from the year 9000 on', ends USING DETAIL = 'Such a version would not count as open.',
             HINT = 'If that value marks open periods, set valid_to_current to it, or turn it into NULL with nullif().';
     END IF;
-    FOR marked IN SELECT label, (scd2.stored_form(d.target)).is_marker FROM unnest(job.labels) label JOIN scd2.definitions d ON scd2.qualified_name(d.target) = label
+    FOR marked IN SELECT label, (scd2.stored_form(d.target)).is_marker FROM unnest(job.labels) label JOIN scd2.definitions d ON scd2_engine.qualified_name(d.target) = label
                   WHERE d.hard_deletes = 'new_record' AND NOT job.options ? 'deleted_when' LOOP
         RAISE WARNING 'source % is a history with marker rows', marked.label
             USING DETAIL = 'Each would be read as a period in which its deleted key is alive.', HINT = format('Give deleted_when => %L.', marked.is_marker);

@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_applied() RETURNS text IMMUTABLE RETURN $stage$
 -- Folding leaves no trace. So after a range the source's events apply as well, for as long as the key's
 -- new state differs from the stored one, against which they may have folded.
 scd2_old_states AS (
@@ -25,3 +26,4 @@ scd2_applied AS (
                         OVER (PARTITION BY {keys} ORDER BY bucket, at ROWS UNBOUNDED PRECEDING) AS goes_on FROM scd2_new_states) walked
     WHERE is_source AND goes_on IS NOT FALSE
 )
+$stage$;

@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_changes() RETURNS text IMMUTABLE RETURN $stage$
 -- What each difference takes, as a step of the write.
 scd2_changes AS (
     SELECT *, CASE WHEN at IS NULL THEN 'delete' WHEN place IS NULL THEN 'insert'
@@ -11,3 +12,4 @@ scd2_changes AS (
                    ELSE 'grow' END AS kind
     FROM {input}
 )
+$stage$;

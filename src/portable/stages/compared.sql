@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_compared() RETURNS text IMMUTABLE RETURN $stage$
 -- The difference between the new chains and the stored rows.
 scd2_compared AS (
     SELECT * FROM (
@@ -21,3 +22,4 @@ scd2_compared AS (
     WHERE at IS NULL OR place IS NULL OR is_replaced OR starts <> old_starts OR until <> old_until OR is_stale
        OR true -- if lists_all
 )
+$stage$;

@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_contest() RETURNS text IMMUTABLE RETURN $stage$
 -- Stored events compete in the buckets in which the source has one, and lose a draw. The winner
 -- takes the place of the bucket's stored row.
 scd2_contestants AS (
@@ -41,3 +42,4 @@ scd2_contest AS (
                    'It has that version''s own instant, and the source no longer has the version''s row. The source seems to be overwritten, and no log.') -- if guards_erasure
                ELSE true END
 )
+$stage$;

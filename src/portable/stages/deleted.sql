@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_deleted() RETURNS text IMMUTABLE RETURN $stage$
 -- How many keys the run deletes, if any, and of how many.
 scd2_deleted AS (
     SELECT 'the run' AS culprit, count(*) AS deleted,
@@ -9,3 +10,4 @@ scd2_deleted AS (
     HAVING count(*) > 0
         OR {source_is_empty} AND EXISTS (SELECT FROM scd2_stored WHERE starts >= {expired}) -- if periods and prunes
 )
+$stage$;

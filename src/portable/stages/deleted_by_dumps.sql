@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_deleted_by_dumps() RETURNS text IMMUTABLE RETURN $stage$
 -- How many keys each dump deletes anew, if any, and of how many.
 scd2_steps AS MATERIALIZED (
     SELECT bucket{scope:, @}, sum(was_gone::int - gone::int) AS growth, count(*) FILTER (WHERE is_source AND gone AND NOT is_known) AS deleted
@@ -10,3 +11,4 @@ scd2_deleted AS (
            ) AS alive
     FROM (SELECT bucket, sum(deleted) AS deleted FROM scd2_steps GROUP BY bucket HAVING sum(deleted) > 0 ORDER BY bucket) d
 )
+$stage$;

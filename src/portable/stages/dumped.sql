@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_dumped() RETURNS text IMMUTABLE RETURN $stage$
 -- A key that a complete dump lacks is deleted there.
 scd2_dumped AS (
     SELECT DISTINCT ON ({keys}, bucket) {columns}, at, gone, bucket, merged, is_source, n, follows, tie, is_alone,
@@ -12,3 +13,4 @@ scd2_dumped AS (
     ) events
     ORDER BY {keys}, bucket, is_absent
 )
+$stage$;

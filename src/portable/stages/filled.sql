@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_filled() RETURNS text IMMUTABLE RETURN $stage$
 -- A value that says "as before" becomes the one before it. A stored event gives its values too, but
 -- where the source still has its row, only those that no source row has given, and that cannot stem from a pruned one.
 scd2_filled AS (
@@ -27,3 +28,4 @@ scd2_filled AS (
         WINDOW so_far AS (PARTITION BY {keys} ORDER BY at{order}, is_source, gone DESC{tie_order} ROWS UNBOUNDED PRECEDING)) carried
     WHERE is_source
 )
+$stage$;

@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_folded() RETURNS text IMMUTABLE RETURN $stage$
 -- A source event folds if it changes nothing tracked, and so does a deletion of a key that is not alive.
 scd2_folded AS (
     SELECT * FROM (
@@ -14,3 +15,4 @@ scd2_folded AS (
                    OR n IS NOT NULL AND departed_before <> ROW({departed|@plain})::record -- if tracks and departed
                ELSE true END
 )
+$stage$;

@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_keys() RETURNS text IMMUTABLE RETURN $stage$
 -- The keys that take part, unless all stored ones do.
 scd2_keys AS (
     SELECT *, {null_pattern} AS null_pattern FROM (
@@ -11,3 +12,4 @@ scd2_keys AS (
         WHERE (t.is_sound AND NOT s.gone AND {observed&(s.@plain @equal t.@plain OR num_nonnulls(s.@, t.@) = 0)}) IS NOT TRUE -- if observes
     ) distinct_keys
 )
+$stage$;

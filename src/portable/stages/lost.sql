@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_lost() RETURNS text IMMUTABLE RETURN $stage$
 -- The oldest stored event that is pruned with no successor, where the source may have been trimmed.
 scd2_lost AS (
     SELECT scd2_engine.fail('object_not_in_prerequisite_state',
@@ -11,3 +12,4 @@ scd2_lost AS (
             AND bucket NOT IN (SELECT bucket FROM scd2_dumps) -- if dumps and not scope
           ORDER BY at LIMIT 1) oldest
 )
+$stage$;

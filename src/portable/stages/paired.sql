@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_paired() RETURNS text IMMUTABLE RETURN $stage$
 -- A row that would be deleted serves for an insert that overlaps it and has the same tracked values. Such
 -- rows are neighbours in time, and of a stretch of them the first two pair off, then the next two.
 scd2_leftovers AS (
@@ -18,3 +19,4 @@ scd2_paired AS (
           FROM scd2_leftovers WINDOW alike AS (PARTITION BY {keys}, gone{alike:, @plain} ORDER BY position)) partners
     WHERE at IS NOT NULL OR NOT has_partner
 )
+$stage$;

@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_periods() RETURNS text IMMUTABLE RETURN $stage$
 -- Each start and end of a key's rows begins a stretch. A row stands in each one that it covers, and a deletion in the others.
 scd2_periods AS MATERIALIZED (
     SELECT *, row_number() OVER () AS id FROM {input}
@@ -19,3 +20,4 @@ scd2_periods_cut AS (
     LEFT JOIN (SELECT *, generate_series(first, last - 1) AS stretch
                FROM scd2_periods JOIN (SELECT id, min(stretch) AS first, max(stretch) AS last FROM scd2_edges GROUP BY id) s USING (id)) p USING (stretch)
 )
+$stage$;

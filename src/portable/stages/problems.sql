@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_problems() RETURNS text IMMUTABLE RETURN $stage$
 -- What is wrong with the stored chains. "reach" is the furthest end of the rows before.
 WITH irregular AS (
     SELECT * FROM (
@@ -38,3 +39,4 @@ WITH irregular AS (
     SELECT {keys|@stored}, 'duplicate_scd_id', {valid_from}, format('Another row has the id %s too.', {scd_id_column}) FROM {target} source -- if scd_id
     WHERE {scd_id_column} IN (SELECT {scd_id_column} FROM {target} source GROUP BY 1 HAVING count(*) > 1) -- if scd_id
 )
+$stage$;

@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_revised() RETURNS text IMMUTABLE RETURN $stage$
 -- Every version gets the overwrite_cols of the key's last event, and the update_cols of the last one that folded into it.
 -- An event that is no version and would not fold has not been merged yet, and does not count. After a prune,
 -- one that corrects a version's own event does count for partial columns, whose stored values may have lost their source.
@@ -23,3 +24,4 @@ scd2_revised AS (
                same_version AS (PARTITION BY {keys}, version_no ORDER BY at, is_version DESC ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
     ) rewritten WHERE is_version
 )
+$stage$;

@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_stored() RETURNS text IMMUTABLE RETURN $stage$
 -- The stored rows of those keys: through the index for each pattern of NULLs that the survey met, else by a scan.
 scd2_stored_rows AS (
     {probes}
@@ -41,3 +42,4 @@ scd2_stored_events AS NOT MATERIALIZED (
           UNION ALL
           SELECT {keys}{values:, NULL::@type}, until, true, NULL, false FROM scd2_stored WHERE until < next_starts) e
 )
+$stage$;

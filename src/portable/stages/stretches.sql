@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_stretches() RETURNS text IMMUTABLE RETURN $stage$
 -- In a first load of plain dumps most rows repeat those of the dump before, and need no sort. One aggregate
 -- finds the dumps that have each distinct row, as bits, and each stretch of set bits is a version.
 scd2_bits AS (
@@ -26,3 +27,4 @@ scd2_dumped AS (
          LATERAL (VALUES (({instants})[first], false), (CASE WHEN {deletes_missing} AND stop IS DISTINCT FROM next_first THEN ({instants})[stop] END, true)) events (at, gone)
     WHERE at IS NOT NULL
 )
+$stage$;

@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_suspects() RETURNS text IMMUTABLE RETURN $stage$
 -- Most keys have plain periods that are stored already. The others, and those with a NULL, are looked at closely.
 scd2_suspects AS MATERIALIZED (
     SELECT DISTINCT {keys|coalesce(s.@, t.@) AS @}
@@ -11,3 +12,4 @@ scd2_suspects AS MATERIALIZED (
     FULL JOIN (SELECT {columns|@stored AS @}, {stored_form} FROM {target} source WHERE {key_filter}) t ON {keys&s.@ @equal t.@} AND s.at = t.starts
     WHERE (s.is_plain AND t.is_sound AND NOT (t.gone OR t.is_unreadable) AND s.until = t.until AND ROW({written|s.@})::record *= ROW({written|t.@})::record) IS NOT TRUE
 )
+$stage$;

@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_timed() RETURNS text IMMUTABLE RETURN $stage$
 -- The event, if any, that a key's present row or its absence amounts to. It must follow the key's
 -- last event, and takes the place of those that leave it no room.
 scd2_timed AS MATERIALIZED (
@@ -37,3 +38,4 @@ scd2_timed AS MATERIALIZED (
     ) judged
     WHERE CASE WHEN merged AND at >= {open_from} THEN scd2_engine.refuse_late({key_text}, at::{time_type}::text, {open_from}::{time_type}::text) ELSE true END
 )
+$stage$;

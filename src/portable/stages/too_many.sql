@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_too_many() RETURNS text IMMUTABLE RETURN $stage$
 -- Each test names a column. The planner would check one that names none even if no key is deleted.
 scd2_too_many AS (
     SELECT CASE WHEN {source_is_empty} AND deleted >= 0 THEN scd2_engine.fail('object_not_in_prerequisite_state',
@@ -8,3 +9,4 @@ scd2_too_many AS (
                     'Check that the source is complete. To go ahead, pass force => true.') END AS fails
     FROM scd2_deleted
 )
+$stage$;

@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_versions() RETURNS text IMMUTABLE RETURN $stage$
 -- Each event lasts until the next. A marker repeats the version before it, and other deletions leave a gap.
 scd2_versions AS (
     SELECT {columns}, -- if not markers
@@ -26,3 +27,4 @@ scd2_versions AS (
                    'A version between them would end before it begins.') ELSE is_row END -- if has_offset
     WHERE is_row -- if not has_offset
 )
+$stage$;

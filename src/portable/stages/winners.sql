@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_winners() RETURNS text IMMUTABLE RETURN $stage$
 -- One pass over the sorted rows drops those that neither win nor tie. Later stages keep this order, so a first load needs no other sort.
 scd2_finalists AS (
     SELECT * FROM (
@@ -27,3 +28,4 @@ scd2_winners AS (
                ELSE next_bucket IS DISTINCT FROM bucket END -- if fills
     WHERE next_bucket IS DISTINCT FROM bucket -- if not fills
 )
+$stage$;

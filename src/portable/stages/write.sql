@@ -1,3 +1,4 @@
+CREATE FUNCTION scd2_engine.stage_write() RETURNS text IMMUTABLE RETURN $stage$
 -- One statement, so that no foreign key's action or AFTER trigger moves a row between two steps. Each step
 -- waits for the one before it: then versions never overlap, and a constraint across keys sees old ones closed first.
 WITH deleted AS (
@@ -30,3 +31,4 @@ WITH deleted AS (
 )
 SELECT (SELECT count(*) FROM inserted), (SELECT count(*) FROM shrunk) + (SELECT count(*) FROM replaced) + (SELECT count(*) FROM grown),
        (SELECT count(*) FROM deleted)
+$stage$;

@@ -1,0 +1,35 @@
+CREATE FUNCTION scd2_engine.amend(
+    target regclass,
+    options jsonb DEFAULT NULL,
+    columns text[] DEFAULT NULL,
+    expired_before timestamptz DEFAULT NULL
+) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    job scd2_engine.job := scd2_engine.open_target(target, true);
+    old text;
+    new text;
+BEGIN
+    PERFORM scd2_engine.fail('invalid_parameter_value', format('options is not a JSON object of strings: %s', options), 'Change options with scd2.set_option.')
+    WHERE jsonb_typeof(options) <> 'object' OR options @? 'strict $.* ? (@.type() != "string")';
+    PERFORM scd2_engine.choose('option', o, '{key,updated_at,order_by,check_cols,ignore_cols,deleted_when,loaded_at,scd_id_key,
+                                              overwrite_cols,update_cols,partial_cols,first_valid_from,delete_scope,valid_until}') FROM jsonb_object_keys(options) o;
+    PERFORM scd2_engine.fail('invalid_parameter_value', 'expired_before is infinite', 'Give a date or a time.') WHERE NOT isfinite(expired_before);
+    IF array_position(columns, NULL) > 0 THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'null array element not allowed in this context';
+    END IF;
+
+    -- What is remembered for stored_form follows a rename: one name has left, and the target has a column in its place.
+    old := (SELECT min(n) FROM jsonb_array_elements_text(job.state -> 'columns') n WHERE n <> ALL (columns));
+    new := coalesce((SELECT min(n) FROM unnest(columns) n WHERE NOT job.state -> 'columns' ? n), old);
+    SELECT array_replace(ARRAY(SELECT jsonb_array_elements_text(t.portable -> 'tracked')), old, new),
+           array_replace(ARRAY(SELECT jsonb_array_elements_text(t.portable -> 'time_columns')), old, new)
+    INTO job.tracked, job.time_columns FROM scd2.targets t WHERE t.target = amend.target;
+    job.starred := job.tracked;
+    job.options := job.options || coalesce(options, '{}');
+    job.state := scd2_engine.with_instant(job.state || jsonb_strip_nulls(jsonb_build_object('columns', columns)),
+        greatest(scd2_engine.instant_of(job.state -> 'expired_before'), expired_before AT TIME ZONE 'UTC'), 'expired_before');
+    PERFORM scd2_engine.save(job);
+END $$;
+
+COMMENT ON FUNCTION scd2_engine.amend IS 'internal: stores what scd2.rename_column and scd2.expire change';

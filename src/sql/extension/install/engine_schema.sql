@@ -1,0 +1,1 @@
+CREATE SCHEMA scd2_engine;

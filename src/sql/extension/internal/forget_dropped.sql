@@ -1,0 +1,39 @@
+-- An update replaces it in place, because the event trigger depends on it.
+CREATE OR REPLACE FUNCTION scd2_engine.forget_dropped() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    dropped  oid[];
+    journals regclass[];
+    orphan   regclass;
+BEGIN
+    SELECT array_agg(objid) INTO dropped FROM pg_event_trigger_dropped_objects()
+    WHERE classid = 'pg_class'::regclass AND objsubid = 0 AND object_type = 'table';
+    -- The second case is a DROP OWNED or DROP SCHEMA that takes the extension's tables too.
+    IF dropped IS NULL OR to_regclass('scd2.targets') IS NULL THEN
+        RETURN;
+    END IF;
+
+    -- An earlier drop may have been missed, and that OID may now be anybody's table.
+    SELECT array_agg(t.journal) INTO journals FROM scd2.targets t
+    WHERE target = ANY (dropped)
+      AND ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = t.journal) @> '{run_id,change,position}';
+
+    -- A run that holds a row here is waiting for the dropped table, so waiting for it would
+    -- deadlock. Such a row is hidden by the views, and removed by a later scd2.define.
+    WITH gone AS (
+        DELETE FROM scd2.targets
+        WHERE target IN (SELECT target FROM scd2.targets WHERE target = ANY (dropped) FOR UPDATE SKIP LOCKED)
+        RETURNING target
+    )
+    DELETE FROM scd2.runs WHERE target IN (SELECT target FROM gone);
+
+    -- A dump could not restore the name of a journal that is gone.
+    UPDATE scd2.targets t SET journal = NULL
+    WHERE t.journal = ANY (dropped) AND EXISTS (SELECT FROM pg_class c WHERE c.oid = t.target);
+
+    FOREACH orphan IN ARRAY coalesce(journals, '{}') LOOP
+        EXECUTE format('DROP TABLE %s', orphan);
+    END LOOP;
+END $$;
+
+COMMENT ON FUNCTION scd2_engine.forget_dropped IS 'internal: drops the definition and the journal of a dropped target';

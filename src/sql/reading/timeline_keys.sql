@@ -1,0 +1,32 @@
+-- The result is a select list over the earlier histories, with one value for each column of the key.
+CREATE FUNCTION scd2_engine.timeline_keys(targets regclass[], aliases text[], place int, join_on jsonb) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    given  jsonb := join_on -> aliases[place];
+    name   text;
+    holder text;
+    keys   text[];
+BEGIN
+    IF jsonb_typeof(given) = 'string' THEN
+        RETURN given #>> '{}';
+    ELSIF given IS NOT NULL THEN
+        RAISE EXCEPTION 'join_on for "%" is not a string: %', aliases[place], given
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Give the values of its key in order: "a.country, a.zip".';
+    END IF;
+
+    FOREACH name IN ARRAY (scd2.stored_form(targets[place])).key LOOP
+        SELECT aliases[n] INTO holder
+        FROM generate_series(1, place - 1) n JOIN pg_attribute a ON a.attrelid = targets[n]
+        WHERE a.attname = name AND a.attnum > 0 ORDER BY n LIMIT 1;
+        IF NOT FOUND THEN
+            RAISE EXCEPTION 'key column "%" of "%" is in no history before it', name, aliases[place]
+                USING ERRCODE = 'undefined_column',
+                      HINT = format('Say where its key is: join_on => %L.',
+                                    jsonb_build_object(aliases[place], quote_ident(aliases[1]) || '.some_column'));
+        END IF;
+        keys := keys || format('%I.%I', holder, name);
+    END LOOP;
+    RETURN array_to_string(keys, ', ');
+END $$;
+
+COMMENT ON FUNCTION scd2_engine.timeline_keys IS 'internal: the values by which a history joins a timeline';

@@ -1,9 +1,0 @@
-CREATE FUNCTION scd2.amend(
-    target regclass,
-    options jsonb DEFAULT NULL,
-    columns text[] DEFAULT NULL,
-    expired_before timestamptz DEFAULT NULL
-) RETURNS void
-LANGUAGE c AS 'MODULE_PATHNAME', 'scd2_amend';
-
-COMMENT ON FUNCTION scd2.amend IS 'internal: stores what scd2.rename_column and scd2.expire change';

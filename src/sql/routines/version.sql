@@ -1,5 +1,0 @@
-CREATE FUNCTION scd2.version() RETURNS text LANGUAGE sql STABLE
-RETURN (SELECT pg_catalog.concat(e.extversion, ' (extension)') FROM pg_catalog.pg_extension e
-        WHERE e.extname OPERATOR(pg_catalog.=) 'scd2');
-
-COMMENT ON FUNCTION scd2.version IS 'the release and the edition: "0.2.0 (extension)" or "0.2.0 (portable)"';

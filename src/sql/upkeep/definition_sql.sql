@@ -1,0 +1,22 @@
+-- The settings are always given, since the text may be run in any session.
+CREATE FUNCTION scd2.definition_sql(target regclass) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    options jsonb := (SELECT t.options FROM scd2.targets t JOIN pg_class c ON c.oid = t.target
+                      WHERE t.target = definition_sql.target);
+BEGIN
+    IF target IS NULL THEN
+        RAISE EXCEPTION 'target is null'
+            USING ERRCODE = 'null_value_not_allowed', HINT = 'Give the name of a history table.';
+    ELSIF options IS NULL THEN
+        RAISE EXCEPTION '"%" has no definition', (SELECT c.relname FROM pg_class c WHERE c.oid = target)
+            USING ERRCODE = 'undefined_object',
+                  HINT = 'Call scd2.define first. scd2.definitions lists the targets that have one.';
+    END IF;
+    RETURN format(E'SET search_path = %s;\nSET DateStyle = %L;\nSET IntervalStyle = %L;\n%s;',
+                  (SELECT string_agg(quote_ident(scd2_engine.read_name(s)), ', ') FROM unnest(scd2_engine.list_items(options ->> 'search_path')) s),
+                  coalesce(options ->> 'date_order', 'YMD'), coalesce(options ->> 'interval_style', 'postgres'),
+                  scd2_engine.define_call(target, options));
+END $$;
+
+COMMENT ON FUNCTION scd2.definition_sql IS 'the statements that give a target''s definition again';

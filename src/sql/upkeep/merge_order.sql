@@ -1,0 +1,49 @@
+CREATE FUNCTION scd2_engine.merge_order(pattern text)
+RETURNS TABLE (target regclass, name text, upstream regclass[], is_distributed boolean)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- Only the extension can run a definition with the rights of another role.
+    can_become  CONSTANT boolean := scd2.version() LIKE '%(extension)';
+    membership  CONSTANT text := CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END;
+    waiting     regclass[];
+    readers     regclass[];  -- with "inputs", the pairs of a target and one that it reads
+    inputs      regclass[];
+    ready       regclass[];
+    circle      regclass[];
+    distributed regclass[] := '{}'::regclass[];
+BEGIN
+    -- Evidence has a definition only so that its run can be replayed.
+    waiting := ARRAY(SELECT t.target FROM scd2.targets t
+                     JOIN pg_class c ON c.oid = t.target JOIN pg_namespace n ON n.oid = c.relnamespace
+                     WHERE (pg_get_userbyid(c.relowner) = current_user OR can_become AND pg_has_role(c.relowner, membership))
+                       AND NOT t.state ? 'replay' AND NOT pg_is_other_temp_schema(n.oid)
+                       AND (n.nspname || '.' || c.relname LIKE pattern OR format('%I.%I', n.nspname, c.relname) LIKE pattern)
+                     ORDER BY n.nspname, c.relname);
+    SELECT array_agg(u.target), array_agg(u.upstream) INTO readers, inputs FROM scd2_engine.upstream_targets(waiting) u;
+    IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+        EXECUTE format('SELECT ARRAY(SELECT logicalrelid FROM %s)', to_regclass('pg_catalog.pg_dist_partition')) INTO distributed;
+    END IF;
+
+    WHILE waiting <> '{}' LOOP
+        ready := ARRAY(SELECT w FROM unnest(waiting) w
+                       WHERE w NOT IN (SELECT e.reader FROM unnest(readers, inputs) e (reader, input) WHERE e.input = ANY (waiting)));
+        IF ready = '{}' THEN
+            -- Each of the rest reads another of them, so following those comes round.
+            circle := waiting[:1];
+            WHILE array_position(circle, circle[cardinality(circle)]) = cardinality(circle) LOOP
+                circle := circle || (SELECT e.input FROM unnest(readers, inputs) e (reader, input)
+                                     WHERE e.reader = circle[cardinality(circle)] AND e.input = ANY (waiting)
+                                     ORDER BY e.input::text LIMIT 1);
+            END LOOP;
+            RAISE EXCEPTION 'definitions form a circle: %',
+                            array_to_string(circle[array_position(circle, circle[cardinality(circle)]):], ' reads ')
+                USING ERRCODE = 'invalid_recursion', HINT = 'Change one of their sources, or give a pattern that leaves one out.';
+        END IF;
+        RETURN QUERY SELECT r, r::text, ARRAY(SELECT e.input FROM unnest(readers, inputs) e (reader, input) WHERE e.reader = r),
+                            r = ANY (distributed)
+                     FROM unnest(ready) r;
+        waiting := ARRAY(SELECT w FROM unnest(waiting) w WHERE w <> ALL (ready));
+    END LOOP;
+END $$;
+
+COMMENT ON FUNCTION scd2_engine.merge_order IS 'internal: the targets of scd2.merge_all, each after those that it reads';

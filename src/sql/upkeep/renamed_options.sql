@@ -1,0 +1,29 @@
+-- The options that a rename changes, with their new text. It is NULL for an expression that has the
+-- old name among its words. "names" are the columns that the options may mean.
+CREATE FUNCTION scd2_engine.renamed_options(options jsonb, names text[], old_name text, new_name text) RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    lists   CONSTANT text[] := '{key,order_by,check_cols,ignore_cols,overwrite_cols,update_cols,partial_cols,delete_scope}'::text[];
+    singles CONSTANT text[] := '{updated_at,deleted_when,loaded_at,scd_id_key,first_valid_from,valid_until}'::text[];
+    option  record;
+    renamed jsonb := '{}'::jsonb;
+BEGIN
+    FOR option IN SELECT * FROM jsonb_each_text(options) o (name, value) WHERE o.name = ANY (lists || singles) LOOP
+        IF option.name = ANY (lists) THEN
+            renamed := renamed || coalesce((
+                SELECT jsonb_build_object(option.name, string_agg(
+                           CASE WHEN is_old THEN quote_ident(new_name) || direction ELSE item END, ', ' ORDER BY n))
+                FROM unnest(scd2_engine.list_items(option.value)) WITH ORDINALITY i (item, n),
+                     coalesce(CASE option.name WHEN 'order_by' THEN substring(item FROM '(?i)\s+(?:asc|desc)$') END, '') direction,
+                     LATERAL (SELECT item <> '*' AND scd2_engine.read_name(left(item, length(item) - length(direction)), names) = old_name) o (is_old)
+                HAVING bool_or(is_old)), '{}');
+        ELSIF scd2_engine.read_name(option.value, names) = old_name THEN
+            renamed := renamed || jsonb_build_object(option.name, quote_ident(new_name));
+        ELSIF option.value ~* scd2_engine.word_pattern(old_name) THEN
+            renamed := renamed || jsonb_build_object(option.name, NULL);
+        END IF;
+    END LOOP;
+    RETURN renamed;
+END $$;
+
+COMMENT ON FUNCTION scd2_engine.renamed_options IS 'internal: a definition''s lists after a column is renamed';
