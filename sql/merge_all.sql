@@ -22,13 +22,16 @@ CALL scd2.merge_all('merge_all.%');
 SELECT v FROM "W";
 
 -- What a query reads. Columns, strings, comments and CTEs with a target's name are no reason to wait.
-SELECT query, ARRAY(SELECT object::regclass FROM scd2_engine.query_inputs(query, 'merge_all, pg_temp') WHERE class = 'pg_class'::regclass ORDER BY 1)
+SELECT query, ARRAY(SELECT object::regclass::text COLLATE "C"
+                    FROM scd2_engine.objects_read(jsonb_build_object('source_query', query, 'search_path', 'merge_all'))
+                    WHERE class = 'pg_class'::regclass ORDER BY 1)
 FROM unnest(ARRAY[
-    'TABLE z', 'select * from ONLY Merge_All . "z"', 'SELECT 1 FROM log WHERE id IN (SELECT id FROM z) UNION SELECT 2 FROM zz',
-    'SELECT id, z, extract(year FROM z), v IS DISTINCT FROM z, ARRAY[1, z] FROM log z ORDER BY 1, z',
-    $$SELECT 'it''s FROM z', E'\' FROM z' /* FROM z */ FROM log -- , z$$,
-    'WITH z AS (SELECT * FROM log), zz (n) AS MATERIALIZED (TABLE zz) SELECT * FROM z, zz',
-    'SELECT * FROM log JOIN other ON f(1, zz), LATERAL (VALUES (1), (zz)) n, z', 'SELECT * FROM scd2.changes(NULL::z)']) query;
+    'TABLE z', 'select * from ONLY Merge_All . "z"', 'SELECT DISTINCT * FROM z;', 'SELECT 1 FROM ONLY (z), ONLY zz',
+    'SELECT 1 AS n FROM log WHERE id IN (SELECT id FROM z) UNION SELECT 2 FROM zz',
+    'SELECT z.id, v IS DISTINCT FROM zz AS differs FROM (SELECT *, v AS zz FROM log) z',
+    $$SELECT 'it''s FROM z' AS a, E'\' FROM z' AS b /* FROM z */ FROM log -- , z$$,
+    'WITH z AS (SELECT * FROM log), zz (n) AS MATERIALIZED (TABLE zz) SELECT n FROM z, zz',
+    'SELECT action FROM scd2.changes(NULL::z)', 'TABLE z_values', 'SELECT no_longer FROM z']) query;
 
 -- A failure stops what reads that target, and nothing else. It leaves no text behind.
 INSERT INTO log VALUES (1, 'b', mar(2)), (1, 'c', mar(2));

@@ -1,10 +1,7 @@
 CREATE FUNCTION scd2_engine.merge_order(pattern text)
 RETURNS TABLE (target regclass, name text, upstream regclass[], is_distributed boolean)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- Only the extension can run a definition with the rights of another role.
-    can_become  CONSTANT boolean := scd2.version() LIKE '%(extension)';
-    membership  CONSTANT text := CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END;
     waiting     regclass[];
     readers     regclass[];  -- with "inputs", the pairs of a target and one that it reads
     inputs      regclass[];
@@ -15,7 +12,7 @@ BEGIN
     -- Evidence has a definition only so that its run can be replayed.
     waiting := ARRAY(SELECT t.target FROM scd2.targets t
                      JOIN pg_class c ON c.oid = t.target JOIN pg_namespace n ON n.oid = c.relnamespace
-                     WHERE (pg_get_userbyid(c.relowner) = current_user OR can_become AND pg_has_role(c.relowner, membership))
+                     WHERE scd2_engine.may_act_as(c.relowner)
                        AND NOT t.state ? 'replay' AND NOT pg_is_other_temp_schema(n.oid)
                        AND (n.nspname || '.' || c.relname LIKE pattern OR format('%I.%I', n.nspname, c.relname) LIKE pattern)
                      ORDER BY n.nspname, c.relname);
