@@ -79,5 +79,17 @@ CALL scd2.rename_column('priced', 'valid_from', 'starts');
 CALL scd2.rename_column('priced', 'ends', 'valid_to');
 SELECT inserted + updated + deleted, columns_of('priced') FROM scd2.apply('priced');
 
+-- A list may begin with a quoted name.
+CREATE TABLE tasks AS SELECT 1 AS "Task", mar(9) AS "Due On", 'a' AS v, 1 AS "a,b", 1 AS seq, mar(1) AS at;
+SELECT inserted FROM scd2.apply(scd2.define('due', source => 'tasks', key => '"Task"', updated_at => 'at',
+                                            check_cols => '"Due On", v', order_by => '"a,b" DESC, seq'));
+ALTER TABLE tasks RENAME v TO w;
+CALL scd2.rename_column('due', 'v', 'w');
+ALTER TABLE tasks RENAME "a,b" TO "b,a";
+CALL scd2.rename_column('due', '"a,b"', '"b,a"');
+SELECT check_cols, order_by FROM scd2.definitions WHERE target = 'due'::regclass;
+INSERT INTO tasks VALUES (1, mar(9), 'b', 1, 1, mar(2));
+SELECT inserted FROM scd2.apply('due');
+
 SELECT refused(format('CALL scd2.rename_column(''priced'', %L, %L)', old, new))
 FROM (VALUES ('v', NULL), ('v', 'V'), ('colour', 'v'), ('v', 'colour'), ('v', 'w'), ('valid_from', 'v'), ('v', 'valid_to')) n (old, new);

@@ -1,6 +1,7 @@
 /*
  * row_image.c
- *	  scd2_engine.row_image and scd2_engine.journal_images: rows in the text form of an undo journal.
+ *	  scd2_engine.row_image and scd2_engine.journal_images: rows in the text form of an undo
+ *journal.
  */
 #include "postgres.h"
 

@@ -18,6 +18,13 @@ def test_erase_and_expire(project, psql):
     project.operation("expire", target="h", older_than="2025-01-05")
     assert chains(psql, "h") == "1b[3,8) 1c[8,) 3[1,)"
 
+    psql.execute("""SELECT scd2.define('other', source_query => 'SELECT v FROM mart.h',
+                                       key => 'v', strategy => 'check')""")
+    arguments = {"target": "h", "key_filter": "id = 3", "force": True}
+    assert "cascade => false" in project.operation("erase", ok=False, **arguments).log
+    project.operation("erase", cascade=False, **arguments)
+    assert chains(psql, "h") == "1b[3,8) 1c[8,)"
+
 
 @pytest.mark.long
 def test_rename_column(project, psql):

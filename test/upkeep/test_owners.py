@@ -1,22 +1,13 @@
 """The routines of upkeep, called by plain roles, in both editions."""
 
 import threading
-import uuid
-from contextlib import ExitStack
-from types import SimpleNamespace
 
 import psycopg
 import pytest
 from psycopg import errors
 
 from support.ledger import value, wait_until
-
-HISTORY = """
-CREATE TABLE {0}.log AS
-SELECT id, 'secret ' || day AS v, make_date(2025, 1, day) AS at
-FROM generate_series(1, 2) id, generate_series(1, 3) day;
-SELECT scd2.define('{0}.h', source => '{0}.log', key => 'id', updated_at => 'at', check_cols => 'v')
-"""
+from upkeep.conftest import HISTORY
 
 CALLS = [
     "SELECT scd2.set_option('ann.h', 'lookback', '2 days')",
@@ -29,24 +20,6 @@ PRIMITIVES = [
     "SELECT scd2_engine.amend('ann.h', expired_before => now())",
     "SELECT scd2_engine.record_failure('ann.h')",
 ]
-
-
-@pytest.fixture
-def shop(db, dsn):
-    """Sessions of two plain roles with no search_path. Each has a schema with a history."""
-    roles = {who: f"{who}_{uuid.uuid4().hex}" for who in ("ann", "bob")}
-    with ExitStack() as stack:
-        sessions = {}
-        for who, role in roles.items():
-            db.execute(f"CREATE ROLE {role} LOGIN; CREATE SCHEMA {who} AUTHORIZATION {role}")
-            db.execute(f"GRANT USAGE ON SCHEMA {who} TO PUBLIC")
-            sessions[who] = stack.enter_context(
-                psycopg.connect(dsn, user=role, autocommit=True, options="-c search_path=")
-            )
-            sessions[who].execute(HISTORY.format(who))
-        yield SimpleNamespace(**sessions)
-    everyone = ", ".join(roles.values())
-    db.execute(f"DROP OWNED BY {everyone} CASCADE; DROP ROLE {everyone}")
 
 
 @pytest.mark.both_editions

@@ -2,9 +2,9 @@
  * shards.h
  *	  What the coordinator and the shards say to each other. For this directory only.
  *
- * The coordinator calls scd2_engine.run_on_shard with a job and the name of its purpose. The reply is one
- * line of JSON, which holds either an outcome or an error, and then the rows of a listing, each
- * after its length and a colon.
+ * The coordinator calls scd2_engine.run_on_shard with a job and the name of its purpose. The reply
+ *is one line of JSON, which holds either an outcome or an error, and then the rows of a listing,
+ *each after its length and a colon.
  */
 #ifndef SCD2_SHARDS_H
 #define SCD2_SHARDS_H

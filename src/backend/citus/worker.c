@@ -1,6 +1,7 @@
 /*
  * worker.c
- *	  scd2_engine.run_on_shard: the engine on one shard of a target and the same shard of each source.
+ *	  scd2_engine.run_on_shard: the engine on one shard of a target and the same shard of each
+ *source.
  *
  * A worker has no catalog, so the caller brings the definition. That grants nothing: only the
  * shard's owner may write, and the definition's SQL runs as it would in any other call.

@@ -13,13 +13,13 @@ BEGIN
     INTO clearing, has_value FROM unnest(scd2_engine.columns_of(relation)) c WHERE c = ANY (columns);
 
     IF columns IS NULL THEN
-        statement := format('DELETE FROM %s source WHERE %s RETURNING true', name, matches);
+        statement := format('DELETE FROM %s WHERE %s RETURNING true', name, matches);
     ELSIF clearing IS NOT NULL THEN
-        statement := format('UPDATE %s source SET %s%s WHERE %s AND %s RETURNING NOT %5$s', name, clearing,
+        statement := format('UPDATE %s SET %s%s WHERE %s AND %s RETURNING NOT %5$s', name, clearing,
                             ', ' || quote_ident(written_at) || ' = (SELECT pg_catalog.clock_timestamp())', matches, has_value);
     END IF;
     due := CASE WHEN statement IS NOT NULL
-                THEN format('SELECT pg_catalog.count(*) FROM %s source WHERE %s AND %s', name, matches, coalesce(has_value, 'true')) END;
+                THEN format('SELECT pg_catalog.count(*) FROM %s WHERE %s AND %s', name, matches, coalesce(has_value, 'true')) END;
 END $$;
 
 COMMENT ON FUNCTION scd2_engine.erase_sql IS 'internal: SQL that removes rows from a table, or clears some of their columns';

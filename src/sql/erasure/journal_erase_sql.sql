@@ -4,8 +4,8 @@ CREATE FUNCTION scd2_engine.journal_erase_sql(target regclass, journal regclass,
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     relation text := scd2_engine.qualified_name(journal);
-    matches  text := format('EXISTS (SELECT FROM (SELECT %s) source WHERE %s)',
-                            scd2_engine.key_sql(target, 'coalesce(image.before, image.after) OPERATOR(pg_catalog.->>) %1$L'), condition);
+    matches  text := scd2_engine.picks_sql(target, 'coalesce(image.before, image.after) OPERATOR(pg_catalog.->>) %1$L',
+                                           condition);
     in_text  text := format($q$CASE WHEN image.change OPERATOR(pg_catalog.<>) ALL ('{state,settings}')
                                      AND coalesce(image.before, image.after) IS NOT NULL THEN %s END$q$, matches);
     unpacked CONSTANT text := 'scd2_engine.journal_images(packed.columns, packed.images) image';

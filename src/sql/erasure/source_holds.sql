@@ -15,7 +15,8 @@ DECLARE
 BEGIN
     FOREACH part IN ARRAY coalesce(scd2_engine.list_items(def.source), '{NULL}') LOOP
         -- A query may end in a semicolon, and comments after it.
-        relation := coalesce(part, format(E'(%s\n)', regexp_replace(def.source_query, ';(\s|;|--[^\n]*|/\*[^*]*\*/)*$', '')));
+        relation := coalesce(part, format(E'(%s\n)',
+                                          regexp_replace(def.source_query, E';(\\s|;|--[^\n]*|/[*][^*]*[*]/)*$', '')));
         names := ARRAY(SELECT json_object_keys(scd2_engine.as_owner(target, format(
             'SELECT pg_catalog.to_json(nulls.*) FROM (SELECT source.* FROM (SELECT) one LEFT JOIN %s source ON false) nulls',
             relation))::json));
@@ -32,8 +33,8 @@ BEGIN
             CASE WHEN columns IS NOT NULL
                  THEN (SELECT format('(%s)', coalesce(string_agg(format(has_value, c, def.unchanged_value), ' OR '), 'false'))
                        FROM unnest(columns) c WHERE c = ANY (names)) END);
-        IF scd2_engine.as_owner(target, format('SELECT 1 FROM (SELECT %s FROM %s source WHERE %s) source WHERE %s LIMIT 1',
-                                        scd2_engine.key_sql(target, 'source.%1$I', overrides), relation, counts, condition)) IS NOT NULL THEN
+        IF scd2_engine.as_owner(target, format('SELECT 1 FROM (SELECT %s FROM %s source WHERE %s) %I WHERE %s LIMIT 1',
+                                        scd2_engine.key_sql(target, 'source.%1$I', overrides), relation, counts, scd2_engine.table_name(target), condition)) IS NOT NULL THEN
             RETURN true;
         END IF;
     END LOOP;

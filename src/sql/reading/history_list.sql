@@ -2,8 +2,8 @@ CREATE FUNCTION scd2_engine.history_list(histories text, path text, OUT targets 
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     advice CONSTANT text := 'List targets as in FROM, each with an optional alias: ''dim_account a, dim_address billing''.';
-    word   CONSTANT text := '(?:"(?:[^"]|"")+"|[^\s",.;()]+)';
-    item   CONSTANT text := format('\s*(%1$s(?:\.%1$s){0,2})(?:\s+(?:as\s+)?(%1$s))?\s*,', word);
+    word   CONSTANT text := E'(?:"(?:[^"]|"")+"|[^\\s",.;()]+)';
+    item   CONSTANT text := format(E'\\s*(%1$s(?:\\.%1$s){0,2})(?:\\s+(?:as\\s+)?(%1$s))?\\s*,', word);
     parts  text[];
     alias  text;
 BEGIN

@@ -1,5 +1,6 @@
--- The result is SQL over a row named "source", as in a run.
-CREATE FUNCTION scd2_engine.key_condition(target regclass, key_filter text, path text) RETURNS text
+-- The result is SQL over a row named "alias".
+CREATE FUNCTION scd2_engine.key_condition(target regclass, key_filter text, path text, alias text DEFAULT 'source')
+RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     key text;
@@ -10,7 +11,8 @@ BEGIN
     SELECT string_agg(quote_ident(k), ', ') INTO key FROM unnest((scd2.stored_form(target)).key) k;
     RETURN scd2_engine.check_expression(
         'key_filter', key_filter, format('Give one condition over the key. It can use: %s.', key),
-        format('(SELECT %s FROM pg_catalog.unnest(NULL::%s[]))', key, scd2_engine.qualified_name(target)), '', path);
+        format('(SELECT %s FROM pg_catalog.unnest(NULL::%s[])) %I', key, scd2_engine.qualified_name(target), alias),
+        '', path);
 END $$;
 
 COMMENT ON FUNCTION scd2_engine.key_condition IS 'internal: checks that a key_filter is one condition over the key, and returns it as SQL';

@@ -10,7 +10,7 @@ DECLARE
     form    record := scd2.stored_form(target, 'source');
     clock   regtype := CASE WHEN is_local THEN 'timestamptz' ELSE form.time_type END;
     -- A star, or the alias as a whole row.
-    all_of  text := format('(^|,)\s*\*|%s(?!"?\s*\.\s*[^\s*])', scd2_engine.word_pattern(alias));
+    all_of  text := format(E'(^|,)\\s*\\*|%s(?!"?\\s*\\.\\s*[^\\s*])', scd2_engine.word_pattern(alias));
     outputs text;
 BEGIN
     SELECT coalesce(array_agg(inner_name ORDER BY a.attnum), '{}'),

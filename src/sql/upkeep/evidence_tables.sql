@@ -20,7 +20,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
         WHERE CASE WHEN replay.target IS NULL AND parts[3] IS NULL THEN by_run AND by_name ELSE by_run OR by_name END
         ORDER BY by_run DESC, by_name DESC FETCH FIRST 1 ROW WITH TIES) best ON true
     WHERE c.relkind = 'r' AND NOT pg_is_other_temp_schema(c.relnamespace)
-      AND (c.relname LIKE '%\_\_%' OR c.oid IN (SELECT t.target FROM scd2.targets t WHERE t.state ? 'replay'))
+      AND (c.relname LIKE E'%\\_\\_%' OR c.oid IN (SELECT t.target FROM scd2.targets t WHERE t.state ? 'replay'))
       AND (best.target IS NOT NULL OR replay.target IS NOT NULL)
 $$;
 

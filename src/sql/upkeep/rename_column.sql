@@ -4,7 +4,7 @@ DECLARE
     def       record := scd2_engine.take_turn(target);
     -- The columns that bound periods are not stored, and so may be named valid_from and valid_to.
     bounds    text[] := ARRAY(SELECT scd2_engine.read_name(def.options ->> o) FROM unnest(ARRAY['updated_at', 'valid_until']) o
-                              WHERE def.options ->> 'strategy' = 'periods' AND def.options ->> o ~ '^\s*("([^"]|"")+"|[\w$]+)\s*$');
+                              WHERE def.options ->> 'strategy' = 'periods' AND def.options ->> o ~ E'^\\s*("([^"]|"")+"|[\\w$]+)\\s*$');
     known     text[] := scd2_engine.columns_of(target) || def.source_columns || bounds;
     -- Empty for a source_query, which may well be the one from before the rename.
     in_source text[] := ARRAY(SELECT unnest(scd2_engine.columns_of(s.oid)) FROM scd2_engine.named_relations(def.options ->> 'source') s (oid));
@@ -46,7 +46,7 @@ BEGIN
         BEGIN
             PERFORM scd2_engine.as_owner(target, format(
                 $q$SELECT scd2_engine.check_expression(%L, %L, 'Give one expression.', %L, 'IS NULL', pg_catalog.current_setting('search_path'))$q$,
-                option, renamed ->> option, format('pg_catalog.unnest(NULL::%s[])', scd2_engine.qualified_name(target))));
+                option, renamed ->> option, format('pg_catalog.unnest(NULL::%s[]) source', scd2_engine.qualified_name(target))));
         EXCEPTION WHEN undefined_column THEN
             IF expressions ? option THEN
                 RAISE;

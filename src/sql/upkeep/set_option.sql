@@ -10,7 +10,7 @@ BEGIN
         RAISE EXCEPTION 'option "%" is not known', name
             USING ERRCODE = 'invalid_parameter_value',
                   HINT = format('Use one of: %s.', array_to_string(scd2_engine.option_names(), ', '));
-    ELSIF option IN ('lookback', 'valid_to_offset') AND value::text ~ '^\s*[0-9.]*[1-9][0-9.]*\s*$' THEN
+    ELSIF option IN ('lookback', 'valid_to_offset') AND value::text ~ E'^\\s*[0-9.]*[1-9][0-9.]*\\s*$' THEN
         RAISE EXCEPTION '% "%" has no unit', option, value
             USING ERRCODE = 'invalid_parameter_value', DETAIL = 'It would be read as seconds.',
                   HINT = 'Give an interval, such as ''3 days''.';
