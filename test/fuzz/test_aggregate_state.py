@@ -12,7 +12,8 @@ from support.ledger import value
 # it deserializes, combines and serializes again.
 HARNESS = """
 CREATE AGGREGATE state_of(anyelement, timestamptz, text, text) (
-    STYPE = internal, SFUNC = scd2_engine.chain_agg_step, FINALFUNC = scd2_engine.chain_agg_serialize);
+    STYPE = internal, SFUNC = scd2_engine.chain_agg_step,
+    FINALFUNC = scd2_engine.chain_agg_serialize);
 CREATE FUNCTION bytes_of(internal) RETURNS bytea LANGUAGE internal STRICT
     AS 'bytea_string_agg_finalfn';
 CREATE AGGREGATE reread(bytea, bytea) (
