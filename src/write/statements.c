@@ -20,6 +20,7 @@
 #include "rewrite/rewriteDefine.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "write/cascades.h"
 #include "write/dml.h"
 #include "write/foreign_keys.h"
 #include "write/statements.h"
@@ -274,6 +275,7 @@ statements_write(Changes *changes, JournalWriter *journal, int64 *written)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	Steps *steps = palloc(sizeof(Steps));
+	const CascadeWatch *watch = cascades_watch(changes);
 	ErrorContextCallback callback = {error_context_stack, show_step,
 									 &(Context){steps, get_rel_name(changes->map->target)}};
 
@@ -292,6 +294,7 @@ statements_write(Changes *changes, JournalWriter *journal, int64 *written)
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
+	cascades_refuse(watch);
 
 	UnregisterSnapshot(steps->start);
 	for (ChangeKind kind = 0; kind < NCHANGE_KINDS; kind++)

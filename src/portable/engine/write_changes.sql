@@ -8,6 +8,7 @@ DECLARE
     -- A sequential scan would carry the penalty of the setting, beside which no other cost counts.
     changes  text := '(SELECT * FROM pg_temp.scd2_changes WHERE ctid > ''(0,0)'')';
     is_stale boolean := false;
+    counts   jsonb;
     name     text;
     schema   text;
     relation text;
@@ -19,7 +20,16 @@ BEGIN
                         JOIN %2$s t ON t.ctid = c.place AND t.tableoid = c.place_table FOR NO KEY UPDATE OF t) locked', changes, job.target) INTO is_stale;
     END IF;
     IF NOT is_stale THEN
+        -- To a key that leads to one partition, an update that moves the row out is a deletion.
+        IF kinds ? 'delete' OR cardinality(family) > 1 THEN
+            counts := scd2_engine.watch_cascades(job.target, format($sql$
+                (source.tableoid, source.ctid) IN (
+                    SELECT place_table, place FROM %s c
+                    WHERE kind IN ('delete', 'renew') OR place_table <> %s AND place_table IN (
+                        SELECT referenced FROM scd2_engine.cascade_keys(%2$s::oid)))$sql$, changes, job.target::oid));
+        END IF;
         EXECUTE scd2_engine.render(job, scd2_engine.stage_write(), kinds || jsonb_build_object('changes', changes)) INTO inserted, updated, deleted;
+        PERFORM scd2_engine.refuse_cascaded(job.target, counts);
     END IF;
     IF is_stale OR NOT may_skip AND inserted + updated + deleted < planned THEN
         PERFORM scd2_engine.fail('serialization_failure', format('a row of target "%s" was changed during the run', job.name), 'Nothing was written. Run it again.');

@@ -9,6 +9,7 @@ DECLARE
     zone     text := scd2_engine.zone_name(form.time_zone);
     on_clock text;
     earliest text;
+    is_old   text;
     expired  text;
     rows     text;
 BEGIN
@@ -49,9 +50,11 @@ BEGIN
     -- A local time that the clock skips at the limit, such as a date's midnight, is not before it.
     earliest := CASE WHEN form.time_type = 'timestamptz'::regtype THEN on_clock
                      ELSE format('%L::timestamp', least(cutoff AT TIME ZONE zone, (cutoff - interval '1 us') AT TIME ZONE zone + interval '1 us')) END;
-    expired := format('FROM %s WHERE NOT (%s) OR (%s) AND %s OPERATOR(pg_catalog.<) %s',
-                      scd2_engine.qualified_name(target), format(form.ends_after, on_clock), form.is_marker, form.valid_from, earliest);
-    rows := scd2_engine.as_owner(target, format('WITH gone AS (DELETE %s RETURNING 1) SELECT pg_catalog.count(*) FROM gone', expired));
+    is_old := format('NOT (%s) OR (%s) AND %s OPERATOR(pg_catalog.<) %s',
+                     format(form.ends_after, on_clock), form.is_marker, form.valid_from, earliest);
+    expired := format('FROM %s WHERE %s', scd2_engine.qualified_name(target), is_old);
+    rows := scd2_engine.delete_versions(
+        target, is_old, format('WITH gone AS (DELETE %s RETURNING 1) SELECT pg_catalog.count(*) FROM gone', expired));
     IF scd2_engine.as_owner(target, format('SELECT 1 %s LIMIT 1', expired)) IS NOT NULL THEN
         RAISE EXCEPTION 'expired versions of target % could not be deleted', target
             USING ERRCODE = 'triggered_action_exception', DETAIL = 'A trigger kept them.',
