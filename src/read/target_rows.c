@@ -16,6 +16,7 @@
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
+#include "read/hypertable.h"
 #include "read/target_leaf.h"
 #include "read/target_rows.h"
 #include "utils/guc.h"
@@ -150,6 +151,7 @@ leaves_since(const ColumnMap *map, Instant since)
 		if (entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_PARTITIONED_TABLE)
 			relids = list_append_unique_oid(relids, entry->relid);
 	}
+	refuse_compressed_chunks(map->target, relids);
 	return relids;
 }
 

@@ -3,26 +3,21 @@
  *	  Writes below the executor, as COPY does.
  *
  * This file does what concerns the target as a whole: defaults, domains, the choice of a partition
- * and the journal. bulk_table.c does what concerns the table that takes the row. A target that has
- * triggers or rules is written by statements.c.
+ * and the journal. bulk_table.c does what concerns the table that takes the row, and bulk_choice.c
+ * says which targets may be written in this way.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "base/progress.h"
-#include "catalog/pg_am.h"
-#include "catalog/pg_inherits.h"
 #include "executor/execPartition.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "read/target_rows.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 #include "write/bulk.h"
 #include "write/bulk_table.h"
 #include "write/own_columns.h"
@@ -66,50 +61,6 @@ struct BulkWriter
 	RowValues before;
 	RowValues after;
 };
-
-/* Asks the catalog first, since there may be thousands of partitions, most of them left alone. */
-static bool
-table_is_simple(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Form_pg_class form;
-	bool is_simple;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-	form = (Form_pg_class) GETSTRUCT(tuple);
-	is_simple = form->relkind == RELKIND_PARTITIONED_TABLE ||
-				(form->relkind == RELKIND_RELATION && form->relam == HEAP_TABLE_AM_OID &&
-				 !form->relhassubclass);
-	if (is_simple && (form->relhastriggers || form->relhasrules))
-	{
-		Relation table = table_open(relid, NoLock);
-
-		is_simple = table->trigdesc == NULL && table->rd_rules == NULL;
-		table_close(table, NoLock);
-	}
-	ReleaseSysCache(tuple);
-	return is_simple;
-}
-
-/* Whether this path can do to a target all that SQL would. */
-bool
-bulk_is_possible(const ColumnMap *map)
-{
-	const AclMode needed = ACL_INSERT | ACL_UPDATE | ACL_DELETE;
-	ListCell *cell;
-
-	/* A partition has its ancestors' bounds and publications to heed. */
-	if (get_rel_relispartition(map->target) ||
-		pg_class_aclmask(map->target, GetUserId(), needed, ACLMASK_ALL) != needed)
-		return false;
-	foreach(cell, find_all_inheritors(map->target, RowExclusiveLock, NULL))
-	{
-		if (!table_is_simple(lfirst_oid(cell)))
-			return false;
-	}
-	return !defaults_may_read_tables(map);
-}
 
 static List *
 domain_checks(const ColumnMap *map)
@@ -191,7 +142,7 @@ find_table(BulkWriter *bulk, Oid relid)
 		MemoryContext previous = MemoryContextSwitchTo(bulk->shared.estate->es_query_cxt);
 
 		/* ATTACH PARTITION does not wait for a run. */
-		if (!table_is_simple(relid))
+		if (!bulk_table_is_plain(relid))
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg("the partitions of target \"%s\" were changed during the run",
 						   RelationGetRelationName(bulk->root)),

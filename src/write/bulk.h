@@ -10,8 +10,11 @@
 
 typedef struct BulkWriter BulkWriter;
 
-/* "journal" may be NULL. */
+/* bulk_choice.c */
+extern bool bulk_table_is_plain(Oid relid);
 extern bool bulk_is_possible(const ColumnMap *map);
+
+/* "journal" may be NULL. */
 extern void bulk_write(Changes *changes, JournalWriter *journal, int64 *written);
 
 /* For new rows that need no queue. */

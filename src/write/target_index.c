@@ -9,9 +9,11 @@
 #include "access/table.h"
 #include "base/names.h"
 #include "base/query.h"
+#include "base/subtransaction.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_inherits.h"
 #include "read/chain_index.h"
+#include "read/hypertable.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
@@ -70,6 +72,13 @@ can_be_unique(const ColumnMap *map, List *columns)
 	return possible;
 }
 
+static bool
+run_index_command(void *sql)
+{
+	query_command_for("building the index on the key and valid_from", sql);
+	return true;
+}
+
 /* Builds the index, as a unique one where that is possible. */
 void
 target_create_index(const ColumnMap *map)
@@ -77,12 +86,22 @@ target_create_index(const ColumnMap *map)
 	List *columns = lappend(column_map_key_names(map), map->def->meta[META_VALID_FROM]);
 	/* dbt, which must be able to continue a snapshot, repeats valid_from for a revived key. */
 	bool is_snapshot = map->def->dbt_layout && map->def->strategy->has_as_of;
-	bool unique = !is_snapshot && can_be_unique(map, columns);
+	char *index = psprintf("INDEX ON %s (%s)", relation_sql(map->target), name_list_text(columns));
+	char *unique = psprintf("CREATE UNIQUE %s NULLS NOT DISTINCT", index);
+	char *plain = psprintf("CREATE %s", index);
+	ErrorData *error;
 
-	query_command_for("building the index on the key and valid_from",
-					  psprintf("CREATE %sINDEX ON %s (%s)%s", unique ? "UNIQUE " : "",
-							   relation_sql(map->target), name_list_text(columns),
-							   unique ? " NULLS NOT DISTINCT" : ""));
+	if (is_snapshot || !can_be_unique(map, columns))
+		run_index_command(plain);
+	else if (!relation_is_hypertable(map->target))
+		run_index_command(unique);
+	else if ((error = try_in_subtransaction(run_index_command, unique)) != NULL)
+	{
+		/* TimescaleDB has the same rule, and knows by which columns it partitions. */
+		if (error->sqlerrcode != ERRCODE_HYPERTABLE_INDEX)
+			ReThrowError(error);
+		run_index_command(plain);
+	}
 }
 
 /* Drops the index that target_create_index() made, whose uniqueness would hinder a new key. */

@@ -10,6 +10,7 @@
 #include "base/progress.h"
 #include "base/query.h"
 #include "write/bulk.h"
+#include "write/chunk_moves.h"
 #include "write/own_columns.h"
 #include "write/statements.h"
 #include "write/writer.h"
@@ -77,6 +78,22 @@ writer_put_chain(void *writer, const Chain *chain)
 	chain_changes(chain, put_change, writer);
 }
 
+/* A row that moves to another chunk counts as replaced, as one does that changes its partition. */
+static void
+write_by_statements(Writer *writer, int64 *written)
+{
+	Changes *arrivals = chunk_moves_split(writer->changes);
+	int64 moved[NCHANGE_KINDS] = {0};
+
+	statements_write(writer->changes, writer->journal, written);
+	if (arrivals == NULL)
+		return;
+	statements_write(arrivals, writer->journal, moved);
+	changes_discard(arrivals, CHANGE_INSERT);
+	written[CHANGE_DELETE] -= moved[CHANGE_INSERT];
+	written[CHANGE_REPLACE] += moved[CHANGE_INSERT];
+}
+
 /* Makes all the changes, lets later reads see them, and returns their numbers. */
 WriteCounts
 writer_finish(Writer *writer)
@@ -91,7 +108,7 @@ writer_finish(Writer *writer)
 	else if (writer->is_bulk)
 		bulk_write(writer->changes, writer->journal, written);
 	else
-		statements_write(writer->changes, writer->journal, written);
+		write_by_statements(writer, written);
 	if (writer->journal != NULL)
 		journal_writer_end(writer->journal);
 	query_see_own_writes();

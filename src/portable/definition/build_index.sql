@@ -13,4 +13,7 @@ BEGIN
         EXECUTE format(CASE WHEN is_unique THEN 'CREATE UNIQUE INDEX ON %s (%s) NULLS NOT DISTINCT' ELSE 'CREATE INDEX ON %s (%s)' END,
                        job.target, scd2_engine.name_list(names));
     END IF;
+-- TimescaleDB has the same rule for a hypertable, and knows by which columns it partitions.
+EXCEPTION WHEN SQLSTATE 'TS103' THEN
+    EXECUTE format('CREATE INDEX ON %s (%s)', job.target, scd2_engine.name_list(names));
 END $$;

@@ -9,6 +9,8 @@ DECLARE
     changes  text := '(SELECT * FROM pg_temp.scd2_changes WHERE ctid > ''(0,0)'')';
     is_stale boolean := false;
     counts   jsonb;
+    moves    boolean := false;
+    moved    bigint;
     name     text;
     schema   text;
     relation text;
@@ -20,6 +22,10 @@ BEGIN
                         JOIN %2$s t ON t.ctid = c.place AND t.tableoid = c.place_table FOR NO KEY UPDATE OF t) locked', changes, job.target) INTO is_stale;
     END IF;
     IF NOT is_stale THEN
+        IF cardinality(family) > 1 AND scd2_engine.stage_moves(job) THEN
+            moves := true;
+            kinds := kinds || '{"delete": true}';
+        END IF;
         -- To a key that leads to one partition, an update that moves the row out is a deletion.
         IF kinds ? 'delete' OR cardinality(family) > 1 THEN
             counts := scd2_engine.watch_cascades(job.target, format($sql$
@@ -33,6 +39,11 @@ BEGIN
     END IF;
     IF is_stale OR NOT may_skip AND inserted + updated + deleted < planned THEN
         PERFORM scd2_engine.fail('serialization_failure', format('a row of target "%s" was changed during the run', job.name), 'Nothing was written. Run it again.');
+    END IF;
+    IF moves THEN
+        moved := scd2_engine.finish_moves(job);
+        updated := updated + moved;
+        deleted := deleted - moved;
     END IF;
     -- A foreign key of the target to itself may have taken more rows along.
     IF deleted > 0 AND EXISTS (SELECT FROM pg_constraint WHERE conrelid = ANY (family) AND confrelid = ANY (family) AND confdeltype = 'c') THEN
