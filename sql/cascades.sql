@@ -61,6 +61,7 @@ SET track_counts = off;
 SET ROLE regress_cascades_owner;
 SELECT outcome(:'prune');
 SELECT outcome($$CALL scd2.expire('h', mar(3))$$);
+SELECT outcome($$CALL scd2.erase('h', 'h.id = 1', force => true)$$);
 BEGIN;
 UPDATE sales SET sk = 3;
 :prune;

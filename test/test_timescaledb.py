@@ -129,7 +129,5 @@ def test_cascade(tables):
         " INSERT INTO sales VALUES (1, '2025-03-10')"
     )
     merge_after(tables, "DELETE FROM log WHERE id = 2 AND v = 'v3'")
-    with pytest.raises(
-        psycopg.errors.ForeignKeyViolation, match="delete rows of table public.sales"
-    ):
+    with pytest.raises(psycopg.errors.ForeignKeyViolation, match=r"rows of table public\.sales"):
         merge_after(tables, "DELETE FROM log WHERE id = 1 AND v = 'v3'")

@@ -20,7 +20,8 @@ BEGIN
         WHEN s.name IS NULL THEN format('t.%I', a.attname)
         WHEN 'ending' = ANY (s.groups) THEN s.source
         ELSE format('CASE c.kind WHEN ''replace'' THEN %s ELSE t.%I END',
-                    CASE WHEN 'roles' = ANY (s.groups) THEN s.source ELSE 'c.' || s.alias END, a.attname) END) new (value)
+                    CASE WHEN 'roles' = ANY (s.groups) THEN s.source ELSE 'c.' || s.alias END, a.attname)
+        END) new (value)
     WHERE a.attrelid = job.target AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = '';
 
     moves := format('t.ctid = c.place AND t.tableoid = c.place_table AND c.kind IN (''shrink'', ''replace'', ''grow'')

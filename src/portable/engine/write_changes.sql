@@ -29,7 +29,7 @@ BEGIN
         -- To a key that leads to one partition, an update that moves the row out is a deletion.
         IF kinds ? 'delete' OR cardinality(family) > 1 THEN
             counts := scd2_engine.watch_cascades(job.target, format($sql$
-                (source.tableoid, source.ctid) IN (
+                (tableoid, ctid) IN (
                     SELECT place_table, place FROM %s c
                     WHERE kind IN ('delete', 'renew') OR place_table <> %s AND place_table IN (
                         SELECT referenced FROM scd2_engine.cascade_keys(%2$s::oid)))$sql$, changes, job.target::oid));

@@ -1,5 +1,5 @@
--- Does what as_owner does, for a statement that deletes the versions that "leaving" picks from a row named "source".
--- "leaving" is NULL if it only updates.
+-- Does what as_owner does, for a statement that deletes the versions that "leaving" picks; see watch_cascades.
+-- That is NULL if it only updates.
 CREATE FUNCTION scd2_engine.delete_versions(target regclass, leaving text, statement text) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

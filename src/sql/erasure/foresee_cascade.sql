@@ -1,11 +1,13 @@
--- For a write whose deletions cannot be counted. "leaving" picks the versions that will go, from a row named "source".
-CREATE FUNCTION scd2_engine.foresee_cascade(target regclass, key_id oid, leaving text, is_distributed boolean)
+-- For a write whose deletions cannot be counted. "leaving" is as for watch_cascades.
+CREATE FUNCTION scd2_engine.foresee_cascade(
+    target regclass, key_id oid, key_name name, referencing regclass, referenced regclass, leaving text,
+    is_distributed boolean)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    key      record := (SELECT k FROM scd2_engine.cascade_keys(target) k WHERE k.id = key_id);
     owner    oid := (SELECT c.relowner FROM pg_class c WHERE c.oid = target);
-    holder   text := scd2_engine.qualified_name(key.referencing);
-    versions text := format('%s source WHERE %s', scd2_engine.qualified_name(key.referenced), leaving);
+    holder   text := scd2_engine.qualified_name(referencing);
+    versions text := format('%s %I WHERE %s',
+                            scd2_engine.qualified_name(referenced), scd2_engine.table_name(target), leaving);
     matches  text;
     may_read boolean;
 BEGIN
@@ -25,11 +27,11 @@ BEGIN
 
     IF NOT may_read
        OR scd2_engine.as_owner(target, format('SELECT pg_catalog.row_security_active(%s::pg_catalog.oid)::int',
-                                              key.referencing::oid)) = '1' THEN
-        RAISE EXCEPTION 'cannot tell whether changing target % would delete rows of table %', target, key.referencing
+                                              referencing::oid)) = '1' THEN
+        RAISE EXCEPTION 'cannot tell whether changing target % would delete rows of table %', target, referencing
             USING ERRCODE = 'insufficient_privilege',
                   DETAIL = format('Foreign key "%s" has ON DELETE CASCADE, and the target''s owner cannot read all '
-                                  'of that table.', key.name),
+                                  'of that table.', key_name),
                   HINT = CASE WHEN is_distributed THEN 'Let the owner read it, or give the key another action.'
                               ELSE 'Turn track_counts on, let the owner read it, or give the key another action.' END;
     END IF;
@@ -38,11 +40,11 @@ BEGIN
     -- several shards.
     PERFORM scd2_engine.as_owner(target, CASE
         WHEN is_distributed THEN format('LOCK TABLE %s IN SHARE MODE', holder)
-        ELSE format('SELECT pg_catalog.count(*) FROM (SELECT FROM %s FOR UPDATE OF source) locked', versions) END);
+        ELSE format('SELECT pg_catalog.count(*) FROM (SELECT FROM %s FOR UPDATE) locked', versions) END);
     IF scd2_engine.as_owner(target, format(
-           'SELECT 1 FROM (SELECT source.* FROM %s) version JOIN %s holder ON %s LIMIT 1', versions, holder, matches))
+           'SELECT 1 FROM (SELECT * FROM %s) version JOIN %s holder ON %s LIMIT 1', versions, holder, matches))
        IS NOT NULL THEN
-        PERFORM scd2_engine.refuse_cascade(target, key.name, key.referencing);
+        PERFORM scd2_engine.refuse_cascade(target, key_name, referencing);
     END IF;
 END $$;
 

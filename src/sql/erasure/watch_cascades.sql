@@ -1,5 +1,6 @@
 -- Comes before a write, and gives what refuse_cascaded needs after it. Where this session cannot count deletions, it
--- looks for referring rows now, and gives NULL. "leaving" picks the versions that will go, from a row named "source".
+-- looks for referring rows now, and gives NULL. "leaving" picks the versions that will go: it is SQL over a row that
+-- has the target's name.
 CREATE FUNCTION scd2_engine.watch_cascades(target regclass, leaving text) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -13,7 +14,7 @@ BEGIN
     IF counts IS NULL OR current_setting('track_counts')::boolean AND NOT is_distributed THEN
         RETURN counts;
     END IF;
-    PERFORM scd2_engine.foresee_cascade(target, k.id, leaving, is_distributed)
+    PERFORM scd2_engine.foresee_cascade(target, k.id, k.name, k.referencing, k.referenced, leaving, is_distributed)
     FROM scd2_engine.cascade_keys(target) k WHERE leaving IS NOT NULL;
     RETURN NULL;
 END $$;

@@ -1,5 +1,5 @@
 -- TimescaleDB cannot update a row into another chunk, so a version that changes one of these columns is deleted, and
--- inserted again with all its values. There are none if a foreign key would then act on its rows as an update would not.
+-- inserted again with all its values. There are none if a foreign key's action would tell that from an update.
 CREATE FUNCTION scd2_engine.chunk_columns(target regclass) RETURNS SETOF text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
