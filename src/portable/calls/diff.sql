@@ -9,7 +9,7 @@ CREATE FUNCTION scd2.diff(
 LANGUAGE plpgsql STABLE AS $$
 -- @plpgsql_check_options: extra_warnings = off
 DECLARE
-    job scd2_engine.job := scd2_engine.plan(scd2_engine.begin_run(scd2_engine.relation_of(pg_typeof(target)), false),
+    job scd2_engine.job := scd2_engine.plan(scd2_engine.begin_preview(scd2_engine.relation_of(pg_typeof(target))),
                                             range_start, range_end, prune, key_filter, as_of, false, false);
 BEGIN
     RETURN QUERY EXECUTE scd2_engine.preview(job) || scd2_engine.render(job,

@@ -7,7 +7,7 @@ CREATE FUNCTION scd2.snapshot_range(
 ) RETURNS SETOF anyelement
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    job   scd2_engine.job := scd2_engine.begin_run(scd2_engine.relation_of(pg_typeof(target)), false);
+    job   scd2_engine.job := scd2_engine.begin_preview(scd2_engine.relation_of(pg_typeof(target)));
     shown tsmultirange;
     sql   text;
 BEGIN

@@ -15,7 +15,7 @@ BEGIN
     RETURN QUERY EXECUTE scd2_engine.render(scd2_engine.read_form(job), scd2_engine.stage_problems() || shown);
     IF against_source THEN
         -- The differences are what a full refresh would write.
-        job := scd2_engine.plan(scd2_engine.begin_run(target, false), NULL, NULL, true, NULL, NULL, true, false);
+        job := scd2_engine.plan(scd2_engine.begin_preview(target), NULL, NULL, true, NULL, NULL, true, false);
         job.vars := job.vars || jsonb_build_object('skips_duplicates', true, 'has_rows', NOT job.is_empty);
         RETURN QUERY EXECUTE scd2_engine.preview(job) || scd2_engine.render(job, $sql$, scd2_problems AS (
             SELECT {keys}, CASE kind WHEN 'insert' THEN 'missing' WHEN 'delete' THEN 'extra' ELSE 'different' END AS problem, coalesce(old_starts, starts) AS at,

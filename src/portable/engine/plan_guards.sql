@@ -14,12 +14,14 @@ BEGIN
     ELSIF may_lose AND NOT job.full_refresh AND no_rows THEN
         reason := 'The source has no row at all in the range.';
     ELSIF may_lose AND NOT job.full_refresh THEN
-        limit_at := (SELECT max(scd2_engine.source_time(job, 'min', part)) FROM unnest(job.parts) part);
+        -- A source that ignores snapshots may have no row by now.
+        limit_at := (SELECT coalesce(max(scd2_engine.source_time(job, 'min', part)), 'infinity')
+                     FROM unnest(job.parts) part);
         reason := format('A source has no row before %s, and may have been trimmed.', scd2_engine.instant_text(limit_at, job.time_type));
     END IF;
     no_rows := no_rows AND (is_current OR is_periods);
     job.vars := job.vars || jsonb_build_object('counts_only', false,
-        'guards_loss', may_lose AND lower(job.ranges) < limit_at, 'lost_before', scd2_engine.instant_sql(limit_at, job.time_type), 'loss_reason', quote_literal(reason),
+        'guards_loss', may_lose AND job.ranges <> '{}' AND lower(job.ranges) < limit_at, 'lost_before', scd2_engine.instant_sql(limit_at, job.time_type), 'loss_reason', quote_literal(reason),
         'pruning', quote_literal(CASE WHEN job.full_refresh THEN 'full_refresh' ELSE 'prune' END),
         'guards_erasure', job.strategy = 'log' AND job.options ? 'deleted_when' AND NOT (job.prune OR job.force),
         'guards_tail', is_periods AND NOT (job.prune OR job.force), 'source_is_empty', no_rows, 'max_delete_fraction', quote_literal(fraction),

@@ -1,11 +1,12 @@
 -- The WITH clause of a planned run that no guard stops. scd2_shown has each change with the row before and after it.
-CREATE FUNCTION scd2_engine.preview(job scd2_engine.job) RETURNS text LANGUAGE plpgsql AS $$
+-- The caller must be STABLE too, so that it runs the clause under the snapshot for which it was made.
+CREATE FUNCTION scd2_engine.preview(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
     is_wide boolean := true;
 BEGIN
     PERFORM scd2_engine.sync_columns(job, job.state -> 'columns');
     job.force := true;
-    job := scd2_engine.plan_guards(scd2_engine.survey(job));
+    job := scd2_engine.learn(job);
     IF job.ranges = '{}' THEN
         job.is_empty := true;
     END IF;

@@ -16,7 +16,7 @@ DECLARE
     has_stored boolean := NOT job.is_empty OR reads_on;
     is_fresh   boolean := job.is_empty AND NOT is_wide;
     is_stacked boolean := job.vars ->> 'instants' IS NOT NULL AND NOT is_wide;
-    -- Rows that arrived after the survey would lie beyond the horizon that is saved.
+    -- A source that ignores snapshots may have gained rows since the survey, beyond the horizon that is saved.
     read       tsmultirange := job.ranges * scd2_engine.span('-infinity', greatest(job.newest + interval '1 us', job.horizon));
     as_of      timestamp := greatest(scd2_engine.round_to(job, 'valid_from', scd2_engine.to_clock(job.as_of, job.time_type)), job.expired);
     stage      record;

@@ -1,51 +1,50 @@
--- Computes a surveyed run's changes, lets the guards refuse them, and makes them.
-CREATE FUNCTION scd2_engine.write(job scd2_engine.job, OUT inserted bigint, OUT updated bigint, OUT deleted bigint)
-LANGUAGE plpgsql SET enable_nestloop = on SET enable_sort = on AS $$
+-- Carries out a planned run. One statement learns from the source, lets the guards judge, and takes the changes, so
+-- that all of it sees the same rows. It puts a first load straight into the target, and stages other changes.
+--
+-- "learnt" is the job as scd2_engine.learn gave it. If that is NULL, nothing was written.
+CREATE FUNCTION scd2_engine.write(job scd2_engine.job, OUT learnt scd2_engine.job,
+                                  OUT inserted bigint, OUT updated bigint, OUT deleted bigint) LANGUAGE plpgsql AS $$
+-- @plpgsql_check_options: extra_warnings = off
 DECLARE
-    wide_if  text := scd2_engine.wide_if(job);
-    is_wide  boolean := wide_if IS NULL;
-    staged   text := 'pg_temp.scd2_changes';
-    passes   text;
-    kinds    jsonb;
-    planned  bigint;
-    whole    scd2_engine.job;
-    deletes  boolean;
+    staged    text := 'pg_temp.scd2_changes';
+    columns   text := scd2_engine.change_columns(job, ' ');
+    statement text := scd2_engine.render(job, $sql$
+        WITH scd2_learnt AS MATERIALIZED (SELECT scd2_engine.learn($1) AS job),
+        scd2_taken AS (
+            INSERT INTO {target} ({written|@name}, {roles|@name}) OVERRIDING SYSTEM VALUE -- if is_first
+            SELECT {written|c.@}, {roles|@source} -- if is_first
+            INSERT INTO {staged} SELECT c.* -- if not is_first
+            FROM scd2_learnt l, scd2_engine.compute_changes(l.job, $2) c ({declared}) RETURNING 1)
+        SELECT job, (SELECT count(*) FROM scd2_taken) AS changes FROM scd2_learnt$sql$,
+        jsonb_build_object('is_first', job.is_empty, 'staged', staged, 'declared', columns));
+    taken     scd2_engine.taken;
+    wide_if   text;
+    kinds     jsonb;
+    planned   bigint;
 BEGIN
     SELECT 0, 0, 0 INTO inserted, updated, deleted;
-    IF job.ranges = '{}' THEN
+    IF job.is_empty THEN
+        EXECUTE statement INTO taken.job, taken.changes USING job, true;
+        learnt := taken.job;
+        inserted := taken.changes;
         RETURN;
-    END IF;
-    job := scd2_engine.plan_guards(job);
-    passes := scd2_engine.render(job, $sql$ WHERE true
-        AND NOT EXISTS (SELECT FROM scd2_lost WHERE fails) -- if guards_loss
-        AND NOT EXISTS (SELECT FROM scd2_too_many WHERE fails) -- if guards_share and not is_filtered$sql$);
-    IF (job.vars -> 'guards_share')::boolean AND (job.vars -> 'is_filtered')::boolean THEN
-        EXECUTE scd2_engine.statement(job, wide_if IS DISTINCT FROM 'false') || 'SELECT EXISTS (TABLE scd2_deleted)' || passes INTO deletes;
-        IF deletes THEN
-            whole := scd2_engine.with_filter(job, NULL);
-            whole.vars := whole.vars || '{"counts_only": true, "guards_erasure": false, "guards_tail": false}';
-            whole.newest := 'infinity';
-            EXECUTE scd2_engine.statement(whole, wide_if IS DISTINCT FROM 'false') || 'SELECT fails FROM scd2_too_many';
-        END IF;
     END IF;
 
-    IF job.is_empty THEN
-        EXECUTE scd2_engine.statement(job, wide_if IS DISTINCT FROM 'false') || scd2_engine.render(job,
-            'INSERT INTO {target} ({written|@name}, {roles|@name}) OVERRIDING SYSTEM VALUE SELECT {written|c.@}, {roles|@source} FROM scd2_changes c') || passes;
-        GET DIAGNOSTICS inserted = ROW_COUNT;
-        RETURN;
+    EXECUTE format('CREATE TEMP TABLE scd2_changes (%s)', columns);
+    EXECUTE statement INTO taken.job, taken.changes USING job, false;
+    -- A wide statement has a snapshot of its own, and so learns everything anew.
+    wide_if := CASE WHEN taken.changes > 0 THEN scd2_engine.wide_if(taken.job) END;
+    IF (CASE WHEN wide_if <> 'false' THEN scd2_engine.exists_row(staged, wide_if) END) THEN
+        EXECUTE 'TRUNCATE ' || staged;
+        EXECUTE statement INTO taken.job, taken.changes USING job, true;
     END IF;
-    LOOP
-        EXECUTE 'CREATE TEMP TABLE scd2_changes AS ' || scd2_engine.statement(job, is_wide) || 'SELECT * FROM scd2_changes' || passes;
-        EXIT WHEN is_wide OR wide_if = 'false';
-        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE %s)', staged, wide_if) INTO is_wide;
-        EXIT WHEN NOT is_wide;
-        EXECUTE 'DROP TABLE ' || staged;
-    END LOOP;
-    EXECUTE 'SELECT jsonb_object_agg(kind, true), sum(n) FROM (SELECT k, count(*) FROM ' || staged || ',
-             unnest(CASE kind WHEN ''renew'' THEN ''{delete,insert}'' ELSE ARRAY[kind] END) k GROUP BY k) counts (kind, n)' INTO kinds, planned;
-    IF planned > 0 THEN
-        SELECT * INTO inserted, updated, deleted FROM scd2_engine.write_changes(job, kinds, planned);
+    learnt := taken.job;
+    IF taken.changes > 0 THEN
+        EXECUTE format($sql$
+            SELECT jsonb_object_agg(kind, true), sum(n) FROM (
+                SELECT k, count(*) FROM %s, unnest(CASE kind WHEN 'renew' THEN '{delete,insert}' ELSE ARRAY[kind] END) k
+                GROUP BY k) counts (kind, n)$sql$, staged) INTO kinds, planned;
+        SELECT * INTO inserted, updated, deleted FROM scd2_engine.write_changes(learnt, kinds, planned);
     END IF;
     EXECUTE 'DROP TABLE ' || staged;
 END $$;

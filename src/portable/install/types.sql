@@ -32,7 +32,10 @@ CREATE TYPE scd2_engine.job AS (
     clock timestamp, is_empty boolean, begin_at timestamp, expired timestamp, horizon timestamp,
     ranges tsmultirange, as_of timestamp, is_catch_up boolean, sees_nulls boolean,
     prune boolean, full_refresh boolean, force boolean,
-    -- survey
+    -- learn
     rows_read bigint, untimed bigint, newest timestamp, null_patterns int[],
     -- For templates: the statement's columns, and pieces of SQL and flags by name.
     slots scd2_engine.slot[], vars jsonb);
+
+-- What the one statement of a run gives back: the job with all that it has learnt, and how many changes it took.
+CREATE TYPE scd2_engine.taken AS (job scd2_engine.job, changes bigint);

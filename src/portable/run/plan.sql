@@ -1,4 +1,5 @@
--- From the arguments of scd2.merge to what a run reads. If job.ranges is set, it stands for the bounds.
+-- Takes in the arguments of scd2.merge, and reads no row. If job.ranges is set, it stands for the bounds. For a
+-- catch-up it stays NULL, until scd2_engine.learn has looked at the source.
 CREATE FUNCTION scd2_engine.plan(INOUT job scd2_engine.job, range_start text, range_end text, prune boolean, key_filter text,
                                  as_of text, full_refresh boolean, force boolean) LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -36,11 +37,5 @@ BEGIN
         job.ranges := scd2_engine.read_bounds(job, range_start, range_end);
     ELSIF job.full_refresh OR job.strategy = 'periods' THEN
         job.ranges := scd2_engine.span(job.begin_at, 'infinity');
-    ELSIF job.ranges IS NULL THEN
-        job := scd2_engine.plan_catch_up(job);
-        job.ranges := job.ranges * scd2_engine.span(job.expired, 'infinity');
-    END IF;
-    IF job.strategy = 'dumps' AND cardinality(job.parts) > 1 THEN
-        job := scd2_engine.plan_first_dumps(job);
     END IF;
 END $$;

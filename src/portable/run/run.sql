@@ -3,25 +3,35 @@ CREATE FUNCTION scd2_engine.run(target regclass, range_start text, range_end tex
                                 full_refresh boolean, force boolean, batch tsmultirange, OUT result scd2.runs, OUT summary text) LANGUAGE plpgsql AS $$
 -- @plpgsql_check_options: extra_warnings = off
 DECLARE
-    job    scd2_engine.job := scd2_engine.begin_run(target, true);
+    job     scd2_engine.job := scd2_engine.begin_run(target, true);
+    planned scd2_engine.job;
+    written record;
 BEGIN
     job.ranges := batch;
     job := scd2_engine.plan(job, range_start, range_end, prune, key_filter, as_of, full_refresh, force);
     PERFORM scd2_engine.check_columns(job);
-    -- Rows were copied in after define.
-    IF NOT job.is_empty AND job.state ->> 'has_rows' = '0' THEN
-        job := scd2_engine.adopt(job, false, true);
-        job.horizon := scd2_engine.instant_of(job.state -> 'horizon');
-    END IF;
     IF scd2_engine.sync_columns(job, job.state -> 'columns') THEN
         job := scd2_engine.map_columns(job);
     END IF;
-    job := scd2_engine.survey(job);
-    PERFORM scd2_engine.warn_of_voided(job) WHERE job.strategy = 'periods' AND NOT (job.prune OR job.is_empty);
-
-    -- An index is cheaper to build afterwards, but that cannot be done while trigger events are pending.
-    PERFORM scd2_engine.build_index(job) WHERE job.is_empty AND EXISTS (SELECT FROM pg_trigger WHERE tgdeferrable AND tgrelid IN (SELECT scd2_engine.family_of(target)));
-    SELECT * INTO result.inserted, result.updated, result.deleted FROM scd2_engine.write(job);
+    planned := job;
+    LOOP
+        -- Rows were copied in after define.
+        IF NOT job.is_empty AND job.state ->> 'has_rows' = '0' THEN
+            job := scd2_engine.adopt(job, false, true);
+            job.horizon := scd2_engine.instant_of(job.state -> 'horizon');
+        END IF;
+        -- An index is cheaper to build afterwards, but that cannot be done while trigger events are pending.
+        PERFORM scd2_engine.build_index(job) WHERE job.is_empty AND EXISTS (
+            SELECT FROM pg_trigger WHERE tgdeferrable AND tgrelid IN (SELECT scd2_engine.family_of(target)));
+        SELECT * INTO written FROM scd2_engine.write(job);
+        EXIT WHEN (written.learnt).target IS NOT NULL;
+        -- Another session has emptied or filled the target meanwhile, and nothing was written.
+        job := scd2_engine.note_emptiness(planned);
+    END LOOP;
+    job := written.learnt;
+    result.inserted := written.inserted;
+    result.updated := written.updated;
+    result.deleted := written.deleted;
     PERFORM scd2_engine.build_index(job) WHERE job.is_empty;
 
     job.state := job.state || jsonb_build_object(

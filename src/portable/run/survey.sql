@@ -1,5 +1,4 @@
--- Counts the rows of a run, and moves marks and coverage as they will stand after it. Being STABLE, it sees all
--- that in one snapshot. The run reads under a later one, and so may merge more than the marks say, but never less.
+-- Counts the rows of a run, and moves marks and coverage as they will stand after it.
 CREATE FUNCTION scd2_engine.survey(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     is_replay   boolean := job.strategy IN ('log', 'dumps');

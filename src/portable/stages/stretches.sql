@@ -2,7 +2,7 @@ CREATE FUNCTION scd2_engine.stage_stretches() RETURNS text IMMUTABLE RETURN $sta
 -- In a first load of plain dumps most rows repeat those of the dump before, and need no sort. One aggregate
 -- finds the dumps that have each distinct row, as bits, and each stretch of set bits is a version.
 scd2_bits AS (
-    -- The time between two dumps has no bit. A row there has come since the survey.
+    -- The time between two dumps has no bit. Only a source that ignores snapshots can have a row there.
     SELECT array_agg(at + after ORDER BY number, after) AS edges, array_agg(is_dump::bigint << (number::int - 1) % 62 ORDER BY number, after) AS bits
     FROM unnest({instants}) WITH ORDINALITY dumps (at, number), (VALUES (interval '0', 1), ('1 us', 0)) steps (after, is_dump)
 ),

@@ -4,7 +4,7 @@
 --   {group:pattern}   the pattern once for each column of the group
 --   {group|pattern}   the same, with commas between
 --   {group&pattern}   the same, with AND between; true if there is none
---   ... -- if a and not b     keeps the line only then; a group counts if it has columns
+--   ... -- if a and not b     keeps the line only then; a group counts if it has columns, and a NULL flag is false
 --
 -- In a pattern, @ is the column's alias, @name its name, @label that as a string, @source and @stored its value in a row of
 -- the source and of the target, @type its type and collation, @plain the alias in a form that can be
@@ -25,7 +25,7 @@ BEGIN
     <<each_line>>
     FOREACH line IN ARRAY string_to_array(template, E'\n') LOOP
         FOREACH word IN ARRAY string_to_array(split_part(line, ' -- if ', 2), ' and ') LOOP
-            CONTINUE each_line WHEN starts_with(word, 'not ') = coalesce((vars -> replace(word, 'not ', ''))::boolean, replace(word, 'not ', '') = ANY (used));
+            CONTINUE each_line WHEN starts_with(word, 'not ') = coalesce((vars ->> replace(word, 'not ', ''))::boolean, replace(word, 'not ', '') = ANY (used));
         END LOOP;
         lines := lines || rtrim(split_part(line, ' -- if ', 1));
     END LOOP;
