@@ -26,7 +26,9 @@ state_from_json(Jsonb *json)
 				   .columns = json_get_texts(json, "columns"),
 				   .departed = json_get_texts(json, "departed"),
 				   .first_dumps = json_get_object(json, "first_dumps"),
-				   .replay = json_get_object(json, "replay")};
+				   .replay = json_get_object(json, "replay"),
+				   .settled = json_get_object(json, "settled"),
+				   .closed_by = json_get_text(json, "closed_by")};
 	ListCell *cell;
 
 	foreach(cell, json_names(marks))
@@ -77,6 +79,9 @@ state_to_json(const State *state)
 		json_put_texts(json, "departed", state->departed);
 	json_put_object(json, "first_dumps", state->first_dumps);
 	json_put_object(json, "replay", state->replay);
+	json_put_object(json, "settled", state->settled);
+	if (state->closed_by != NULL)
+		json_put_text(json, "closed_by", state->closed_by);
 	return json_end(json);
 }
 

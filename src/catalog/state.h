@@ -32,6 +32,8 @@ typedef struct State
 	List *departed;		/* those of them that it lacked at the last run */
 	Jsonb *first_dumps; /* see Strategy.plan; or NULL */
 	Jsonb *replay;		/* the run that an audit's evidence stands for, or NULL */
+	Jsonb *settled;		/* by kind, what guards would refuse but the user means; or NULL */
+	char *closed_by;	/* a relation with protected data that the source has read, or NULL */
 } State;
 
 extern State state_from_json(Jsonb *json);

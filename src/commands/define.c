@@ -9,6 +9,7 @@
 #include "catalog/namespace.h"
 #include "commands/define.h"
 #include "commands/target.h"
+#include "definition/source_access.h"
 #include "miscadmin.h"
 #include "read/target_lock.h"
 #include "storage/lock.h"
@@ -109,6 +110,20 @@ refuse_own_source(const Source *source, Oid target)
 	}
 }
 
+/* Only a first definition takes the row security for meant, since dbt defines on every run. */
+static void
+note_source_access(const Defining *defining)
+{
+	State *state = &defining->entry->state;
+
+	if (state->closed_by == NULL)
+		state->closed_by = source_closed_by(defining->source);
+	if (defining->before == NULL)
+		(void) source_weigh_row_security(defining->source, &state->settled, true);
+	if (defining->was_created)
+		withhold_default_privileges(defining->entry->target, state->closed_by);
+}
+
 /* Creates or adopts a target, and stores a definition of which only the given options are set. */
 Oid
 define_target(RangeVar *name, Definition *def, bool force)
@@ -151,6 +166,7 @@ define_target(RangeVar *name, Definition *def, bool force)
 	backend_check_tables(defining.def, defining.source, relid);
 	require_reader(relid);
 	fit_target(&defining);
+	note_source_access(&defining);
 	PopActiveSnapshot();
 	restore_caller(caller);
 

@@ -114,6 +114,7 @@ evidence_keep(Run *run)
 	entry->state.columns = original->state.columns;
 	entry->state.departed = original->state.departed;
 	entry->state.replay = replay;
+	entry->state.closed_by = original->state.closed_by;
 	catalog_save(entry);
 	return evidence;
 }

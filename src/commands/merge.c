@@ -10,6 +10,7 @@
 #include "catalog/marks.h"
 #include "commands/adopt.h"
 #include "commands/run.h"
+#include "definition/source_access.h"
 #include "miscadmin.h"
 #include "read/chain_index.h"
 #include "utils/datum.h"
@@ -67,6 +68,26 @@ warn_of_rows_without_time(const Run *run)
 				"Give such rows a time and merge that range, or leave them out with a view or a source_query."));
 }
 
+/*
+ * Rows that row security newly hides would look deleted. On current state, the guards refuse the
+ * run if it deletes a key. A run that replaces the past is refused here, since it can also erase
+ * versions, which no guard counts. Dumps do so when they are read again.
+ */
+static void
+guard_hidden_rows(Job *job, State *state)
+{
+	const ColumnMap *map = job->map;
+	bool deletes = deletes_missing_keys(map->def);
+	bool replaces = job->mode != MODE_MERGE || map->def->strategy->has_periods ||
+					(deletes && map->def->strategy->has_ranges);
+	bool settles = job->target_is_empty || (job->force && (replaces || deletes));
+	char *hidden_in = source_weigh_row_security(map->source, &state->settled, settles);
+
+	if (hidden_in != NULL && replaces)
+		refuse_hidden_rows(map->target, hidden_in);
+	job->hidden_in = deletes ? hidden_in : NULL;
+}
+
 static void
 write_history(Run *run)
 {
@@ -86,6 +107,7 @@ write_history(Run *run)
 	}
 
 	state_before = OidIsValid(journal.relid) ? state_to_json(&entry->state) : NULL;
+	guard_hidden_rows(job, &entry->state);
 	if (run->was_emptied)
 		journal_clear(entry->journal);
 	if (target_sync_columns(entry->target, entry->def, run->job.map->source, entry->state.columns,

@@ -22,6 +22,9 @@
   {% set views = scd2._set_views_aside(relation)
        if existing is not none and wanted.on_schema_change not in ('ignore', 'fail') else [] %}
   {% do scd2._define(relation, wanted, report) %}
+  {% if existing is none and config.get('contract') and config.get('contract').enforced %}
+    {% do scd2._withhold_defaults(relation) %}
+  {% endif %}
   {% if existing is none and config.get('unlogged') %}
     {% do scd2._execute('alter table ' ~ relation ~ ' set unlogged') %}
   {% endif %}

@@ -25,6 +25,16 @@
 {% endmacro %}
 
 
+{# Does for the table of a contract what scd2.define does for one that it creates itself. #}
+{% macro _withhold_defaults(relation) %}
+  {% set query %}
+    select scd2_engine.withhold_defaults(scd2_engine.closed_by('{pg_catalog.pg_class}', array[id]), id)
+    from (select {{ scd2._name(relation) }}::regclass::oid) created (id)
+  {% endset %}
+  {% do scd2._relay(scd2._query_with_messages(query)[1]) %}
+{% endmacro %}
+
+
 {# The columns that give a period's start and end are stored only as valid_from and valid_to. #}
 {% macro _stored_source_columns(options) %}
   {% if options.strategy != 'periods' %}

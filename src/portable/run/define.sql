@@ -67,6 +67,7 @@ BEGIN
             format('time_zone is required, because column "%s" has no zone and the session is not in UTC', job.roles ->> 'valid_from'),
             'Give the zone of its values. dbt writes them in the session''s.');
     END IF;
+    job := scd2_engine.note_source_access(job, before.options IS NULL, is_created);
     PERFORM scd2_engine.save(job);
     RETURN job.target;
 END $$;

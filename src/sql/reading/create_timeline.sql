@@ -3,9 +3,10 @@ CREATE FUNCTION scd2.create_timeline(name text, histories text, columns text DEF
 RETURNS regclass
 LANGUAGE plpgsql AS $$
 DECLARE
-    query pg_catalog.text := scd2.timeline(histories, columns, join_on);
-    parts pg_catalog.text[] := pg_catalog.parse_ident(name);
-    view  pg_catalog.text;
+    query  pg_catalog.text := scd2.timeline(histories, columns, join_on);
+    parts  pg_catalog.text[] := pg_catalog.parse_ident(name);
+    view   pg_catalog.text;
+    is_new boolean;
 BEGIN
     IF name IS NULL THEN
         RAISE EXCEPTION 'name is null' USING ERRCODE = 'null_value_not_allowed', HINT = 'Give the name of the view.';
@@ -15,6 +16,7 @@ BEGIN
         parts := ARRAY[pg_catalog.current_schema(), parts[1]];
     END IF;
     SELECT pg_catalog.string_agg(pg_catalog.quote_ident(part), '.') INTO view FROM pg_catalog.unnest(parts) part;
+    is_new := pg_catalog.to_regclass(view) IS NULL;
 
     BEGIN
         EXECUTE pg_catalog.format('CREATE OR REPLACE VIEW %s WITH (security_invoker) AS %s', view, query);
@@ -23,6 +25,11 @@ BEGIN
             USING ERRCODE = SQLSTATE, HINT = 'Drop it first, or choose another name.';
     END;
     EXECUTE pg_catalog.format('COMMENT ON VIEW %s IS %L', view, pg_catalog.format('the timeline of %s', histories));
+    IF is_new THEN
+        PERFORM scd2_engine.withhold_defaults(
+            scd2_engine.closed_by('{pg_catalog.pg_class}', ARRAY[view::pg_catalog.regclass::pg_catalog.oid]),
+            view::pg_catalog.regclass);
+    END IF;
     RETURN view::pg_catalog.regclass;
 END $$;
 

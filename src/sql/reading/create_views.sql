@@ -9,6 +9,8 @@ DECLARE
     type       text;
     instant    text;
     in_the_way text;
+    is_new     boolean;
+    new_types  text[];
 BEGIN
     IF target IS NULL THEN
         RAISE EXCEPTION 'target is null'
@@ -45,6 +47,10 @@ BEGIN
             USING ERRCODE = 'insufficient_privilege', HINT = 'Drop or rename it, or change its owner.';
     END IF;
 
+    -- What exists already keeps the privileges that it has been given.
+    is_new := to_regclass(view_name) IS NULL;
+    new_types := ARRAY(SELECT t FROM unnest(types) t WHERE to_regprocedure(format('%s(%s)', as_of_name, t)) IS NULL);
+
     EXECUTE format('CREATE OR REPLACE VIEW %s WITH (security_invoker) AS SELECT * FROM %s WHERE (%s) AND NOT (%s)',
                    view_name, target, form.is_open, form.is_marker);
     EXECUTE format('COMMENT ON VIEW %s IS %L', view_name, format('the current versions in %s', target));
@@ -68,6 +74,10 @@ BEGIN
                        format('the versions in %s that are valid at an instant', target));
         EXECUTE format('ALTER FUNCTION %s(%s) OWNER TO %s', as_of_name, type, class.relowner::regrole);
     END LOOP;
+
+    PERFORM scd2_engine.withhold_defaults(
+        scd2_engine.closed_by('{pg_class}', ARRAY[target::oid]), CASE WHEN is_new THEN to_regclass(view_name) END,
+        ARRAY(SELECT to_regprocedure(format('%s(%s)', as_of_name, t)) FROM unnest(new_types) t));
 END $$;
 
 COMMENT ON FUNCTION scd2.create_views IS 'creates the view <target>_current and the function <target>_as_of';
