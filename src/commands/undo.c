@@ -310,6 +310,7 @@ restore_state(CatalogEntry *entry, int64 run_id)
 	entry->state.columns = now.columns;
 	entry->state.horizon = now.horizon;
 	entry->state.replay = now.replay;
+	entry->state.closed_by = now.closed_by;
 }
 
 /* Takes back the latest run that wrote, with its marks and coverage. */

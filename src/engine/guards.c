@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "base/ranges.h"
+#include "definition/source_access.h"
 #include "engine/engine.h"
 #include "read/scopes.h"
 #include "read/source_facts.h"
@@ -148,6 +149,8 @@ guards_can_refuse(const Job *job)
 
 	if (job->force || !can_drop)
 		return false;
+	if (job->hidden_in != NULL)
+		return true;
 	if (def->max_delete_fraction < 1 || (def->strategy->has_periods && !job->target_is_empty))
 		return true;
 	if (job->target_is_empty || (job->mode == MODE_MERGE && def->strategy->has_ranges))
@@ -169,6 +172,8 @@ guards_check(const Job *job, const Outcome *outcome, JobCounter count)
 
 	if (job->force)
 		return;
+	if (job->hidden_in != NULL && deletes_keys(outcome))
+		refuse_hidden_rows(job->map->target, job->hidden_in);
 	check_lost_events(job, outcome);
 	check_empty_source(job, outcome);
 	if (job->map->def->max_delete_fraction >= 1 || !deletes_keys(outcome))

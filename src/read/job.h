@@ -57,6 +57,7 @@ typedef struct Job
 	TimestampTz as_of;
 	TimestampTz clock;
 	bool force;
+	const char *hidden_in; /* tables in which a missing key may only be hidden; or NULL */
 
 	bool target_is_empty;
 

@@ -25,6 +25,7 @@ BEGIN
         'pruning', quote_literal(CASE WHEN job.full_refresh THEN 'full_refresh' ELSE 'prune' END),
         'guards_erasure', job.strategy = 'log' AND job.options ? 'deleted_when' AND NOT (job.prune OR job.force),
         'guards_tail', is_periods AND NOT (job.prune OR job.force), 'source_is_empty', no_rows, 'max_delete_fraction', quote_literal(fraction),
-        'guards_share', NOT job.force AND (fraction::float8 < 1 OR no_rows) AND (NOT job.is_empty OR job.strategy = 'dumps'),
+        'guards_share', NOT job.force AND (fraction::float8 < 1 OR no_rows OR job.vars ? 'hiding_tables') AND (NOT job.is_empty OR job.strategy = 'dumps'),
+        'hidden_in', quote_nullable(job.vars ->> 'hiding_tables'),
         'counts_dumps', job.strategy = 'dumps');
 END $$;

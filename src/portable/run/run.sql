@@ -10,6 +10,7 @@ BEGIN
     job.ranges := batch;
     job := scd2_engine.plan(job, range_start, range_end, prune, key_filter, as_of, full_refresh, force);
     PERFORM scd2_engine.check_columns(job);
+    job := scd2_engine.guard_hidden_rows(job);
     IF scd2_engine.sync_columns(job, job.state -> 'columns') THEN
         job := scd2_engine.map_columns(job);
     END IF;
