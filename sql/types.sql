@@ -77,7 +77,7 @@ SELECT history('scd2.chain(NULL::odd, ''id'', ''at'')', '(version).v', '(version
 CREATE DOMAIN moment AS timestamptz(0) CHECK (VALUE < mar(20));
 CREATE TABLE fine (id int, v numeric, code text, at timestamptz);
 CREATE TABLE coarse (id positive, v numeric(10, 2), code varchar(2), valid_from moment, valid_to moment);
-INSERT INTO fine VALUES (1, 1.004, 'ab', mar(1) + '0.2 s'), (1, 1.001, 'ab', mar(2)), (1, 2, 'ab', mar(3));
+INSERT INTO fine VALUES (1, 1.000, 'ab', mar(1) + '0.2 s'), (1, 1, 'ab', mar(2)), (1, 2, 'ab', mar(3));
 SELECT scd2.define('coarse', source => 'fine', key => 'id', updated_at => 'at', check_cols => 'v', on_schema_change => 'ignore');
 CALL scd2.merge('coarse');
 CALL scd2.merge('coarse', mar(1), mar(4));
@@ -94,3 +94,14 @@ SET work_mem = '64kB';
 CALL scd2.merge('many_h', mar(1), mar(2));
 CALL scd2.merge('many_h', mar(1), mar(3));
 SELECT count(*) FROM many_h WHERE valid_to IS NULL;
+
+-- Columns with the collation "C", which a name has by its type, beside a target's that have the default.
+CREATE TABLE bytewise (id name, v text COLLATE "C");
+INSERT INTO bytewise VALUES ('a', 'x'), ('b', 'x');
+CREATE TABLE bytewise_h (id text, v text, valid_from timestamptz, valid_to timestamptz);
+SELECT scd2.define(target, source => 'bytewise', key => 'id', strategy => 'check')
+FROM unnest('{bytewise_h,bytewise_made}'::text[]) target;
+SELECT inserted FROM unnest('{bytewise_h,bytewise_made}'::regclass[]) target, scd2.apply(target, as_of => mar(1));
+UPDATE bytewise SET v = 'X' WHERE id = 'a';
+SELECT inserted FROM unnest('{bytewise_h,bytewise_made}'::regclass[]) target, scd2.apply(target, as_of => mar(2));
+SELECT history('bytewise_h'), history('bytewise_made');

@@ -10,6 +10,7 @@
 #include "base/query.h"
 #include "catalog/pg_type.h"
 #include "commands/define.h"
+#include "definition/placeholder.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 
@@ -141,6 +142,15 @@ vet_carried(const Source *source, Option option)
 	}
 }
 
+static bool
+can_hold_word(Oid type, const char *word)
+{
+	Oid scalar;
+	bool is_array;
+
+	return placeholder_form(placeholder_create(word), type, &scalar, &is_array) != PLACEHOLDER_NONE;
+}
+
 static void
 vet_partial(const Source *source, const Definition *def)
 {
@@ -150,7 +160,6 @@ vet_partial(const Source *source, const Definition *def)
 	foreach(cell, source->partial)
 	{
 		const char *name = lfirst(cell);
-		bool is_array;
 
 		if (name_in(source->key, name))
 			refuse_column(psprintf("partial_cols names column \"%s\", which is in the key", name),
@@ -162,7 +171,7 @@ vet_partial(const Source *source, const Definition *def)
 				"Add it to check_cols, update_cols or overwrite_cols, or leave it out of partial_cols.");
 		if (def->option[OPTION_UNCHANGED_VALUE] != NULL &&
 			name_in(source->named[OPTION_PARTIAL_COLS], name) &&
-			!OidIsValid(type_for_words(source_type_of(source, name).type, &is_array)))
+			!can_hold_word(source_type_of(source, name).type, def->option[OPTION_UNCHANGED_VALUE]))
 			ereport(
 				WARNING,
 				errmsg("partial column \"%s\" is of type %s, which cannot hold unchanged_value",

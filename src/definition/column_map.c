@@ -89,6 +89,9 @@ add_key(ColumnMap *map, List *key)
 			refuse_missing_column(map->target, lfirst(cell), "the key");
 		column = column_map_add_stored(map, attribute, COLUMN_SOURCE);
 		column->source_sql = column->stored_sql;
+		if (map->source != NULL)
+			column->exact_sql = exact_value_sql(
+				column->name, source_type_of(map->source, column->name), column->type, NULL);
 		map->key_is_bytes &= equal_means_same_bytes(column);
 	}
 	map->nkeys = map->ncolumns;
@@ -100,6 +103,8 @@ add_source_columns(ColumnMap *map)
 	const Source *source = map->source;
 	ListCell *cell;
 
+	if (map->def->option[OPTION_UNCHANGED_VALUE] != NULL)
+		map->placeholder = placeholder_create(map->def->option[OPTION_UNCHANGED_VALUE]);
 	add_key(map, source->key);
 	foreach(cell, source->names)
 	{

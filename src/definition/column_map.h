@@ -6,6 +6,7 @@
 #define SCD2_COLUMN_MAP_H
 
 #include "access/tupdesc.h"
+#include "definition/placeholder.h"
 #include "definition/source.h"
 #include "definition/stored_form.h"
 #include "fmgr.h"
@@ -42,9 +43,11 @@ typedef struct Column
 	AttrNumber attnum; /* in the target, or 0 */
 	char *source_sql;  /* NULL reads as NULL, in both */
 	char *stored_sql;
+	char *exact_sql; /* source_sql with a check of the value, if the type may not hold it */
 	Carry carry;
 	bool is_partial; /* a source row may say "as before" in it */
-	Oid word_type;	 /* its own type, or its elements', if that can hold an unchanged_value */
+	PlaceholderForm placeholder_form;
+	Oid scalar_type; /* with a placeholder: its base type, or its elements' */
 	bool is_array;
 	bool tracked;
 	bool
@@ -68,6 +71,8 @@ typedef struct ColumnMap
 	Oid target;			  /* InvalidOid for scd2.chain */
 	TupleDesc desc;		  /* what attnums refer to */
 	StoredForm form;
+
+	const Placeholder *placeholder; /* NULL without unchanged_value */
 
 	int nkeys; /* the key's columns come first */
 	int ncolumns;

@@ -83,8 +83,9 @@ set_policy(ColumnMap *map, Column *column)
 	else if (name_in(source->named[OPTION_UPDATE_COLS], column->name))
 		column->carry = CARRY_UPDATE;
 	column->is_partial = name_in(source->partial, column->name);
-	if (column->is_partial)
-		column->word_type = type_for_words(column->type.type, &column->is_array);
+	if (column->is_partial && map->placeholder != NULL)
+		column->placeholder_form = placeholder_form(map->placeholder, column->type.type,
+													&column->scalar_type, &column->is_array);
 	column->breaks_tie |= column->carry != CARRY_NONE || column->is_partial;
 
 	map->overwrites |= column->carry == CARRY_OVERWRITE;
@@ -116,6 +117,7 @@ column_map_add_source(ColumnMap *map, const char *name)
 		!type_holds(column->type, type))
 		column->type.typmod = type.typmod;
 	column->source_sql = pstrdup(quote_identifier(name));
+	column->exact_sql = exact_value_sql(name, type, column->type, NULL);
 	column->tracked = column->kind == COLUMN_SOURCE && name_in(source->tracked, name);
 	column->identifies = column->kind == COLUMN_SOURCE &&
 						 name_in(source->tracks ? source->tracked : source->star, name);

@@ -177,6 +177,23 @@ common_type(const Source *source, const PartColumns *parts, const char *name)
 	return common;
 }
 
+/* A part's own value of a column, which the common type may be unable to hold; or NULL in SQL. */
+static const char *
+part_value_sql(const SourcePart *part, const PartColumns *columns, const char *name,
+			   ColumnType common)
+{
+	int position = name_position(columns->names, name);
+	const Node *value;
+	char *exact;
+
+	if (position < 0)
+		return "NULL";
+	value = list_nth(columns->values, position);
+	exact = exact_value_sql(name, (ColumnType){exprType(value), exprTypmod(value), InvalidOid},
+							common, part->label);
+	return exact ? exact : quote_identifier(name);
+}
+
 static char *
 aligned_from(const Source *source, const SourcePart *part, const PartColumns *columns,
 			 const char *label_column)
@@ -188,7 +205,7 @@ aligned_from(const Source *source, const SourcePart *part, const PartColumns *co
 	{
 		const char *name = quote_identifier(lfirst(cell));
 		ColumnType type = source->types[foreach_current_index(cell)];
-		const char *value = name_in(columns->names, lfirst(cell)) ? name : "NULL";
+		const char *value = part_value_sql(part, columns, lfirst(cell), type);
 
 		if (label_column != NULL && strcmp(lfirst(cell), label_column) == 0)
 			value = quote_literal_cstr(part->label);

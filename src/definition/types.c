@@ -4,10 +4,12 @@
  */
 #include "postgres.h"
 
+#include "base/query.h"
 #include "catalog/pg_type.h"
 #include "definition/types.h"
-#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 static bool
@@ -119,17 +121,25 @@ is_integer_type(Oid type)
 }
 
 /*
- * The base type of a type, or of its elements, if that is a string, bytes or JSON. Else InvalidOid.
+ * SQL for a column of the FROM item "source" that refuses a value which the type "kept" would round
+ * or cut. It is NULL if that type holds every value. "part" is as in scd2_engine.exact_value_sql.
  */
-Oid
-type_for_words(Oid type, bool *is_array)
+char *
+exact_value_sql(const char *name, ColumnType given, ColumnType kept, const char *part)
 {
-	Oid element = get_base_element_type(type);
+	bool has_snapshot = ActiveSnapshotSet();
+	List *sql;
 
-	*is_array = OidIsValid(element);
-	type = getBaseType(*is_array ? element : type);
-	if (type == BYTEAOID || type == JSONOID || type == JSONBOID ||
-		(TypeCategory(type) == TYPCATEGORY_STRING && get_typlen(type) == -1))
-		return type;
-	return InvalidOid;
+	if (type_holds(kept, given))
+		return NULL;
+
+	/* A source is opened before its run takes a snapshot, and a batch begins with none. */
+	if (!has_snapshot)
+		PushActiveSnapshot(GetTransactionSnapshot());
+	sql = query_strings(psprintf("SELECT scd2_engine.exact_value_sql(%s, '%u', %d, '%u', %d, %s)",
+								 quote_literal_cstr(name), given.type, given.typmod, kept.type,
+								 kept.typmod, part ? quote_literal_cstr(part) : "NULL"));
+	if (!has_snapshot)
+		PopActiveSnapshot();
+	return linitial(sql);
 }

@@ -15,6 +15,6 @@ typedef struct ColumnType
 extern bool type_holds(ColumnType outer, ColumnType inner);
 extern bool type_compares_alike(ColumnType outer, ColumnType inner);
 extern bool is_integer_type(Oid type);
-extern Oid type_for_words(Oid type, bool *is_array);
+extern char *exact_value_sql(const char *name, ColumnType given, ColumnType kept, const char *part);
 
 #endif

@@ -198,15 +198,13 @@ narrower_columns(const ColumnMap *map)
 	return names ? list_text(names) : NULL;
 }
 
-/* The error of a failed conversion does not say for which column it was. */
+/* The error of a domain's constraint does not say for which column it was. */
 static void
 suspect_columns(void *columns)
 {
 	int code = geterrcode();
 
-	if (columns != NULL && (code == ERRCODE_STRING_DATA_RIGHT_TRUNCATION ||
-							code == ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE ||
-							code == ERRCODE_CHECK_VIOLATION || code == ERRCODE_NOT_NULL_VIOLATION))
+	if (columns != NULL && (code == ERRCODE_CHECK_VIOLATION || code == ERRCODE_NOT_NULL_VIOLATION))
 		errhint(
 			"Correct the source row, or widen the column. The target holds less than the source in: %s.",
 			(char *) columns);

@@ -40,10 +40,14 @@ BEGIN
     job.source_fields := ARRAY(SELECT CASE WHEN name = ANY (lacking) THEN ROW(name, base, base_typmod, base, base_typmod, collation_id, false, false, false)::scd2_engine.field
                                            ELSE f END FROM unnest(fields) f);
     job.parts := ARRAY(
-        SELECT CASE WHEN cardinality(job.labels) = 1 AND NOT job.roles ? 'source' THEN l || ' source' ELSE format('(SELECT %s%s FROM %s) source', (
-                   SELECT string_agg(format('%s::%s AS %I', CASE WHEN has_it THEN quote_ident(name) ELSE 'NULL' END,
-                                            scd2_engine.type_sql(type, typmod, collation_id), name), ', ')
-                   FROM unnest(job.source_fields), LATERAL (SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = l::regclass AND attname = name)) h (has_it)),
+        SELECT CASE WHEN cardinality(job.labels) = 1 AND NOT job.roles ? 'source' THEN l || ' source' ELSE format('(SELECT %s%s FROM %s source) source', (
+                   SELECT string_agg(format('%s::%s AS %I',
+                       CASE WHEN o.name IS NULL THEN 'NULL'
+                            WHEN scd2_engine.type_holds(f, o) THEN quote_ident(f.name)
+                            ELSE scd2_engine.exact_value_sql(f.name, o.type, o.typmod, f.type, f.typmod, l) END,
+                       scd2_engine.type_sql(f.type, f.typmod, f.collation_id), f.name), ', ')
+                   FROM scd2_engine.fields_of(l::regclass) of_part, unnest(job.source_fields) f,
+                        scd2_engine.field_named(of_part, f.name) o),
                    ', ' || quote_literal(l) || '::text AS ' || quote_ident(job.roles ->> 'source'), l) END
         FROM unnest(job.labels) l);
 END $$;

@@ -4,7 +4,6 @@ RETURNS scd2_engine.slot LANGUAGE plpgsql STABLE AS $$
 DECLARE
     slot  scd2_engine.slot;
     value text := 'source.' || quote_ident(field.name);
-    loose text := substring(format_type(field.base, NULL) FROM '^(character|bit)');
 BEGIN
     slot := ROW(alias, field.name, value, value, scd2_engine.type_sql(field.base, field.base_typmod, field.collation_id), alias, '=', NULL, groups);
     IF NOT scd2_engine.has_order(field.base) THEN
@@ -20,15 +19,12 @@ BEGIN
     IF given.name IS NULL THEN
         slot.source := 'NULL::' || slot.type;
     ELSIF (given.type, given.typmod, given.collation_id) IS DISTINCT FROM (field.base, field.base_typmod, field.collation_id) THEN
-        slot.source := format('(%s::%s)', value, slot.type);
-        -- A cast would cut a long string short, where an assignment refuses it.
-        IF loose IS NOT NULL AND field.base_typmod >= 0 AND NOT scd2_engine.type_holds(field, given) THEN
-            loose := CASE loose WHEN 'bit' THEN 'varbit' ELSE 'bpchar' END || CASE WHEN field.base::text LIKE '%[]' THEN '[]' ELSE '' END;
-            slot.source := format('(CASE WHEN CASE WHEN %1$s::%2$s <> %3$s::%2$s THEN scd2_engine.fail(''22001'', %4$L, %5$L) ELSE true END THEN %3$s END::%6$s)',
-                value, loose, slot.source, 'value too long for type ' || format_type(field.base, field.base_typmod),
-                format('Correct the source row, or widen the column. The target holds less than the source in: %I (%s).',
-                       field.name, format_type(field.type, field.typmod)), slot.type);
+        IF NOT scd2_engine.type_holds(field, given) THEN
+            value := scd2_engine.exact_value_sql(field.name, given.type, given.typmod, field.type, field.typmod);
         END IF;
+        -- A cast keeps its input's collation, so the target's is named even if it is the default.
+        slot.source := format('(%s::%s%s)', value, format_type(field.base, field.base_typmod),
+                              ' COLLATE ' || nullif(field.collation_id, 0)::regcollation);
     END IF;
     RETURN slot;
 END $$;

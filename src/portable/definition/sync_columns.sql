@@ -18,9 +18,7 @@ BEGIN
             CONTINUE;
         END IF;
         CONTINUE WHEN scd2_engine.type_holds(field, given) OR given.typmod IS NULL AND given.base = field.base;
-        CONTINUE WHEN rule = 'ignore' AND EXISTS (
-            SELECT FROM pg_type a, pg_type b WHERE (a.oid, b.oid) = (given.base, field.base) AND (a.oid = b.oid OR b.typcategory = 'S' OR EXISTS (
-                SELECT FROM pg_cast WHERE (castsource, casttarget) IN ((a.oid, b.oid), (a.typelem, b.typelem)) AND castcontext <> 'e')));
+        CONTINUE WHEN rule = 'ignore' AND scd2_engine.can_assign(given.base, field.base);
         IF rule <> 'append_new_columns' OR NOT scd2_engine.type_holds(given, field) THEN
             PERFORM scd2_engine.fail('datatype_mismatch',
                 format('column "%s" is of type %s in the source, but %s in target "%s"', given.name,

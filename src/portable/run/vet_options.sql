@@ -25,7 +25,7 @@ BEGIN
         SELECT format('delete_scope names column "%s", which is not in the key', n), format('Choose among %s, or add it to key.', scd2_engine.name_list(job.key))
         FROM unnest(job.scope) n WHERE n <> ALL (job.key)) checks (message, hint);
     FOR mention IN SELECT name, type FROM unnest(job.source_fields) WHERE job.options ? 'unchanged_value' AND lists -> 'partial_cols' ? name
-                                                                      AND scd2_engine.unchanged_sql('v', base, '') IS NULL LOOP
+                                                                      AND scd2_engine.unchanged_sql('v', base, job.options ->> 'unchanged_value') IS NULL LOOP
         RAISE WARNING 'partial column "%" is of type %, which cannot hold unchanged_value', mention.name, mention.type
             USING HINT = 'Each of its values counts, NULL too. Without unchanged_value, NULL means "as before".';
     END LOOP;
