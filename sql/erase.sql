@@ -55,8 +55,8 @@ DROP TABLE kept;
 
 -- Both editions
 -- The filter is judged on the key as the target has it, under the saved search path, for each source.
-CREATE TABLE north AS SELECT 1.004 AS id, 'n' AS v, mar(1) AS at;
-CREATE TABLE south AS SELECT 1.004 AS id, 's' AS v, mar(1) AS at;
+CREATE TABLE north AS SELECT 1.000 AS id, 'n' AS v, mar(1) AS at;
+CREATE TABLE south AS SELECT 1.000 AS id, 's' AS v, mar(1) AS at;
 CREATE TABLE parted (id numeric(5, 2), v text, at timestamptz, origin text, valid_from timestamptz, valid_to timestamptz) PARTITION BY LIST (origin);
 CREATE TABLE parted_0 PARTITION OF parted DEFAULT;
 SELECT inserted FROM scd2.apply(scd2.define('parted', source => 'north, south', key => 'origin, id', updated_at => 'at', column_names => '{"source": "origin"}',

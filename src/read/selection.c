@@ -21,8 +21,11 @@ selection_sql(const ColumnMap *map, bool stored, List *more, const char *from, c
 
 	for (int i = 0; i < map->ncolumns; i++)
 	{
-		char *item = stored ? map->columns[i].stored_sql : map->columns[i].source_sql;
+		const Column *column = &map->columns[i];
+		char *item = stored ? column->stored_sql : column->source_sql;
 
+		if (!stored && column->exact_sql != NULL)
+			item = column->exact_sql;
 		items = lappend(items, item ? item : "NULL");
 	}
 	return psprintf("SELECT %s FROM %s WHERE %s", list_text(list_concat(items, more)), from, where);
