@@ -7,8 +7,10 @@
 #include "access/relation.h"
 #include "api/arguments.h"
 #include "backend/backend.h"
+#include "base/json.h"
 #include "base/query.h"
 #include "base/ranges.h"
+#include "base/routine.h"
 #include "base/snapshot.h"
 #include "catalog/pg_inherits.h"
 #include "engine/engine.h"
@@ -74,10 +76,28 @@ show_chain(void *arg, const Chain *chain)
 	chain_versions(chain, show_version, arg);
 }
 
+/* The options are checked and completed as scd2.define would. */
+static Definition *
+definition_of_arguments(FunctionCallInfo fcinfo, Oid source)
+{
+	StringInfo given = json_begin();
+	Definition *def;
+
+	json_put_text(given, option_names[OPTION_SOURCE], relation_sql(source));
+	for (int i = 0; i < (int) lengthof(argument_options); i++)
+	{
+		if (argument_options[i] != NOPTIONS && !PG_ARGISNULL(i))
+			json_put_text(given, option_names[argument_options[i]], text_argument(fcinfo, i));
+	}
+	def = definition_from_json(
+		DatumGetJsonbP(routine_call("complete_options", typed_json(json_end(given))).value));
+	def->is_stored = false;
+	return def;
+}
+
 Datum
 scd2_chain(PG_FUNCTION_ARGS)
 {
-	Definition *def = palloc0(sizeof(Definition));
 	ChainOutput output = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
 	Job job = {.purpose = PURPOSE_VERSIONS,
 			   .begin = INSTANT_MIN,
@@ -86,17 +106,11 @@ scd2_chain(PG_FUNCTION_ARGS)
 			   .clock = GetCurrentTimestamp(),
 			   .target_is_empty = true};
 	Oid relid = row_type_argument(fcinfo);
+	Definition *def = definition_of_arguments(fcinfo, relid);
 	Outcome outcome;
 	Caller caller;
 	TimeRange range;
 
-	for (size_t i = 0; i < lengthof(argument_options); i++)
-	{
-		if (argument_options[i] != NOPTIONS)
-			def->option[argument_options[i]] = text_argument(fcinfo, (int) i);
-	}
-	def->option[OPTION_SOURCE] = source_qualify(relation_sql(relid));
-	definition_resolve(def);
 	/* The times are not among the row's columns, so any of their names is free. */
 	memset(def->meta, 0, sizeof(def->meta));
 

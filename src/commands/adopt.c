@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "backend/backend.h"
+#include "base/names.h"
 #include "base/ranges.h"
 #include "commands/adopt.h"
 #include "engine/inspect.h"
@@ -14,49 +15,24 @@
 #include "utils/lsyscache.h"
 #include "write/target_table.h"
 
-/* 9000-01-01. A later valid_to stands for "open" in some tool's convention. */
-#define FAR_FUTURE (INT64CONST(2556698) * USECS_PER_DAY)
-
 typedef struct Adoption
 {
 	const ColumnMap *map;
-	bool force;
 	ProblemSummary problems;
 	TimeRange events; /* the oldest and the newest, both included */
 } Adoption;
 
 static void
-note_event(Adoption *adoption, Row *row, Instant at, Instant *previous)
+note_event(Adoption *adoption, Instant at)
 {
-	const ColumnMap *map = adoption->map;
-	Oid type = map->calendar->type;
-
-	if (at >= FAR_FUTURE && !adoption->force)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("target \"%s\" has a version of key %s that would count as an event at %s",
-				   get_rel_name(map->target), row_key_text(map, row), instant_text(type, at)),
-			errhint(
-				"If that value marks open versions, set valid_to_current to it. Otherwise pass force => true."));
-	if (at > *previous && at < bucket_of(map->calendar, *previous).end && !adoption->force)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("target \"%s\" has finer versions than grain \"%s\" keeps",
-					   get_rel_name(map->target), map->def->option[OPTION_GRAIN]),
-				errdetail("Key %s has events at %s and at %s, and a run would drop one.",
-						  row_key_text(map, row), instant_text(type, *previous),
-						  instant_text(type, at)),
-				errhint("Choose a finer grain, or pass force => true."));
-
 	adoption->events.start = Min(adoption->events.start, at);
 	adoption->events.end = Max(adoption->events.end, at);
-	*previous = at;
 }
 
 static void
 adopt_key(void *arg, RowArray stored)
 {
 	Adoption *adoption = arg;
-	Instant previous = INSTANT_MIN;
 
 	inspect_chain(adoption->map, stored, summarize_problem, &adoption->problems);
 	stored = first_start_restore(adoption->map, stored);
@@ -67,9 +43,9 @@ adopt_key(void *arg, RowArray stored)
 		CHECK_FOR_INTERRUPTS();
 		if (packed_is_empty(row->packed))
 			continue;
-		note_event(adoption, row, row->packed->at, &previous);
+		note_event(adoption, row->packed->at);
 		if (row->packed->until < (i + 1 < stored.count ? row[1].packed->at : INSTANT_MAX))
-			note_event(adoption, row, row->packed->until, &previous);
+			note_event(adoption, row->packed->until);
 	}
 }
 
@@ -90,12 +66,12 @@ set_first_marks(CatalogEntry *entry, const ColumnMap *map, TimeRange events)
 	}
 }
 
-/* Vets the rows of a target, and gives it an index unless it has duplicates. */
+/* Warns of damage in the rows of a target, and gives it an index unless it has duplicates. */
 void
-adopt_rows(CatalogEntry *entry, const Source *source, bool set_marks, bool force)
+adopt_rows(CatalogEntry *entry, const Source *source, bool set_marks)
 {
 	ColumnMap *map = column_map_for_target(entry->def, entry->target, NIL);
-	Adoption adoption = {map, force, {map, CurrentMemoryContext}, {INSTANT_MAX, INSTANT_MIN}};
+	Adoption adoption = {map, {map, CurrentMemoryContext}, {INSTANT_MAX, INSTANT_MIN}};
 
 	inspect_keys(map, adopt_key, &adoption);
 	inspect_ids(map, summarize_problem, &adoption.problems);
@@ -122,7 +98,7 @@ adopt_rows(CatalogEntry *entry, const Source *source, bool set_marks, bool force
 void
 adopt_copied_rows(CatalogEntry *entry, const Source *source)
 {
-	adopt_rows(entry, source, false, true);
+	adopt_rows(entry, source, false);
 	entry->state.has_rows = true;
 }
 
@@ -152,21 +128,19 @@ fill_key(void *arg, RowArray stored)
 
 /* Gives stored rows their values in bookkeeping columns that have just been added. */
 void
-adopt_fill_meta(const CatalogEntry *entry, List *metas)
+adopt_fill_roles(const CatalogEntry *entry, List *roles)
 {
 	ColumnMap *map = column_map_for_target(entry->def, entry->target, NIL);
 	Writer *writer;
 
-	/* Which source a stored row came from is not known. */
-	metas = list_delete_int(metas, META_SOURCE);
-	if (metas == NIL)
+	if (roles == NIL)
 		return;
 
 	backend_of(entry->target)
 		->require_local(entry->target, "adding a bookkeeping column to stored rows");
 	writer = writer_begin(map, NULL, false);
 	for (MetaColumn meta = 0; meta < NMETA_COLUMNS; meta++)
-		writer->builder->fills[meta] &= list_member_int(metas, meta) || meta == META_WRITTEN_AT;
+		writer->builder->fills[meta] &= name_in(roles, meta_names[meta]) || meta == META_WRITTEN_AT;
 	writer->builder->renews = true;
 	inspect_keys(map, fill_key, writer);
 	writer_finish(writer);

@@ -7,8 +7,8 @@
 
 #include "catalog/catalog.h"
 
-extern void adopt_rows(CatalogEntry *entry, const Source *source, bool set_marks, bool force);
+extern void adopt_rows(CatalogEntry *entry, const Source *source, bool set_marks);
 extern void adopt_copied_rows(CatalogEntry *entry, const Source *source);
-extern void adopt_fill_meta(const CatalogEntry *entry, List *metas);
+extern void adopt_fill_roles(const CatalogEntry *entry, List *roles);
 
 #endif

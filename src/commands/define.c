@@ -1,94 +1,42 @@
 /*
  * define.c
  *	  scd2.define and scd2.forget.
+ *
+ * The rules of scd2.define are PL/pgSQL, which both editions share; src/sql/define/begin_define.sql
+ * lists its steps. This file does what lies between them, and hands each the "draft" of the last.
  */
 #include "postgres.h"
 
+#include "base/names.h"
 #include "base/query.h"
+#include "base/routine.h"
 #include "base/snapshot.h"
 #include "catalog/namespace.h"
+#include "commands/adopt.h"
 #include "commands/define.h"
 #include "commands/target.h"
-#include "definition/source_access.h"
+#include "definition/outline.h"
 #include "miscadmin.h"
+#include "read/chain_index.h"
 #include "read/target_lock.h"
 #include "storage/lock.h"
 #include "strategy/strategy.h"
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "write/target_table.h"
 
 /* The advisory lock functions use only the classes 1 and 2. */
 #define NAME_LOCK_CLASS 0x5cd2
 
-/* Stores the instant that an option means now, which matters for words such as 'today'. */
-static void
-fix_instant(Definition *def, Option option)
-{
-	const char *name = option_names[option];
-	TimestampTz utc;
-	Timestamp local;
-
-	if (def->option[option] == NULL)
-		return;
-	utc = instant_parse(def->option[option], TIMESTAMPTZOID, def->zone, name);
-	local = instant_parse(def->option[option], TIMESTAMPOID, def->zone, name);
-	def->option[option] = instant_text(DATEOID, local);
-	if (instant_parse(def->option[option], TIMESTAMPTZOID, def->zone, name) != utc)
-		def->option[option] = instant_iso(TIMESTAMPTZOID, utc);
-}
-
-/* Completes the options as given, and saves the settings under which their SQL is read. */
-static void
-complete_options(Definition *def)
-{
-	Caller caller;
-
-	save_settings(def);
-	caller = become_role(GetUserId());
-	definition_resolve(def);
-	fix_instant(def, OPTION_BEGIN_AT);
-	fix_instant(def, OPTION_VALID_TO_CURRENT);
-	restore_caller(caller);
-	if (def->option[OPTION_SOURCE] != NULL)
-		def->option[OPTION_SOURCE] = source_qualify(def->option[OPTION_SOURCE]);
-}
-
-/* Opens the source, and keeps the options that name its columns in their usual spelling. */
-static Source *
-open_source(Definition *def)
-{
-	Source *source = source_open(def);
-
-	for (Option option = 0; option < NOPTIONS; option++)
-	{
-		if (source->spelling[option] != NULL)
-			def->option[option] = source->spelling[option];
-	}
-	return source;
-}
-
-/* If there is no such table, qualifies the name, and makes others who would create it wait. */
+/* Waits for others who are creating a table of this name, and returns theirs, or InvalidOid. */
 static Oid
-find_target(RangeVar *name)
+claim_name(const char *new_name)
 {
-	Oid relid = RangeVarGetRelid(name, NoLock, true);
-	Oid schema;
+	RangeVar *name = relation_name_parse("target", new_name);
 	LOCKTAG tag;
 
-	if (OidIsValid(relid))
-		return relid;
-
-	if (name->schemaname != NULL && strcmp(name->schemaname, "pg_temp") != 0 &&
-		!OidIsValid(get_namespace_oid(name->schemaname, true)))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_SCHEMA),
-				errmsg("schema \"%s\" does not exist", name->schemaname),
-				errhint("Create it first. scd2.define creates only the table."));
-	schema = RangeVarGetCreationNamespace(name);
-	name->schemaname = get_namespace_name_or_temp(schema);
 	SET_LOCKTAG_ADVISORY(
-		tag, MyDatabaseId, schema,
+		tag, MyDatabaseId, RangeVarGetCreationNamespace(name),
 		hash_bytes((const unsigned char *) name->relname, (int) strlen(name->relname)),
 		NAME_LOCK_CLASS);
 	(void) LockAcquire(&tag, ExclusiveLock, false, false);
@@ -96,82 +44,132 @@ find_target(RangeVar *name)
 	return RangeVarGetRelid(name, NoLock, true);
 }
 
-static void
-refuse_own_source(const Source *source, Oid target)
+/* Takes the turn of a table that may have no definition yet, and locks it. */
+static CatalogEntry *
+take_first_turn(Oid relid)
 {
-	for (int part = 0; part < source->nparts; part++)
+	CatalogEntry *entry;
+
+	require_owner(relid);
+	target_check_kind(relid);
+	entry = catalog_take_turn(relid, true);
+	(void) target_of_entry(entry, true);
+	return entry;
+}
+
+/* The entry of a target that has just been created. */
+static CatalogEntry *
+enter_new_target(Oid relid, const Source *source)
+{
+	catalog_sweep();
+	backend_place_target(relid, source);
+	catalog_forget(relid);
+	return catalog_take_turn(relid, true);
+}
+
+/* Drops what the new definition outdates, or does not keep. */
+static void
+fit_journal(CatalogEntry *entry, Typed draft)
+{
+	target_open_journal(entry);
+	if (field_flag(draft, "outdates_rows"))
+		journal_clear(entry->journal);
+	else if (field_flag(draft, "outdates_marks"))
+		journal_forget_marks(entry->journal);
+	journal_trim(entry->journal, entry->def->keep_undo);
+}
+
+/* Later changes of the source's columns are for runs to follow. */
+static void
+follow_source(const CatalogEntry *entry, const Definition *before, const Source *source,
+			  Typed draft)
+{
+	if (before != NULL && option_differs(before, entry->def, OPTION_UPDATED_AT))
+		target_sync_times(entry->target, entry->def, before, source, field_flag(draft, "is_empty"));
+	if (before == NULL || field_flag(draft, "outdates_rows"))
+		target_sync_columns(entry->target, entry->def, source, NIL, true);
+
+	/* What a run would find wrong with the columns is better refused now. */
+	row_builder_destroy(row_builder_create(
+		column_map_for_run(entry->def, source, entry->target, entry->state.columns)));
+}
+
+/* What the stored rows need that only the engine can do. */
+static void
+take_over_rows(CatalogEntry *entry, const Source *source, Typed draft)
+{
+	adopt_fill_roles(entry, field_texts(draft, "new_roles"));
+	if (field_flag(draft, "adopts"))
+		adopt_rows(entry, source, field_json(draft, "before") == NULL);
+	if (field_flag(draft, "restates"))
+		restate_rows(entry, source, field_flag(draft, "force"));
+
+	/* A first run that fails can leave rows behind, if they are committed apart from it. */
+	if (field_flag(draft, "is_empty") && backend_of(entry->target)->alter_apart != NULL)
 	{
-		if (source->parts[part].relid == target)
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("\"%s\" cannot be both source and target", get_rel_name(target)),
-				errhint(
-					"The first argument names the history table, which is created if need be."));
+		ColumnMap *map = column_map_for_target(entry->def, entry->target, NIL);
+
+		if (!target_has_index(map))
+			target_create_index(map);
 	}
 }
 
-/* Only a first definition takes the row security for meant, since dbt defines on every run. */
-static void
-note_source_access(const Defining *defining)
-{
-	State *state = &defining->entry->state;
-
-	if (state->closed_by == NULL)
-		state->closed_by = source_closed_by(defining->source);
-	if (defining->before == NULL)
-		(void) source_weigh_row_security(defining->source, &state->settled, true);
-	if (defining->was_created)
-		withhold_default_privileges(defining->entry->target, state->closed_by);
-}
-
-/* Creates or adopts a target, and stores a definition of which only the given options are set. */
+/* Creates or adopts a target, and stores its definition. "given" has the caller's options as text.
+ */
 Oid
-define_target(RangeVar *name, Definition *def, bool force)
+define_target(const char *name, Jsonb *given, bool force, Jsonb *session)
 {
-	Defining defining = {.def = def, .given = *def, .force = force};
+	Typed draft = routine_call("begin_define", typed_text(name), typed_json(given),
+							   typed_flag(force), typed_json(session));
+	Definition *def = definition_from_json(field_json(draft, "options"));
+	Oid relid = field_relation(draft, "target");
+	CatalogEntry *entry = NULL;
+	const Definition *before = NULL;
+	Source *source;
 	Caller caller;
-	Oid relid;
 
-	defining.needs_zone = def->option[OPTION_TIME_ZONE] == NULL && !zone_is_utc(session_timezone);
-	complete_options(def);
-
-	relid = find_target(name);
-	defining.was_created = !OidIsValid(relid);
-	if (!defining.was_created)
+	if (!OidIsValid(relid))
+		relid = claim_name(field_text(draft, "new_name"));
+	if (OidIsValid(relid))
 	{
-		require_owner(relid);
-		target_check_kind(relid);
-		defining.entry = catalog_take_turn(relid, true);
-		defining.before = defining.entry->def;
-		defining.def->source_is_labelled = defining.entry->state.replay != NULL;
-		(void) target_of_entry(defining.entry, true);
+		entry = take_first_turn(relid);
+		before = entry->def;
+		def->source_is_labelled = entry->state.replay != NULL;
 	}
+	def->is_stored = false;
 
-	caller = become_owner(defining.def, defining.was_created ? GetUserId() : relation_owner(relid));
-	defining.source = open_source(defining.def);
-	require_visible_rows(defining.source->relations, true);
+	caller = become_owner(def, entry ? relation_owner(relid) : GetUserId());
+	source = source_open(def);
+	require_visible_rows(source->relations, true);
 	query_push_snapshot();
-	if (defining.was_created)
-	{
-		catalog_sweep();
-		relid = target_create(name, defining.def, defining.source);
-		backend_place_target(relid, defining.source);
-		catalog_forget(relid);
-		defining.entry = catalog_take_turn(relid, true);
-	}
-	defining.is_changed = defining.before == NULL || definition_is_changed(defining.before, def);
-	if (defining.is_changed)
-		vet_options(&defining);
-	refuse_own_source(defining.source, relid);
-	backend_check_tables(defining.def, defining.source, relid);
-	require_reader(relid);
-	fit_target(&defining);
-	note_source_access(&defining);
+	draft =
+		routine_call("vet_definition", draft, typed_relation(relid),
+					 typed_json(source_spelling(source)), typed_json(source_outline(source, def)),
+					 typed_json(before ? definition_to_json(before) : NULL),
+					 typed_json(before ? state_to_json(&entry->state) : NULL));
+	query_see_own_writes();
+	if (entry == NULL)
+		entry = enter_new_target(field_relation(draft, "target"), source);
+	backend_check_tables(def, source, entry->target);
+	require_reader(entry->target);
+
+	draft = routine_call("fit_columns", draft);
+	query_see_own_writes();
+	entry->def = definition_from_json(field_json(draft, "options"));
+	entry->def->source_is_labelled = def->source_is_labelled;
+	entry->state = state_from_json(field_json(draft, "state"));
+	fit_journal(entry, draft);
+	follow_source(entry, before, source, draft);
+	catalog_save(entry);
+
+	(void) routine_call("fit_rows", draft);
+	query_see_own_writes();
+	take_over_rows(entry, source, draft);
 	PopActiveSnapshot();
 	restore_caller(caller);
 
-	catalog_save(defining.entry);
-	return relid;
+	catalog_save(entry);
+	return entry->target;
 }
 
 /* Drops a target's definition, runs and journal. */

@@ -44,17 +44,13 @@ restate_key(void *arg, RowArray stored)
  * them.
  */
 void
-restate_rows(const Defining *defining)
+restate_rows(const CatalogEntry *entry, const Source *source, bool force)
 {
-	const CatalogEntry *entry = defining->entry;
 	const RangeSet *none = ranges_empty();
 	const ColumnMap *map;
 	Restating restating = {0};
 
-	if (entry->def->option[OPTION_OVERWRITE_COLS] == NULL &&
-		entry->def->option[OPTION_FIRST_VALID_FROM] == NULL)
-		return;
-	map = column_map_for_run(entry->def, defining->source, entry->target, entry->state.columns);
+	map = column_map_for_run(entry->def, source, entry->target, entry->state.columns);
 	restating.rules = (ChainRules){.map = map,
 								   .merged = none,
 								   .pruned = none,
@@ -65,7 +61,7 @@ restate_rows(const Defining *defining)
 								   .settled = settled_until(map, entry->state.expired_before)};
 
 	/* Rows on other servers wait for a run. */
-	if (defining->force && !relation_is_remote(entry->target))
+	if (force && !relation_is_remote(entry->target))
 		restating.writer = writer_begin(map, NULL, false);
 	inspect_keys(map, restate_key, &restating);
 
@@ -83,6 +79,5 @@ restate_rows(const Defining *defining)
 				"the stored versions of %lld keys in target \"%s\" do not follow overwrite_cols or first_valid_from",
 				restating.keys, (long long) restating.keys, get_rel_name(entry->target)),
 			errdetail("They stay as they are until a run changes their key."),
-			defining->force ? 0
-							: errhint("To rewrite them now, define it again with force => true."));
+			force ? 0 : errhint("To rewrite them now, define it again with force => true."));
 }

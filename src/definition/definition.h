@@ -9,7 +9,7 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
-/* In the order of the arguments of scd2.define, up to OPTION_SEARCH_PATH. */
+/* The options that the C reads. The table of all options is src/sql/define/options.sql. */
 typedef enum Option
 {
 	OPTION_SOURCE,
@@ -35,8 +35,6 @@ typedef enum Option
 	OPTION_SCD_ID_KEY,
 	OPTION_ON_SCHEMA_CHANGE,
 	OPTION_KEEP_UNDO,
-
-	/* The argument "force" comes here. */
 	OPTION_OVERWRITE_COLS,
 	OPTION_UPDATE_COLS,
 	OPTION_PARTIAL_COLS,
@@ -81,12 +79,6 @@ typedef struct StrategyTraits
 
 	/* Most source rows repeat an earlier one in all but updated_at. */
 	bool repeats_rows;
-
-	/* Where they differ from those of a log. */
-	const char *defaults[NOPTIONS];
-
-	/* The options that cannot be set, other than to the default above. */
-	bool refuses[NOPTIONS];
 } StrategyTraits;
 
 typedef enum HardDeletes
@@ -121,6 +113,7 @@ typedef enum MetaColumn
 typedef struct Definition
 {
 	char *option[NOPTIONS]; /* as text, or NULL; the other fields derive from these */
+	Jsonb *stored;			/* as they were read, with those that the C does not know */
 	const StrategyTraits *strategy;
 	Grain grain;
 	pg_tz *zone;
@@ -144,7 +137,7 @@ typedef struct Definition
 extern const char *const option_names[];
 extern const char *const meta_names[];
 
-extern void definition_complete(Definition *def, const StrategyTraits *strategy);
+extern Definition *definition_read(Jsonb *options, const StrategyTraits *strategy);
 extern Jsonb *definition_to_json(const Definition *def);
 extern bool option_differs(const Definition *a, const Definition *b, Option option);
 extern bool is_meta_column(const Definition *def, const char *name);

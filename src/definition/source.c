@@ -46,25 +46,6 @@ find_relation(const char *name)
 	return relid;
 }
 
-/* Resolves a list of relations under the current search path. */
-char *
-source_qualify(const char *list)
-{
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach(cell, list_parse("source", list))
-	{
-		char *name = relation_sql(find_relation(lfirst(cell)));
-
-		if (name_in(names, name))
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg("source lists %s twice", name),
-					errhint("List each relation once."));
-		names = lappend(names, name);
-	}
-	return list_text(names);
-}
-
 /*
  * Locks all that a query reads. TRUNCATE empties a table for older snapshots too, so this must
  * come before the run's snapshot, or a prune could delete history.

@@ -54,7 +54,6 @@ typedef struct Source
 } Source;
 
 /* source.c */
-extern char *source_qualify(const char *list);
 extern Source *source_open_instead(const Definition *def, List *relids);
 extern Source *source_open(const Definition *def);
 

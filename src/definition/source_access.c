@@ -28,13 +28,6 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
-/* A set of relations, functions and types, as two lists of equal length. */
-typedef struct Objects
-{
-	List *classes;
-	List *ids;
-} Objects;
-
 /* Built-in objects are left out, since they lead to no table of a user. */
 static void
 add_object(Objects *objects, Oid class_id, Oid id)
@@ -78,6 +71,16 @@ add_named_objects(Node *node, void *objects)
 			add_object(objects, RelationRelationId, DatumGetObjectId(constant->constvalue));
 	}
 	return expression_tree_walker(node, add_named_objects, objects);
+}
+
+/* What an analyzed query itself names. */
+Objects
+query_named_objects(Query *query)
+{
+	Objects objects = {NIL, NIL};
+
+	(void) add_named_objects((Node *) query, &objects);
+	return objects;
 }
 
 static Objects
@@ -210,25 +213,4 @@ refuse_hidden_rows(Oid target, const char *hidden_in)
 	(void) query_exists(psprintf("SELECT scd2_engine.refuse_hidden_rows(%s, %s)",
 								 quote_literal_cstr(get_rel_name(target)),
 								 quote_literal_cstr(hidden_in)));
-}
-
-/* The name of a relation behind a source that has row security or column privileges, or NULL. */
-char *
-source_closed_by(const Source *source)
-{
-	char *sql = psprintf("SELECT scd2_engine.closed_by(%s)", objects_sql(named_objects(source)));
-	Datum name;
-
-	return ask_catalogs(sql, &name) ? TextDatumGetCString(name) : NULL;
-}
-
-/* For a target that has just been created. "closed_by" is a result of source_closed_by(). */
-void
-withhold_default_privileges(Oid target, const char *closed_by)
-{
-	if (closed_by != NULL)
-		query_command_for(
-			"keeping default privileges from the target",
-			psprintf("SELECT scd2_engine.withhold_defaults(%s, '%u'::pg_catalog.regclass)",
-					 quote_literal_cstr(closed_by), target));
 }

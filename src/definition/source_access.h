@@ -8,9 +8,15 @@
 #include "definition/source.h"
 #include "utils/jsonb.h"
 
+/* A set of relations, functions and types, as two lists of equal length. */
+typedef struct Objects
+{
+	List *classes;
+	List *ids;
+} Objects;
+
+extern Objects query_named_objects(Query *query);
 extern char *source_weigh_row_security(const Source *source, Jsonb **settled, bool settles);
 extern void refuse_hidden_rows(Oid target, const char *hidden_in);
-extern char *source_closed_by(const Source *source);
-extern void withhold_default_privileges(Oid target, const char *closed_by);
 
 #endif

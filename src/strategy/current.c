@@ -267,27 +267,18 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 	return true;
 }
 
-const Strategy timestamp_strategy = {
-	.traits =
-		{.name = "timestamp",
-		 .has_as_of = true,
-		 .lists_all_keys = true,
-		 .compares_updated_at = true,
-		 .defaults = {[OPTION_GRAIN] = "none", [OPTION_HARD_DELETES] = "ignore"},
-		 .refuses = {[OPTION_GRAIN] = true, [OPTION_BEGIN_AT] = true, [OPTION_VALID_UNTIL] = true}},
-	.begin = begin,
-	.read_source = read_source_plainly,
-	.build_chain = build_chain};
+const Strategy timestamp_strategy = {.traits = {.name = "timestamp",
+												.has_as_of = true,
+												.lists_all_keys = true,
+												.compares_updated_at = true},
+									 .begin = begin,
+									 .read_source = read_source_plainly,
+									 .build_chain = build_chain};
 
-const Strategy check_strategy = {
-	.traits =
-		{.name = "check",
-		 .has_as_of = true,
-		 .lists_all_keys = true,
-		 .allows_no_updated_at = true,
-		 .defaults =
-			 {[OPTION_GRAIN] = "none", [OPTION_CHECK_COLS] = "*", [OPTION_HARD_DELETES] = "ignore"},
-		 .refuses = {[OPTION_GRAIN] = true, [OPTION_BEGIN_AT] = true, [OPTION_VALID_UNTIL] = true}},
-	.begin = begin,
-	.read_source = read_source_plainly,
-	.build_chain = build_chain};
+const Strategy check_strategy = {.traits = {.name = "check",
+											.has_as_of = true,
+											.lists_all_keys = true,
+											.allows_no_updated_at = true},
+								 .begin = begin,
+								 .read_source = read_source_plainly,
+								 .build_chain = build_chain};

@@ -294,17 +294,9 @@ gather_facts(Job *job)
 	*dumps = source_find_dumps(job, ranges_of(range.start, Max(range.end, job->horizon)));
 }
 
-const Strategy dumps_strategy = {.traits = {.name = "dumps",
-											.has_ranges = true,
-											.lists_all_keys = true,
-											.repeats_rows = true,
-											.defaults = {[OPTION_GRAIN] = "day",
-														 [OPTION_CHECK_COLS] = "*",
-														 [OPTION_MAX_DELETE_FRACTION] = "0.5"},
-											.refuses = {[OPTION_PARTIAL_COLS] = true,
-														[OPTION_UNCHANGED_VALUE] = true,
-														[OPTION_VALID_UNTIL] = true}},
-								 .plan = plan_first_dumps,
-								 .read_source = read_source,
-								 .build_chain = build_chain,
-								 .gather_facts = gather_facts};
+const Strategy dumps_strategy = {
+	.traits = {.name = "dumps", .has_ranges = true, .lists_all_keys = true, .repeats_rows = true},
+	.plan = plan_first_dumps,
+	.read_source = read_source,
+	.build_chain = build_chain,
+	.gather_facts = gather_facts};

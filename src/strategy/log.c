@@ -34,9 +34,6 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 	return true;
 }
 
-const Strategy log_strategy = {
-	.traits = {.name = "log",
-			   .has_ranges = true,
-			   .refuses = {[OPTION_DELETE_SCOPE] = true, [OPTION_VALID_UNTIL] = true}},
-	.read_source = read_source_plainly,
-	.build_chain = build_chain};
+const Strategy log_strategy = {.traits = {.name = "log", .has_ranges = true},
+							   .read_source = read_source_plainly,
+							   .build_chain = build_chain};

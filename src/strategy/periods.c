@@ -241,17 +241,6 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 	return true;
 }
 
-const Strategy periods_strategy = {
-	.traits = {.name = "periods",
-			   .has_periods = true,
-			   .defaults = {[OPTION_GRAIN] = "none", [OPTION_CHECK_COLS] = "*"},
-			   .refuses = {[OPTION_GRAIN] = true,
-						   [OPTION_BEGIN_AT] = true,
-						   [OPTION_OVERWRITE_COLS] = true,
-						   [OPTION_UPDATE_COLS] = true,
-						   [OPTION_PARTIAL_COLS] = true,
-						   [OPTION_UNCHANGED_VALUE] = true,
-						   [OPTION_FIRST_VALID_FROM] = true,
-						   [OPTION_DELETE_SCOPE] = true}},
-	.read_source = read_source_plainly,
-	.build_chain = build_chain};
+const Strategy periods_strategy = {.traits = {.name = "periods", .has_periods = true},
+								   .read_source = read_source_plainly,
+								   .build_chain = build_chain};

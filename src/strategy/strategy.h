@@ -62,7 +62,6 @@ extern const Strategy check_strategy;
 extern const Strategy periods_strategy;
 
 /* strategy.c */
-extern void definition_resolve(Definition *def);
 extern Definition *definition_from_json(Jsonb *options);
 extern void job_gather_facts(Job *job);
 

@@ -27,7 +27,7 @@ refuse_type(Oid target, const char *name, ColumnType stored, ColumnType type, co
 }
 
 /* The names of the views that use a column of a table. */
-List *
+static List *
 target_views(Oid target, const char *name)
 {
 	return query_strings(psprintf(

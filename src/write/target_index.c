@@ -1,6 +1,6 @@
 /*
  * target_index.c
- *	  Builds and drops the index that leads to a key's versions.
+ *	  Builds the index that leads to a key's versions.
  */
 #include "postgres.h"
 
@@ -10,9 +10,7 @@
 #include "base/names.h"
 #include "base/query.h"
 #include "base/subtransaction.h"
-#include "catalog/dependency.h"
 #include "catalog/pg_inherits.h"
-#include "read/chain_index.h"
 #include "read/hypertable.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
@@ -102,34 +100,4 @@ target_create_index(const ColumnMap *map)
 			ReThrowError(error);
 		run_index_command(plain);
 	}
-}
-
-/* Drops the index that target_create_index() made, whose uniqueness would hinder a new key. */
-void
-target_drop_index(const ColumnMap *map)
-{
-	Relation table = table_open(map->target, AccessShareLock);
-	Oid relid = InvalidOid;
-	ChainIndex index;
-
-	if (chain_index_open(map, table, &index))
-	{
-		if (chain_index_is_unique(map, &index))
-			relid = RelationGetRelid(index.relation);
-		index_close(index.relation, NoLock);
-	}
-	table_close(table, NoLock);
-	if (!OidIsValid(relid) || OidIsValid(get_index_constraint(relid)))
-		return;
-	if (get_index_isreplident(relid))
-		ereport(
-			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-			errmsg(
-				"cannot change the key of target \"%s\", because the index on its old key is its replica identity",
-				get_rel_name(map->target)),
-			errdetail("Index %s would have to go, and subscribers could no longer follow updates.",
-					  relation_sql(relid)),
-			errhint("Choose another identity first, with ALTER TABLE ... REPLICA IDENTITY."));
-	query_command_for("dropping the index on the old key",
-					  psprintf("DROP INDEX %s", relation_sql(relid)));
 }

@@ -1,22 +1,17 @@
 /*
  * target_table.h
- *	  Creating a target, and keeping its columns and its index in step with the definition.
+ *	  Keeping a target's columns and its index in step with the definition.
  */
 #ifndef SCD2_TARGET_TABLE_H
 #define SCD2_TARGET_TABLE_H
 
 #include "definition/column_map.h"
-#include "nodes/primnodes.h"
 
 /* target_table.c */
-extern Oid target_create(const RangeVar *name, const Definition *def, const Source *source);
-extern List *target_sync_meta(Oid target, const Definition *def, const Definition *before,
-							  const Source *source, bool is_empty);
 extern char *target_companion_name(Oid target, const char *suffix);
 extern Oid target_create_companion(Oid target, const char *name, const char *shape);
 
 /* target_columns.c */
-extern List *target_views(Oid target, const char *name);
 extern void target_sync_times(Oid target, const Definition *def, const Definition *before,
 							  const Source *source, bool is_empty);
 extern char *target_alter_sql(Oid target, const Definition *def, const Source *source,
@@ -27,6 +22,5 @@ extern bool target_sync_columns(Oid target, const Definition *def, const Source 
 /* target_index.c */
 extern bool target_defers_triggers(Oid target);
 extern void target_create_index(const ColumnMap *map);
-extern void target_drop_index(const ColumnMap *map);
 
 #endif

@@ -1,75 +1,50 @@
-CREATE FUNCTION scd2.define(
-    target text,
-    source text DEFAULT NULL,
-    source_query text DEFAULT NULL,
-    key text DEFAULT NULL,
-    updated_at text DEFAULT NULL,
-    strategy text DEFAULT NULL,
-    grain text DEFAULT NULL,
-    time_zone text DEFAULT NULL,
-    order_by text DEFAULT NULL,
-    on_tie text DEFAULT NULL,
-    check_cols text DEFAULT NULL,
-    ignore_cols text DEFAULT NULL,
-    deleted_when text DEFAULT NULL,
-    hard_deletes text DEFAULT NULL,
-    max_delete_fraction float8 DEFAULT NULL,
-    begin_at scd2.instant DEFAULT NULL,
-    lookback interval DEFAULT NULL,
-    loaded_at text DEFAULT NULL,
-    valid_to_current scd2.instant DEFAULT NULL,
-    layout text DEFAULT NULL,
-    column_names jsonb DEFAULT NULL,
-    scd_id_key text DEFAULT NULL,
-    on_schema_change text DEFAULT NULL,
-    keep_undo int DEFAULT NULL,
-    force boolean DEFAULT false,
-    overwrite_cols text DEFAULT NULL,
-    update_cols text DEFAULT NULL,
-    partial_cols text DEFAULT NULL,
-    unchanged_value text DEFAULT NULL,
-    first_valid_from text DEFAULT NULL,
-    delete_scope text DEFAULT NULL,
-    valid_to_offset interval DEFAULT NULL,
-    flag_values text DEFAULT NULL,
-    valid_until text DEFAULT NULL
-) RETURNS regclass
-LANGUAGE sql AS $$
-    SELECT scd2_engine.define(target, pg_catalog.jsonb_build_object(
-        'date_order', pg_catalog.right(pg_catalog.current_setting('DateStyle'), 3), 'interval_style', pg_catalog.current_setting('IntervalStyle'),
-        'source', scd2_engine.as_text(source),
-        'source_query', scd2_engine.as_text(source_query),
-        'key', scd2_engine.as_text(key),
-        'updated_at', scd2_engine.as_text(updated_at),
-        'strategy', scd2_engine.as_text(strategy),
-        'grain', scd2_engine.as_text(grain),
-        'time_zone', scd2_engine.as_text(time_zone),
-        'order_by', scd2_engine.as_text(order_by),
-        'on_tie', scd2_engine.as_text(on_tie),
-        'check_cols', scd2_engine.as_text(check_cols),
-        'ignore_cols', scd2_engine.as_text(ignore_cols),
-        'deleted_when', scd2_engine.as_text(deleted_when),
-        'hard_deletes', scd2_engine.as_text(hard_deletes),
-        'max_delete_fraction', scd2_engine.as_text(max_delete_fraction),
-        'begin_at', scd2_engine.as_text(begin_at),
-        'lookback', scd2_engine.as_text(lookback),
-        'loaded_at', scd2_engine.as_text(loaded_at),
-        'valid_to_current', scd2_engine.as_text(valid_to_current),
-        'layout', scd2_engine.as_text(layout),
-        'column_names', scd2_engine.as_text(column_names),
-        'scd_id_key', scd2_engine.as_text(scd_id_key),
-        'on_schema_change', scd2_engine.as_text(on_schema_change),
-        'keep_undo', scd2_engine.as_text(keep_undo),
-        'overwrite_cols', scd2_engine.as_text(overwrite_cols),
-        'update_cols', scd2_engine.as_text(update_cols),
-        'partial_cols', scd2_engine.as_text(partial_cols),
-        'unchanged_value', scd2_engine.as_text(unchanged_value),
-        'first_valid_from', scd2_engine.as_text(first_valid_from),
-        'delete_scope', scd2_engine.as_text(delete_scope),
-        'valid_to_offset', scd2_engine.as_text(valid_to_offset),
-        'flag_values', scd2_engine.as_text(flag_values),
-        'valid_until', scd2_engine.as_text(valid_until)
-    ), force, pg_catalog.current_setting('search_path'), pg_catalog.current_setting('TimeZone'))
-$$;
+-- The portable edition's part of scd2.define, between the shared steps that begin_define.sql lists.
+CREATE FUNCTION scd2_engine.define(target text, given jsonb, force boolean, session jsonb) RETURNS regclass
+LANGUAGE plpgsql AS $$
+DECLARE
+    draft  scd2_engine.draft := scd2_engine.begin_define(target, given, force, session);
+    job    scd2_engine.job;
+    before scd2_engine.job;
+BEGIN
+    PERFORM scd2_engine.needs_extension('keep_undo') WHERE draft.options ->> 'keep_undo' <> '0';
+    job.target := draft.target;
+    IF job.target IS NULL THEN
+        -- Others who would create the table wait here. With no event trigger, this is also where dropped targets are
+        -- forgotten.
+        PERFORM pg_advisory_xact_lock(hashtext('scd2'), hashtext(draft.new_name));
+        PERFORM scd2_engine.sweep_dropped();
+        job.target := to_regclass(draft.new_name);
+    END IF;
+    IF job.target IS NOT NULL THEN
+        before := scd2_engine.take_first_turn(job.target);
+    END IF;
 
-COMMENT ON FUNCTION scd2.define IS 'creates or adopts a history table, and stores its definition';
+    job.name := draft.name;
+    job.writes := true;
+    job.clock := clock_timestamp() AT TIME ZONE 'UTC';
+    PERFORM scd2_engine.set_zone(draft.options ->> 'time_zone'), scd2_engine.enter_settings(draft.options);
+    job := scd2_engine.open_source(scd2_engine.with_options(job, draft.options), false);
+    draft := scd2_engine.vet_definition(draft, job.target, job.options, scd2_engine.outline_of(job), before.options,
+                                        before.state);
+    IF job.target IS NULL THEN
+        job.target := draft.target;
+        PERFORM scd2_engine.take_first_turn(job.target);
+    END IF;
+
+    draft := scd2_engine.fit_columns(draft);
+    job.state := draft.state;
+    PERFORM scd2_engine.follow_updated_at(job, draft) WHERE draft.before -> 'updated_at' <> job.options -> 'updated_at';
+    -- Later changes of the source's columns are for runs to follow.
+    PERFORM scd2_engine.sync_columns(job, '[]') WHERE draft.before IS NULL OR draft.outdates_rows;
+    job := scd2_engine.map_columns(job);
+    PERFORM scd2_engine.save(job);
+
+    PERFORM scd2_engine.fit_rows(draft);
+    PERFORM scd2_engine.fill_roles(job, draft.new_roles) WHERE draft.new_roles <> '{}';
+    IF draft.adopts THEN
+        job := scd2_engine.adopt(job, sets_marks => draft.before IS NULL);
+        PERFORM scd2_engine.save(job);
+    END IF;
+    PERFORM scd2_engine.restate(job, draft.force) WHERE draft.restates;
+    RETURN job.target;
+END $$;

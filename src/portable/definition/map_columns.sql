@@ -128,5 +128,11 @@ BEGIN
         'stores_first', (job.first_valid_from).columns <@ kept IS TRUE, 'first_valid_from', job.options ? 'first_valid_from', 'event_at', event_at,
         -- Current state need not hold a first version's own instant, but goes by it if it does.
         'holds_events', job.options ? 'first_valid_from' AND (event_at IS NOT NULL OR NOT is_current));
+    IF job.options ? 'first_valid_from' AND event_at IS NULL AND NOT is_current THEN
+        PERFORM scd2_engine.fail('undefined_column',
+            format('first_valid_from needs target "%s" to hold updated_at (%s)', job.name, job.options ->> 'updated_at'),
+            'Add the columns that updated_at uses, or add column_names => ''{"updated_at": "..."}''.',
+            'A first version''s valid_from no longer says when its event was.');
+    END IF;
     job := scd2_engine.map_roles(job);
 END $$;

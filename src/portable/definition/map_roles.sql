@@ -1,8 +1,8 @@
 -- Adds the bookkeeping columns, each with its value for a change "c", and what a change keeps of the stored row "s".
 CREATE FUNCTION scd2_engine.map_roles(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    deleted text[] := scd2_engine.flag_words(job, 'is_deleted');
-    is_open text[] := scd2_engine.flag_words(job, 'is_current');
+    deleted text[] := scd2_engine.flag_words(job.options, (scd2_engine.field_named(job.fields, job.roles ->> 'is_deleted')).base);
+    is_open text[] := scd2_engine.flag_words(job.options, (scd2_engine.field_named(job.fields, job.roles ->> 'is_current')).base);
     id      text := CASE WHEN job.roles ? 'scd_id' THEN scd2_engine.id_sql(job) END;
 BEGIN
     job.slots := job.slots || ARRAY(

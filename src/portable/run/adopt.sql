@@ -1,5 +1,5 @@
--- Vets the rows that a target has, and gives it an index unless it has duplicates.
-CREATE FUNCTION scd2_engine.adopt(INOUT job scd2_engine.job, sets_marks boolean, force boolean) LANGUAGE plpgsql AS $$
+-- Takes over the rows that a target has: warns of damage, and gives it an index unless it has duplicates.
+CREATE FUNCTION scd2_engine.adopt(INOUT job scd2_engine.job, sets_marks boolean) LANGUAGE plpgsql AS $$
 DECLARE
     oldest         timestamp;
     newest         timestamp;
@@ -8,21 +8,11 @@ DECLARE
     first_problem  text;
 BEGIN
     EXECUTE scd2_engine.render(job, $sql$
-        SELECT scd2_engine.instant(min(at)) AS oldest, scd2_engine.instant(max(at)) AS newest FROM (
-            SELECT {keys}, at, lag(at) OVER chain AS previous, lag({bucket}) OVER chain = {bucket} AS shares_bucket
-            FROM (SELECT *, lead(starts, 1, 'infinity') OVER (PARTITION BY {keys} ORDER BY starts) AS next_starts
-                  FROM (SELECT {keys|@stored AS @}, {stored_form} FROM {target} source) r) chains,
-                 LATERAL (VALUES (starts), (CASE WHEN until < next_starts THEN until END)) e (at)
-            WHERE starts < until AND at IS NOT NULL WINDOW chain AS (PARTITION BY {keys} ORDER BY at)) events
-        WHERE CASE WHEN $1 THEN true
-                   WHEN at >= '9000-01-01' THEN scd2_engine.fail('object_not_in_prerequisite_state',
-                       format('target "%s" has a version of key %s that would count as an event at %s', {name}, {key_text}, at::{time_type}),
-                       'If that value marks open versions, set valid_to_current to it. Otherwise pass force => true.')
-                   WHEN shares_bucket AND at > previous THEN scd2_engine.fail('object_not_in_prerequisite_state',
-                       format('target "%s" has finer versions than grain "%s" keeps', {name}, $2), 'Choose a finer grain, or pass force => true.',
-                       format('Key %s has events at %s and at %s, and a run would drop one.', {key_text}, previous::{time_type}, at::{time_type}))
-                   ELSE true END$sql$, jsonb_build_object('bucket', scd2_engine.bucket_sql(job)))
-    INTO oldest, newest USING force, job.options ->> 'grain';
+        SELECT scd2_engine.instant(min(starts)), scd2_engine.instant(max(CASE WHEN until < next THEN until ELSE starts END))
+        FROM (SELECT *, lead(starts, 1, 'infinity') OVER (PARTITION BY {keys} ORDER BY starts) AS next
+              FROM (SELECT {keys|@stored AS @}, {stored_form} FROM {target} source) r) chains
+        WHERE starts < until$sql$)
+    INTO oldest, newest;
 
     EXECUTE scd2_engine.render(job, scd2_engine.stage_problems() || $sql$
         SELECT count(*) AS total, bool_or(problem = 'duplicate') AS has_duplicates,

@@ -18,7 +18,7 @@ BEGIN
     LOOP
         -- Rows were copied in after define.
         IF NOT job.is_empty AND job.state ->> 'has_rows' = '0' THEN
-            job := scd2_engine.adopt(job, false, true);
+            job := scd2_engine.adopt(job, sets_marks => false);
             job.horizon := scd2_engine.instant_of(job.state -> 'horizon');
         END IF;
         -- An index is cheaper to build afterwards, but that cannot be done while trigger events are pending.

@@ -6,24 +6,6 @@ BEGIN
     FROM scd2_engine.source_objects(job.options, quote_ident(current_user)::regrole) o;
 END $$;
 
--- Adds to the state of a job that has been fitted to its target what scd2.define learns of the source's protection.
--- Only a first definition takes the row security for meant, since dbt defines on every run.
-CREATE FUNCTION scd2_engine.note_source_access(INOUT job scd2_engine.job, is_first boolean, is_created boolean)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    named     record := scd2_engine.named_objects(job);
-    closed_by text := coalesce(job.state ->> 'closed_by', scd2_engine.closed_by(named.classes, named.objects));
-BEGIN
-    job.state := job.state || jsonb_strip_nulls(jsonb_build_object('closed_by', closed_by));
-    IF is_first THEN
-        job.state := job.state || jsonb_strip_nulls(jsonb_build_object(
-            'settled', (scd2_engine.weigh_row_security(named.classes, named.objects, NULL, true)).remembered));
-    END IF;
-    IF is_created THEN
-        PERFORM scd2_engine.withhold_defaults(closed_by, job.target);
-    END IF;
-END $$;
-
 -- Keeps a planned run from taking rows that row security newly hides for deleted. On current state it gets the
 -- variable "hiding_tables", and a guard refuses it if it deletes a key. A run that replaces the past is refused here,
 -- since it can also erase versions, which no guard counts. Dumps do so when they are read again.

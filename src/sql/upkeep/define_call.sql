@@ -1,9 +1,9 @@
 CREATE FUNCTION scd2_engine.define_call(target regclass, options jsonb) RETURNS text
 LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('SELECT scd2.define(%L%s)', scd2_engine.qualified_name(target),
-                  string_agg(format(E',\n    %I => %L', o.name, options ->> o.name), '' ORDER BY o.n))
-    FROM unnest(array_append(scd2_engine.option_names(), 'force')) WITH ORDINALITY o (name, n)
-    WHERE options ->> o.name IS NOT NULL
+                  string_agg(format(E',\n    %I => %L', o.name, options ->> o.name), '' ORDER BY o.ordinality))
+    FROM scd2_engine.options() WITH ORDINALITY o
+    WHERE o.kind <> 'setting' AND options ->> o.name IS NOT NULL
 $$;
 
 COMMENT ON FUNCTION scd2_engine.define_call IS 'internal: the call of scd2.define with these options';

@@ -3,13 +3,13 @@
 CREATE FUNCTION scd2_engine.renamed_options(options jsonb, names text[], old_name text, new_name text) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    lists   CONSTANT text[] := '{key,order_by,check_cols,ignore_cols,overwrite_cols,update_cols,partial_cols,delete_scope}'::text[];
-    singles CONSTANT text[] := '{updated_at,deleted_when,loaded_at,scd_id_key,first_valid_from,valid_until}'::text[];
     option  record;
     renamed jsonb := '{}'::jsonb;
 BEGIN
-    FOR option IN SELECT * FROM jsonb_each_text(options) o (name, value) WHERE o.name = ANY (lists || singles) LOOP
-        IF option.name = ANY (lists) THEN
+    FOR option IN SELECT o.name, o.syntax, options ->> o.name AS value FROM scd2_engine.options() o
+                  WHERE o.syntax IS NOT NULL AND options ? o.name
+    LOOP
+        IF option.syntax = 'list' THEN
             renamed := renamed || coalesce((
                 SELECT jsonb_build_object(option.name, string_agg(
                            CASE WHEN is_old THEN quote_ident(new_name) || direction ELSE item END, ', ' ORDER BY n))

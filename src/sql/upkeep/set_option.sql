@@ -4,13 +4,15 @@ RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' AS $$
 DECLARE
     option  text := lower(btrim(name) COLLATE "C");
+    known   scd2_engine.option := (SELECT o FROM scd2_engine.options() o WHERE (o.name, o.kind) = (option, 'option'));
     options jsonb := (scd2_engine.take_turn(target)).options;
 BEGIN
-    IF (option = ANY (scd2_engine.option_names())) IS NOT TRUE THEN
+    IF known.name IS NULL THEN
         RAISE EXCEPTION 'option "%" is not known', name
             USING ERRCODE = 'invalid_parameter_value',
-                  HINT = format('Use one of: %s.', array_to_string(scd2_engine.option_names(), ', '));
-    ELSIF option IN ('lookback', 'valid_to_offset') AND value::text ~ E'^\\s*[0-9.]*[1-9][0-9.]*\\s*$' THEN
+                  HINT = (SELECT format('Use one of: %s.', string_agg(o.name, ', '))
+                          FROM scd2_engine.options() o WHERE o.kind = 'option');
+    ELSIF known.type = 'interval' AND value::text ~ E'^\\s*[0-9.]*[1-9][0-9.]*\\s*$' THEN
         RAISE EXCEPTION '% "%" has no unit', option, value
             USING ERRCODE = 'invalid_parameter_value', DETAIL = 'It would be read as seconds.',
                   HINT = 'Give an interval, such as ''3 days''.';

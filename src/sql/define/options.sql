@@ -1,0 +1,50 @@
+-- The table of options. The signature of scd2.define, the view scd2.definitions, scd2.set_option, scd2.definition_sql,
+-- scd2.rename_column and the dbt package all follow it. A new option goes last, since callers may go by position.
+CREATE FUNCTION scd2_engine.options() RETURNS SETOF scd2_engine.option
+LANGUAGE plpgsql IMMUTABLE ROWS 40 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM unnest(ARRAY[
+        scd2_engine.entry('source'),
+        scd2_engine.entry('source_query', outdates => 'marks'),
+        scd2_engine.entry('key', syntax => 'list', outdates => 'rows'),
+        scd2_engine.entry('updated_at', syntax => 'expression', outdates => 'rows'),
+        scd2_engine.entry('strategy', choices => '{log,dumps,timestamp,check,periods}', outdates => 'rows'),
+        scd2_engine.entry('grain', choices => '{none,minute,hour,day,week,month,quarter,year}',
+                          defaults => '{"dumps": "day"}', strategies => '{log,dumps}', outdates => 'rows'),
+        scd2_engine.entry('time_zone', default_value => 'UTC', outdates => 'rows'),
+        scd2_engine.entry('order_by', syntax => 'list'),
+        scd2_engine.entry('on_tie', choices => '{error,pick}'),
+        scd2_engine.entry('check_cols', syntax => 'list', defaults => '{"dumps": "*", "check": "*", "periods": "*"}'),
+        scd2_engine.entry('ignore_cols', syntax => 'list'),
+        scd2_engine.entry('deleted_when', syntax => 'expression', outdates => 'rows'),
+        scd2_engine.entry('hard_deletes', choices => '{invalidate,new_record,ignore}',
+                          defaults => '{"timestamp": "ignore", "check": "ignore"}', outdates => 'rows'),
+        scd2_engine.entry('max_delete_fraction', type => 'float8', defaults => '{"dumps": "0.5"}'),
+        scd2_engine.entry('begin_at', type => 'scd2.instant', strategies => '{log,dumps}', outdates => 'marks'),
+        scd2_engine.entry('lookback', type => 'interval', default_value => '1 day'),
+        scd2_engine.entry('loaded_at', syntax => 'expression', outdates => 'marks'),
+        scd2_engine.entry('valid_to_current', type => 'scd2.instant', outdates => 'rows'),
+        scd2_engine.entry('layout', choices => '{plain,dbt}', outdates => 'rows'),
+        scd2_engine.entry('column_names', type => 'jsonb', outdates => 'rows'),
+        scd2_engine.entry('scd_id_key', syntax => 'expression'),
+        scd2_engine.entry('on_schema_change', choices => '{append_new_columns,ignore,fail}'),
+        scd2_engine.entry('keep_undo', type => 'int', default_value => '0'),
+        scd2_engine.entry('force', kind => 'argument', type => 'boolean', default_value => 'false'),
+        scd2_engine.entry('search_path', kind => 'setting'),
+        scd2_engine.entry('overwrite_cols', syntax => 'list', strategies => '{log,dumps,timestamp,check}',
+                          outdates => 'rows'),
+        scd2_engine.entry('update_cols', syntax => 'list', strategies => '{log,dumps,timestamp,check}',
+                          outdates => 'rows'),
+        scd2_engine.entry('partial_cols', syntax => 'list', strategies => '{log,timestamp,check}', outdates => 'rows'),
+        scd2_engine.entry('unchanged_value', strategies => '{log,timestamp,check}', outdates => 'rows'),
+        scd2_engine.entry('first_valid_from', syntax => 'expression', strategies => '{log,dumps,timestamp,check}',
+                          outdates => 'rows'),
+        scd2_engine.entry('delete_scope', syntax => 'list', strategies => '{dumps,timestamp,check}'),
+        scd2_engine.entry('valid_to_offset', type => 'interval', outdates => 'rows'),
+        scd2_engine.entry('flag_values', outdates => 'rows'),
+        scd2_engine.entry('valid_until', syntax => 'expression', strategies => '{periods}', outdates => 'rows'),
+        scd2_engine.entry('date_order', kind => 'setting'),
+        scd2_engine.entry('interval_style', kind => 'setting')]);
+END $$;
+
+COMMENT ON FUNCTION scd2_engine.options IS 'internal: the table of options';

@@ -1,0 +1,32 @@
+-- The second step of scd2.define. "target" is NULL if there is no such table. "spelling" has the options that name
+-- columns, as the source spells those. "before" and "state" are NULL if the table has no definition.
+CREATE FUNCTION scd2_engine.vet_definition(INOUT draft scd2_engine.draft, target regclass, spelling jsonb,
+                                           outline jsonb, before jsonb, state jsonb)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- These say how runs are scheduled, kept and read, and not what they compute.
+    incidental CONSTANT text[] := '{lookback,keep_undo,on_schema_change,search_path,date_order,interval_style}'::text[];
+BEGIN
+    draft.target := target;
+    draft.options := draft.options || spelling;
+    draft.source := jsonb_populate_record(NULL::scd2_engine.source_outline, outline);
+    draft.before := before;
+    draft.state := CASE WHEN before IS NULL THEN jsonb_build_object('columns', (draft.source).stored) ELSE state END;
+
+    PERFORM scd2_engine.vet_lists(draft);
+    -- dbt defines on every run, and a warning that is repeated is soon not read.
+    IF draft.options - incidental IS DISTINCT FROM before - incidental THEN
+        PERFORM scd2_engine.warn_of_columns(draft);
+        PERFORM scd2_engine.warn_of_periods(draft) WHERE draft.options ? 'valid_until';
+    END IF;
+
+    IF draft.target IS NULL THEN
+        draft.target := scd2_engine.create_target(draft);
+    ELSIF scd2_engine.qualified(draft.target) = ANY ((draft.source).labels) THEN
+        PERFORM scd2_engine.fail('invalid_parameter_value', format('"%s" cannot be both source and target', draft.name),
+                                 'The first argument names the history table, which is created if need be.');
+    ELSE
+        draft.new_name := NULL;
+    END IF;
+    draft := scd2_engine.note_source_access(draft);
+END $$;

@@ -1,0 +1,24 @@
+-- scd2.define has one argument for each entry in the table of options. It hands them on as text, with the settings of
+-- the caller's session. Having no settings of its own, it is inlined, and adds nothing to an error.
+DO $do$
+DECLARE
+    parameters text;
+    names      text;
+    texts      text;
+BEGIN
+    SELECT string_agg(format('%I %s DEFAULT %s', o.name, o.type,
+                             CASE o.kind WHEN 'argument' THEN o.default_value ELSE 'NULL' END),
+                      ', ' ORDER BY o.ordinality),
+           string_agg(quote_literal(o.name), ', ' ORDER BY o.ordinality) FILTER (WHERE o.kind = 'option'),
+           string_agg(format('scd2_engine.as_text(%I)', o.name), ', ' ORDER BY o.ordinality)
+               FILTER (WHERE o.kind = 'option')
+    INTO parameters, names, texts
+    FROM scd2_engine.options() WITH ORDINALITY o WHERE o.kind <> 'setting';
+
+    EXECUTE format(
+        'CREATE FUNCTION scd2.define(target text, %s) RETURNS regclass LANGUAGE sql AS %L', parameters,
+        format('SELECT scd2_engine.define(target, pg_catalog.jsonb_object(ARRAY[%s], ARRAY[%s]), force,
+                                          scd2_engine.session_settings())', names, texts));
+END $do$;
+
+COMMENT ON FUNCTION scd2.define IS 'creates or adopts a history table, and stores its definition';
