@@ -52,11 +52,20 @@ belongs_to(const Carrier *carrier, const Event *event, const Version *version)
 						  version->row, COMPARE_TRACKED) < 0;
 }
 
-/* From where on events can give a version a value. Rows in expired time never do. */
+/* From where on events can give any version a value. */
+Instant
+carry_earliest(const Carrier *carrier)
+{
+	const ChainRules *rules = carrier->rules;
+
+	return rules->recalled.start < rules->recalled.end ? rules->recalled.start : rules->settled;
+}
+
+/* From where on events can give this version a value. */
 Instant
 carry_start(const Carrier *carrier, const Version *version)
 {
-	return Max(bucket_of(carrier->map->calendar, version->from).start, carrier->rules->settled);
+	return Max(bucket_of(carrier->map->calendar, version->from).start, carry_earliest(carrier));
 }
 
 /*
@@ -92,8 +101,7 @@ carry_find(const Carrier *carrier, const Version *first, const Version *last, in
 }
 
 /*
- * Whether the source has the event that began a version, by the same choice of events. A first
- * version at the limit of expiry does not count, since what it inherited is gone.
+ * Whether the source has the event that began a version, by the same choice of events.
  *
  * An unmerged correction of that event counts if it leaves the column as it was. Otherwise a stale
  * value would stay, and the run that merges the correction would take it for a supplied one.
@@ -106,8 +114,7 @@ carry_has_own_event(const Carrier *carrier, const Version *version, int column, 
 	Row *supplier;
 
 	if (position == carrier->events.count || event->only_carries ||
-		(event->fate != EVENT_APPLIED && event->at < since) ||
-		(version == carrier->chain->versions && version->from <= carrier->rules->settled))
+		(event->fate != EVENT_APPLIED && event->at < since))
 		return false;
 	if (event->at == version->from && belongs_to(carrier, event, version))
 		return true;
@@ -136,18 +143,22 @@ carry_has_applied(const Carrier *carrier, Instant start, Instant end)
 
 /* Returns whether all the events in some time have been read, and otherwise asks for them. */
 bool
-carry_require(const Carrier *carrier, Instant start, Instant end)
+chain_require_rows(const ChainRules *rules, Chain *chain, Instant start, Instant end)
 {
-	Chain *chain = carrier->chain;
-
-	end = Min(end, carrier->limit);
-	if (ranges_cover(carrier->rules->read, start, end))
+	if (ranges_cover(rules->read, start, end))
 		return true;
 	chain->needed = chain->needs_more
 						? (TimeRange){Min(chain->needed.start, start), Max(chain->needed.end, end)}
 						: (TimeRange){start, end};
 	chain->needs_more = true;
 	return false;
+}
+
+/* The same, as far as events can have left a value in the target. */
+bool
+carry_require(const Carrier *carrier, Instant start, Instant end)
+{
+	return chain_require_rows(carrier->rules, carrier->chain, start, Min(end, carrier->limit));
 }
 
 /*

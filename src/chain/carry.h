@@ -24,6 +24,7 @@ typedef struct Supply
 } Supply;
 
 /* carry.c */
+extern Instant carry_earliest(const Carrier *carrier);
 extern Instant carry_start(const Carrier *carrier, const Version *version);
 extern Supply carry_find(const Carrier *carrier, const Version *first, const Version *last,
 						 int column, Instant since);
@@ -35,6 +36,10 @@ extern bool carry_require(const Carrier *carrier, Instant start, Instant end);
 extern bool carry_is_intact(const Carrier *carrier, const Version *version);
 extern bool carry_is_pruned(const Carrier *carrier, Instant start, Instant end);
 extern Version *carry_predecessor(const Chain *chain, Version *version);
+
+/* expired.c */
+extern Row *expired_vet(const Carrier *carrier, Supply supply, int column);
+extern Row *expired_value(const Carrier *carrier, const Version *version, int column, Row *stored);
 
 /* update_cols.c */
 extern void carry_updates(const Carrier *carrier);

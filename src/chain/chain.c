@@ -47,6 +47,7 @@ typedef struct Walk
 	Instant position; /* all before it is decided */
 	Row *old_state;	  /* NULL while the key is not alive */
 	Version *new_state;
+	EventArray source;
 } Walk;
 
 /* Rows that are valid for no time are no part of the chain. They are left to scd2.repair. */
@@ -254,6 +255,21 @@ guards_departed_values(const Walk *walk, Row *stored)
 }
 
 /*
+ * Whether a stored version stays though its event folds. If it repeats the one before it as they
+ * are stored, as after scd2.erase, folding would only delete a row that facts may point to.
+ */
+static bool
+is_held_apart(const Walk *walk, Row *stored)
+{
+	const ChainRules *rules = walk->rules;
+
+	return stored != NULL && stored->packed->kind == ROW_VERSION && walk->old_state != NULL &&
+		   walk->old_state->packed->until >= stored->packed->at &&
+		   row_difference(walk->map, stored, walk->old_state, COMPARE_TRACKED) < 0 &&
+		   rules->is_referenced != NULL && rules->is_referenced(rules->arg);
+}
+
+/*
  * Whether a deletion looks like the stored version's own row, overwritten with a flag: it has that
  * row's instant, the source has no other row there, and order_by does not put it later.
  */
@@ -285,14 +301,22 @@ static Row *
 filled_row(const Walk *walk, Event *event, const StoredEvent *last)
 {
 	const ChainRules *rules = walk->rules;
+	Row *stored = NULL;
+	Row *row;
 
-	/* A version at the limit of expiry is all that is left of those it inherited from. */
-	if (last != NULL && (last->at > event->at ||
-						 (last->at > rules->settled && ranges_find(rules->pruned, last->at))))
-		last = NULL;
-	event->follows_deletion = last != NULL && is_deletion(last);
-	return partial_fill(walk->map, event, walk->new_state ? walk->new_state->row : NULL,
-						last && !is_deletion(last) ? last->row : NULL, walk->old_state);
+	if (last != NULL && last->at <= event->at && !ranges_find(rules->pruned, last->at))
+	{
+		event->follows_deletion = is_deletion(last);
+		stored = is_deletion(last) ? NULL : last->row;
+	}
+	else if (last != NULL && last->row == expired_heir(rules, walk->chain) && !last->is_end)
+		stored = last->row;
+
+	row = partial_fill(walk->map, event, walk->new_state ? walk->new_state->row : NULL, stored,
+					   walk->old_state);
+	if (walk->chain->count > 0 || event->follows_deletion)
+		return row;
+	return expired_fill(rules, walk->source, walk->chain, event, row);
 }
 
 static void
@@ -322,7 +346,8 @@ apply_source_event(Walk *walk, Event *event, const StoredEvent *stored, int nsto
 					   ? filled_row(walk, event, nstored > 0 ? &stored[nstored - 1] : NULL)
 					   : event->row;
 
-		if (!would_fold(walk, row) || guards_departed_values(walk, place))
+		if (!would_fold(walk, row) || guards_departed_values(walk, place) ||
+			is_held_apart(walk, place))
 			begin_version(walk, event->at, row, same_event ? place : NULL, place, false);
 	}
 	else if (before != NULL)
@@ -356,8 +381,12 @@ void
 chain_build(const ChainRules *rules, EventArray source, RowArray stored, Chain *chain)
 {
 	const ColumnMap *map = rules->map;
-	Walk walk = {rules, map, map->tracks || map->has_partial || can_delete(map->def), chain,
-				 INSTANT_MIN};
+	Walk walk = {.rules = rules,
+				 .map = map,
+				 .can_fold = map->tracks || map->has_partial || can_delete(map->def),
+				 .chain = chain,
+				 .position = INSTANT_MIN,
+				 .source = source};
 	StoredEvent *next = palloc_rows((size_t) stored.count * 2, sizeof(StoredEvent));
 	StoredEvent *end;
 

@@ -52,6 +52,11 @@ typedef struct ChainRules
 	const RangeSet *read;	 /* where the source's events are known; includes "merged" */
 	Instant horizon;		 /* no run has folded an event from here on */
 	Instant settled;		 /* the time before it has expired */
+	TimeRange recalled;		 /* the part of that time whose source rows still give values */
+
+	/* Whether a foreign key references the target. It is slow, and seldom asked. May be NULL. */
+	bool (*is_referenced)(void *arg);
+	void *arg;
 } ChainRules;
 
 /* The stored rows that a chain is built on, in time order. */
@@ -128,6 +133,14 @@ extern Row *partial_fill(const ColumnMap *map, const Event *event, Row *before, 
 
 /* chain.c */
 extern void chain_build(const ChainRules *rules, EventArray source, RowArray stored, Chain *chain);
+
+/* carry.c */
+extern bool chain_require_rows(const ChainRules *rules, Chain *chain, Instant start, Instant end);
+
+/* expired.c */
+extern Row *expired_heir(const ChainRules *rules, const Chain *chain);
+extern Row *expired_fill(const ChainRules *rules, EventArray events, Chain *chain,
+						 const Event *event, Row *row);
 
 /* diff.c */
 extern int64 stored_number(const ColumnMap *map, Row *row, int64 otherwise);

@@ -74,7 +74,7 @@ find_value(const Carrier *carrier, Version *last, int column)
 	/* The versions may go back further than the stored rows at hand. */
 	if (supply.event == NULL && carrier->map->columns[column].is_partial &&
 		!carry_has_own_event(carrier, first, column, INSTANT_MAX))
-		since = carrier->rules->settled;
+		since = carry_earliest(carrier);
 
 	if (carry_has_applied(carrier, since, INSTANT_MAX))
 		since = INSTANT_MAX;
@@ -84,11 +84,11 @@ find_value(const Carrier *carrier, Version *last, int column)
 		supply = carry_find(carrier, first, last, column, since);
 
 	if (supply.event != NULL)
-		return supply.row;
+		return expired_vet(carrier, supply, column);
 
 	/* Nothing has supplied it since the key came alive, unless the source has lost such rows. */
 	return carry_has_own_event(carrier, first, column, since) && (is_lost || first->stored == NULL)
-			   ? NULL
+			   ? expired_value(carrier, first, column, stored)
 			   : stored;
 }
 

@@ -32,7 +32,7 @@ unsupplied_value(const Carrier *carrier, Version *version, int column, Instant s
 		!carry_is_pruned(carrier, version->from, version->until) &&
 		!same_value(carrier->map, stored, stored_predecessor(carrier->chain, stored), column))
 		return stored;
-	return before ? before->row : NULL;
+	return before ? before->row : expired_value(carrier, version, column, stored);
 }
 
 /* Whether the stored value is right, as far as it does not come from an applied event. */
@@ -67,7 +67,8 @@ find_value(const Carrier *carrier, Version *version, int column)
 		return version->row;
 	else
 		supply = carry_find(carrier, version, version, column, since);
-	return supply.event ? supply.row : unsupplied_value(carrier, version, column, since);
+	return supply.event ? expired_vet(carrier, supply, column)
+						: unsupplied_value(carrier, version, column, since);
 }
 
 /* Sets the update_cols of each version, or says in the chain which source rows that takes. */

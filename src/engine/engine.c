@@ -13,6 +13,7 @@
 #include "base/ranges.h"
 #include "engine/engine.h"
 #include "read/deferred_keys.h"
+#include "read/referenced.h"
 #include "strategy/strategy.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -28,6 +29,8 @@ typedef struct Engine
 	Share *share;		/* or NULL */
 	TimeRange needed;	/* what the keys for the next pass have asked to be read */
 	DeferredKeys *keys; /* that this pass is about; NULL in the first */
+	bool knows_references;
+	bool is_referenced;
 } Engine;
 
 /* A pass may also read rows outside the ranges that were asked for, and those do not count. */
@@ -186,6 +189,34 @@ divide_first_pass(Engine *engine)
 	return !pass->is_first;
 }
 
+/* For ChainRules. It looks only once in a job. */
+static bool
+target_is_referenced(void *arg)
+{
+	Engine *engine = arg;
+
+	if (!engine->knows_references)
+		engine->is_referenced = is_referenced(engine->pass.map->target);
+	engine->knows_references = true;
+	return engine->is_referenced;
+}
+
+/* The expired time from begin_at on, if the source is one that keeps its past. */
+static TimeRange
+recalled_time(const Job *job)
+{
+	Calendar *calendar = job->map->calendar;
+	const char *begin_at = job->map->def->option[OPTION_BEGIN_AT];
+	TimeRange time = {INSTANT_MIN, job->settled};
+
+	if (job->settled == INSTANT_MIN || !job->map->def->strategy->has_ranges)
+		return (TimeRange){0};
+	if (begin_at != NULL)
+		time.start =
+			bucket_of(calendar, calendar_parse_bound(calendar, begin_at, "begin_at")).start;
+	return time;
+}
+
 /*
  * Hands the new chain of each key that takes part to a sink, which may be NULL, and fills in the
  * outcome. It reads under the active snapshot.
@@ -222,7 +253,10 @@ engine_run_share(const Job *job, Share *share, const ChainSink *sink, Outcome *o
 							   .revoked = job->revoked ? job->revoked : ranges_empty(),
 							   .read = with_counted(job, job->ranges),
 							   .horizon = job->horizon,
-							   .settled = job->settled};
+							   .settled = job->settled,
+							   .recalled = recalled_time(job),
+							   .is_referenced = target_is_referenced,
+							   .arg = &engine};
 	pass->stored = stored_lookup_open(job, prunes || deletes_missing_keys(map->def));
 	if (engine.strategy->begin != NULL)
 		engine.strategy->begin(pass);

@@ -148,19 +148,17 @@ def rebuild(
     rows: Sequence[Row],
     limit: datetime = BEGINNING,
     settled: Chains | None = None,
-    inherited: dict[Key, Row | None] | None = None,
 ) -> Chains:
     """The history of a log or of dumps: walk through the buckets, and note each change.
 
-    Before the limit, the events in settled stand for the rows. A key that has none there takes
-    its unchanged values from inherited.
+    Before the limit, the events in settled stand for the rows.
     """
     d = definition
     seeds = {
         key: [event for event in stored_events(chain) if event.at < limit]
         for key, chain in (settled or {}).items()
     }
-    live = (inherited or {}) | {key: live_row(events) for key, events in seeds.items() if events}
+    live = {key: live_row(events) for key, events in seeds.items() if events}
     rows = [r for r in rows if r.at < limit] + filled(d, (r for r in rows if r.at >= limit), live)
     chains = {}
     for key, events in source_events(d, rows, seeds).items():

@@ -13,6 +13,8 @@ scd2_folded AS (
     WHERE CASE WHEN gone THEN NOT was_gone OR NOT (is_source OR follows)
                WHEN is_source AND NOT was_gone THEN before <> ROW({tracked|@plain})::record -- if tracks
                    OR n IS NOT NULL AND departed_before <> ROW({departed|@plain})::record -- if tracks and departed
+                   -- A stored version that already repeats the one before it stays, since facts may point to it. -- if holds_apart
+                   OR n IS NOT NULL AND n IN (SELECT n FROM scd2_stored WHERE repeats_before) -- if holds_apart
                ELSE true END
 )
 $stage$;

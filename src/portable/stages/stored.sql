@@ -14,6 +14,8 @@ scd2_stored AS MATERIALIZED (
                starts AS at, -- if not holds_events
                CASE WHEN row_number() OVER chain = 1 AND event_at < until THEN greatest(starts, event_at) ELSE starts END AS at, -- if holds_events
                row_number() OVER chain = 1 AS is_oldest, -- if first_valid_from
+               NOT gone AND lag(NOT gone) OVER chain AND lag(until) OVER chain >= starts -- if holds_apart
+                   AND lag(ROW({tracked|@plain})) OVER chain = ROW({tracked|@plain})::record AS repeats_before, -- if holds_apart
                first_value(old_number) OVER chain AS first_number, -- if version_number
                (lag(NOT gone) OVER chain AND lag(until) OVER chain >= starts) IS TRUE AS follows -- if is_deleted
                false AS follows -- if not is_deleted
