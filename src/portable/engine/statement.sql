@@ -24,7 +24,7 @@ DECLARE
     sql        text[] := '{}'::text[];
 BEGIN
     IF is_wide THEN
-        read := read + scd2_engine.span(CASE WHEN lists OR inherits AND job.prune THEN job.begin_at ELSE lower(job.ranges) END,
+        read := read + scd2_engine.span(CASE WHEN lists OR inherits AND job.prune THEN scd2_engine.recalled_from(job) ELSE lower(job.ranges) END,
                                         greatest(job.horizon, CASE WHEN job.prune THEN lower(job.ranges) END));
     END IF;
     job.vars := job.vars || jsonb_build_object(
@@ -42,6 +42,7 @@ BEGIN
         'keyed', CASE WHEN suspects AND job.prune THEN 'scd2_suspects' WHEN is_wide OR inherits THEN 'scd2_source_rows WHERE merged' ELSE 'scd2_winners' END,
         'observing_join', CASE WHEN (job.vars -> 'deletes_missing')::boolean THEN 'FULL' ELSE 'LEFT' END,
         'has_expired', isfinite(job.expired), 'is_empty', job.is_empty, 'has_stored', has_stored, 'prunes', job.prune, 'prunes_buckets', job.prune OR job.vars ? 'revokes', 'prunes_later', (is_current OR is_periods) AND NOT job.prune,
+        'holds_apart', tracks AND has_stored AND scd2_engine.is_referenced(job.target),
         'hides_when_gone', can_delete OR inherits, 'hides_when_alive', tracks OR inherits,
         'refuses_ties', job.options ->> 'on_tie' = 'error' AND NOT (job.vars -> 'counts_only')::boolean,
         'markers', job.roles ? 'is_deleted', 'rewrites_stored', lists OR job.roles ? 'is_deleted',
@@ -65,6 +66,7 @@ BEGIN
         (scd2_engine.stage_stored(), NULL, has_stored OR is_current OR job.strategy = 'dumps' AND NOT is_stacked),
         (scd2_engine.stage_touched(), 'touched', is_sifted),
         (scd2_engine.stage_periods(), 'periods_cut', is_periods),
+        (scd2_engine.stage_recalled(), 'recalled', is_wide AND (lists OR inherits) AND lower(read) < job.expired),
         (scd2_engine.stage_filled(), 'filled', inherits AND NOT job.is_empty),
         (scd2_engine.stage_stretches(), 'dumped', is_stacked),
         (scd2_engine.stage_winners(), 'winners', NOT is_stacked),
