@@ -57,12 +57,13 @@ INSERT INTO east VALUES (1, 'a', mar(2));
 CALL scd2.merge('dumps_h');
 SELECT history('dumps_h');
 
--- Rows in expired time supply no value, so one that was erased stays away.
+-- A row in expired time could supply an erased value again. If that is forced, the value stays away for now.
 CREATE TABLE feed (id int, v text, email text, at timestamptz);
 INSERT INTO feed VALUES (1, 'a', 'secret', mar(1)), (2, 'z', 'other', mar(9));
 SELECT scd2.define('feed_h', source => 'feed', key => 'id', updated_at => 'at', overwrite_cols => 'email', partial_cols => '*');
 CALL scd2.merge('feed_h');
 CALL scd2.expire('feed_h', mar(5));
-CALL scd2.erase('feed_h', 'id = 1', 'email');
+SELECT left(refused($$CALL scd2.erase('feed_h', 'id = 1', 'email')$$), 5);
+CALL scd2.erase('feed_h', 'id = 1', 'email', force => true);
 CALL scd2.merge('feed_h', full_refresh => true);
 SELECT history('feed_h', 'concat(v, email)');

@@ -1,6 +1,6 @@
 -- Does the source have a row of these keys that a run could store, or with "columns" a value in one
--- of them? Deletions bring nothing back, and neither do a log's rows in expired time,
--- except that a late row can give a version their update_cols again.
+-- of them? Deletions bring nothing back, and neither do a log's rows in expired time, unless the
+-- definition carries values forward from them.
 CREATE FUNCTION scd2_engine.source_holds(target regclass, condition text, columns text[]) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO, YMD' AS $$
 DECLARE
@@ -30,7 +30,7 @@ BEGIN
         counts := concat_ws(' AND ', 'true',
             scd2_engine.expression_sql(def.deleted_when, names) || ' IS NOT TRUE',
             CASE WHEN def.strategy IN ('log', 'dumps') AND settled IS NOT NULL
-                      AND (columns IS NULL OR def.update_cols IS NULL)
+                      AND num_nonnulls(def.update_cols, def.overwrite_cols, def.partial_cols) = 0
                  THEN format('(%s OPERATOR(pg_catalog.<) %L::timestamptz) IS NOT TRUE', scd2_engine.expression_sql(def.updated_at, names), settled) END,
             CASE WHEN columns IS NOT NULL
                  THEN (SELECT format('(%s)', coalesce(string_agg(format(has_value, c, def.unchanged_value), ' OR '), 'false'))
