@@ -83,7 +83,7 @@ CALL scd2.merge('partial');
 CALL scd2.expire('updated', mar(3));
 CALL scd2.expire('partial', mar(3));
 CALL scd2.erase('updated', 'id < 3', 'note', force => true);
-CALL scd2.erase('partial', 'id < 3', 'note');
+CALL scd2.erase('partial', 'id < 3', 'note', force => true);
 INSERT INTO log VALUES (1, 'b', NULL, mar(5));
 CALL scd2.merge('updated', full_refresh => true);
 CALL scd2.merge('partial', full_refresh => true);
