@@ -17,12 +17,9 @@ PG_FUNCTION_INFO_V1(scd2_batches);
 static Backfill
 backfill_arguments(FunctionCallInfo fcinfo, int only_missing_position)
 {
-	if (PG_ARGISNULL(3))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("batch is null"),
-				errhint("Give an interval such as '1 month', or leave it out."));
 	return (Backfill){
 		.request = {.range_start = text_argument(fcinfo, 1), .range_end = text_argument(fcinfo, 2)},
-		.batch = *PG_GETARG_INTERVAL_P(3),
+		.batch = {INTERVALOID, PG_GETARG_DATUM(3), PG_ARGISNULL(3)},
 		.only_missing = flag_argument(fcinfo, only_missing_position)};
 }
 

@@ -1,22 +1,21 @@
 /*
  * batches.h
- *	  Cutting a backfill into batches, and setting the marks when all are done.
+ *	  Planning a backfill, and setting the marks when all its batches are done.
  */
 #ifndef SCD2_BATCHES_H
 #define SCD2_BATCHES_H
 
+#include "base/routine.h"
 #include "commands/run.h"
 
 typedef struct Backfill
 {
 	Request request;
-	Interval batch;
+	Typed batch; /* an interval */
 	bool only_missing;
 
 	/* Set by batches_check(). */
 	TimeRange bounds;
-	Grain unit; /* a batch is so many of these */
-	int64 units;
 
 	/* Set by batches_plan(). */
 	List *batches; /* TimeRanges, on the map's clock */

@@ -102,22 +102,6 @@ source_newest(const ColumnMap *map, int part, const char *where)
 	return aggregate_time(map, part, "max", where);
 }
 
-/* The oldest and the newest instant in all parts. Both are included. */
-TimeRange
-source_span(const ColumnMap *map, const char *where)
-{
-	TimeRange span = {INSTANT_MAX, INSTANT_MIN};
-
-	for (int part = 0; part < map->source->nparts; part++)
-	{
-		Instant oldest = source_oldest(map, part, where);
-		Instant newest = source_newest(map, part, where);
-
-		span = (TimeRange){Min(span.start, oldest), Max(span.end, newest)};
-	}
-	return span;
-}
-
 /* In UTC, and not later than the clock. INSTANT_MIN if there is no such row. */
 TimestampTz
 source_newest_load(const ColumnMap *map, int part, TimestampTz clock)

@@ -16,7 +16,6 @@ extern bool source_has_rows(const ColumnMap *map, int part, const char *where);
 extern bool source_index_has_rows(const ColumnMap *map, int part, const char *where);
 extern bool source_has_rows_in(const ColumnMap *map, const RangeSet *ranges);
 extern Instant source_oldest(const ColumnMap *map, int part, const char *where);
-extern TimeRange source_span(const ColumnMap *map, const char *where);
 extern TimestampTz source_newest_load(const ColumnMap *map, int part, TimestampTz clock);
 extern void source_find_buckets(const ColumnMap *map, int part, const char *where,
 								RangeSet *buckets);

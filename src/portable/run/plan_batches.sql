@@ -5,10 +5,6 @@ CREATE FUNCTION scd2_engine.plan_batches(target regclass, range_start text, rang
 LANGUAGE plpgsql AS $$
 -- @plpgsql_check_options: extra_warnings = off
 BEGIN
-    IF batch IS NULL THEN
-        PERFORM scd2_engine.fail('null_value_not_allowed', 'batch is null',
-                                 'Give an interval such as ''1 month'', or leave it out.');
-    END IF;
     job := scd2_engine.begin_run(target, writes);
     SELECT * INTO batches, marks
     FROM scd2_engine.find_batches(job, range_start, range_end, batch, key_filter, only_missing);
