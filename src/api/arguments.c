@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "api/release.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -22,10 +23,11 @@ flag_argument(FunctionCallInfo fcinfo, int position)
 	return !PG_ARGISNULL(position) && PG_GETARG_BOOL(position);
 }
 
-/* A first argument of type regclass. */
+/* A first argument of type regclass. A call reads it before the others, which may be missing. */
 Oid
 target_argument(FunctionCallInfo fcinfo)
 {
+	require_matching_sql(fcinfo);
 	if (PG_ARGISNULL(0))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("target is null"),
 				errhint("Give the name of a history table."));
@@ -39,6 +41,7 @@ row_type_argument(FunctionCallInfo fcinfo)
 	Oid type = get_fn_expr_argtype(fcinfo->flinfo, 0);
 	Oid relid = get_typ_typrelid(type);
 
+	require_matching_sql(fcinfo);
 	if (!OidIsValid(relid))
 		ereport(
 			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "base/release.h"
 #include "commands/define.h"
 
 PG_FUNCTION_INFO_V1(scd2_define);
@@ -21,6 +22,7 @@ json_argument(FunctionCallInfo fcinfo, int position)
 Datum
 scd2_define(PG_FUNCTION_ARGS)
 {
+	require_matching_sql(fcinfo);
 	PG_RETURN_OID(define_target(text_argument(fcinfo, 0), json_argument(fcinfo, 1),
 								flag_argument(fcinfo, 2), json_argument(fcinfo, 3)));
 }

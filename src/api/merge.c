@@ -61,10 +61,10 @@ check_arguments(FunctionCallInfo fcinfo)
 Datum
 scd2_audit(PG_FUNCTION_ARGS)
 {
+	Oid target = target_argument(fcinfo);
 	Request request = request_arguments(fcinfo, 7);
-	List *checks = check_arguments(fcinfo);
 
-	return audit_merge(target_argument(fcinfo), &request, checks);
+	return audit_merge(target, &request, check_arguments(fcinfo));
 }
 
 Datum

@@ -2,21 +2,25 @@
  * catalog.c
  *	  The extension's own tables: scd2.targets and scd2.runs.
  *
- * Everyone may read them, and only this folder writes them, as their owner. Its statements are
- * fixed text with parameters of built-in types, so nothing of a user's runs with those rights.
+ * Each role may read its share, and only this folder writes them, as their owner. Its statements
+ * are fixed text with parameters of built-in types, so nothing of a user's runs with those rights.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "base/compat.h"
 #include "base/query.h"
 #include "base/ranges.h"
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_authid_d.h"
 #include "catalog/pg_class_d.h"
 #include "catalog/range_values.h"
 #include "definition/rights.h"
 #include "executor/spi.h"
+#include "miscadmin.h"
 #include "strategy/strategy.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -180,10 +184,34 @@ fetch_entry(Oid target, const char *sql, bool read_only)
 	return entry;
 }
 
-/* Reads under the active snapshot, and waits for nobody. */
+/* The rule of scd2_engine.may_see(), which the catalog's views follow. */
+static bool
+may_see(Oid target)
+{
+	Oid role = GetUserId();
+	Oid owner = relation_owner(target);
+
+	if (member_can_set_role(role, owner) || has_privs_of_role(role, owner) ||
+		has_privs_of_role(role, ROLE_PG_MONITOR))
+		return true;
+	return (pg_class_aclcheck(target, role, ACL_SELECT) == ACLCHECK_OK ||
+			pg_attribute_aclcheck_all(target, role, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK) &&
+		   DatumGetBool(DirectFunctionCall2(has_schema_privilege_id,
+											ObjectIdGetDatum(get_rel_namespace(target)),
+											CStringGetTextDatum("USAGE")));
+}
+
+/*
+ * Reads under the active snapshot, and waits for nobody. Results and errors can quote the
+ * definition, so a role from which the views hide it is refused.
+ */
 CatalogEntry *
 catalog_read(Oid target)
 {
+	if (!may_see(target))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for table %s", get_rel_name(target)),
+				errhint("A definition is shown only to roles that may read a column of its target."));
 	return fetch_entry(target, "SELECT " ENTRY_COLUMNS " FROM scd2.targets WHERE target = $1",
 					   true);
 }

@@ -28,6 +28,7 @@ BEGIN
 END $$;
 
 CREATE SCHEMA IF NOT EXISTS scd2_engine;
+GRANT USAGE ON SCHEMA scd2 TO PUBLIC;
 
 COMMENT ON SCHEMA scd2 IS 'slowly changing dimensions of type 2, portable edition';
 COMMENT ON DOMAIN scd2.instant IS 'a date or time as written; one without a zone is read in the definition''s';

@@ -5,9 +5,11 @@ BEGIN
     PERFORM scd2_engine.require_writable('a change to a history') WHERE writes;
     PERFORM scd2_engine.require_owner(target);
     IF writes THEN
-        UPDATE scd2.targets t SET turn = turn + 1 WHERE t.target = open_target.target;
+        UPDATE scd2_engine.own_entries t SET turn = turn + 1 WHERE t.target = open_target.target;
     END IF;
     job := scd2_engine.read_target(target);
     job.writes := writes;
     PERFORM scd2_engine.lock_target(target, writes), scd2_engine.enter_settings(job.options);
+    PERFORM scd2_engine.tag_table(e.target, e.id) FROM scd2_engine.own_entries e
+    WHERE writes AND e.target = open_target.target AND NOT e.is_tagged;
 END $$;

@@ -10,6 +10,7 @@ BEGIN
     IF NOT FOUND THEN
         PERFORM scd2_engine.fail('undefined_table', format('table with OID %s does not exist', target::oid), 'It may have been dropped while this call waited.');
     ELSIF entry.options IS NULL THEN
+        PERFORM scd2_engine.require_may_see(target);
         PERFORM scd2_engine.fail('undefined_object', format('"%s" has no definition', entry.relname),
             'Call scd2.define first. scd2.definitions lists the targets that have one.');
     END IF;

@@ -1,7 +1,7 @@
 -- Stores a job's options and state, in the form that the extension reads too.
 CREATE FUNCTION scd2_engine.save(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE scd2.targets t
+    UPDATE scd2_engine.own_entries t
     SET options = job.options, state = '{"marks": {}, "covered": [], "ahead": [], "has_rows": 0, "columns": []}' || job.state,
         covered = (SELECT coalesce(range_agg(scd2_engine.shown_range(r)), '{}') FROM unnest(scd2_engine.ranges_of(job.state -> 'covered')) r),
         high_water = nullif(greatest(scd2_engine.instant_of(job.state -> 'as_of'),

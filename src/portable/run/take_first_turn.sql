@@ -1,15 +1,19 @@
 -- Takes the turn of a table that may have no definition yet, and returns the one that it has.
 CREATE FUNCTION scd2_engine.take_first_turn(relation regclass, OUT before scd2_engine.job) LANGUAGE plpgsql AS $$
 DECLARE
-    is_defined boolean;
+    entry scd2_engine.own_entries;
 BEGIN
     PERFORM scd2_engine.require_owner(relation);
-    INSERT INTO scd2.targets AS t (target) VALUES (relation) ON CONFLICT (target) DO UPDATE SET turn = t.turn + 1
-    RETURNING scd2_engine.is_sealed(t.portable, relation) INTO is_defined;
+    INSERT INTO scd2_engine.own_entries AS e (last_oid) VALUES (relation)
+    ON CONFLICT (target) DO UPDATE SET turn = e.turn + 1 RETURNING * INTO entry;
     PERFORM scd2_engine.lock_target(relation, true);
-    IF is_defined THEN
+    IF scd2_engine.is_sealed(entry.portable, relation) THEN
         before := scd2_engine.read_target(relation);
-    ELSE
-        DELETE FROM scd2.runs WHERE target = relation;
+    ELSIF entry.options <> '{}' THEN
+        -- The entry is another table's, and so are its runs.
+        UPDATE scd2_engine.own_entries e SET options = '{}' WHERE e.target = relation;
+        PERFORM scd2_engine.remove_emptied(relation);
+        INSERT INTO scd2_engine.own_entries (last_oid) VALUES (relation) RETURNING * INTO entry;
     END IF;
+    PERFORM scd2_engine.tag_table(relation, entry.id) WHERE NOT entry.is_tagged;
 END $$;

@@ -1,20 +1,38 @@
--- Default privileges must not let anyone write a definition for another's table.
+-- Everyone may read the catalog, which shows each role its share; pg_dump reads it as whoever runs it. Default
+-- privileges must give no more, or a role could write a definition for another's table, or add a routine that
+-- others would call.
 DO $$
 DECLARE
-    revocation text;
+    relation regclass;
+    command  text;
 BEGIN
-    FOR revocation IN
-        SELECT DISTINCT pg_catalog.format('REVOKE ALL ON %s FROM %s', c.oid::regclass,
-                   CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
-        FROM pg_catalog.pg_class c, pg_catalog.aclexplode(c.relacl) a
-        WHERE c.relnamespace OPERATOR(pg_catalog.=) ANY ('{scd2,scd2_engine}'::regnamespace[])
-          AND a.grantee OPERATOR(pg_catalog.<>) c.relowner
+    -- An update of the extension leaves alone what it did not create, and with it what users have granted.
+    FOR relation IN
+        SELECT c.oid FROM pg_class c
+        WHERE c.relkind IN ('r', 'v', 'S')
+          -- A table that a user has put beside these is not opened.
+          AND (c.relnamespace = 'scd2_engine'::regnamespace
+               OR c.relnamespace = 'scd2'::regnamespace
+                  AND c.relname IN ('targets', 'runs', 'runs_run_id_seq', 'definitions', 'status', 'progress',
+                                    'dumped_targets', 'dumped_runs'))
+          AND NOT EXISTS (SELECT FROM pg_init_privs i WHERE (i.classoid, i.objoid) = (c.tableoid, c.oid))
     LOOP
-        EXECUTE revocation;
+        FOR command IN
+            SELECT DISTINCT format('REVOKE ALL ON %s FROM %s CASCADE', relation,
+                                   CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
+            FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = relation AND a.grantee <> c.relowner
+        LOOP
+            EXECUTE command;
+        END LOOP;
+        EXECUTE format('GRANT SELECT ON %s TO PUBLIC', relation);
+    END LOOP;
+
+    FOR command IN
+        SELECT DISTINCT format('REVOKE CREATE ON SCHEMA %I FROM %s CASCADE', n.nspname,
+                               CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
+        FROM pg_namespace n, aclexplode(n.nspacl) a
+        WHERE n.nspname IN ('scd2', 'scd2_engine') AND a.grantee <> n.nspowner AND a.privilege_type = 'CREATE'
+    LOOP
+        EXECUTE command;
     END LOOP;
 END $$;
-
--- pg_dump reads the tables and the sequence as whoever runs it.
-GRANT USAGE ON SCHEMA scd2 TO PUBLIC;
-GRANT SELECT ON scd2.targets, scd2.runs, scd2.definitions, scd2.status, scd2.progress TO PUBLIC;
-GRANT SELECT ON SEQUENCE scd2.runs_run_id_seq TO PUBLIC;

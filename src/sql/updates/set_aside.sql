@@ -9,6 +9,10 @@ DECLARE
 BEGIN
     FOR routine IN SELECT p.oid::regprocedure AS signature, p.proname FROM pg_proc p
                    WHERE p.pronamespace = 'scd2'::regnamespace AND p.prokind <> 'a'
+                     -- Beside the extension's, a user may keep routines of their own.
+                     AND NOT EXISTS (SELECT FROM pg_extension e WHERE e.extname = 'scd2' AND NOT EXISTS (
+                         SELECT FROM pg_depend d
+                         WHERE (d.classid, d.objid, d.refclassid, d.refobjid) = (p.tableoid, p.oid, e.tableoid, e.oid)))
     LOOP
         EXECUTE format('ALTER ROUTINE %s RENAME TO %I', routine.signature, routine.proname || ' old');
     END LOOP;

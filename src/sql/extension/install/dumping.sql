@@ -1,12 +1,55 @@
--- A row could not be restored without its table: one that is gone or temporary, or that the role
--- which dumps cannot read, and so must leave out.
-DO $$
-DECLARE
-    restorable text := 'WHERE EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = target'
-                       ' AND c.relpersistence <> ''t'''
-                       ' AND pg_catalog.has_table_privilege(c.oid, ''SELECT''))';
+-- A dump names a target, and a regclass refuses the name of a table that the dump has left out. So the catalog
+-- travels through two tables that are always empty, and have the names as text. pg_dump reads their rows from the
+-- views below, and at a restore a trigger passes on those whose table is there.
+CREATE TABLE scd2.dumped_targets (LIKE scd2.targets, CONSTRAINT "restore without --disable-triggers" CHECK (false));
+CREATE TABLE scd2.dumped_runs (LIKE scd2.runs, CONSTRAINT "restore without --disable-triggers" CHECK (false));
+ALTER TABLE scd2.dumped_targets ALTER target TYPE text, ALTER journal TYPE text;
+ALTER TABLE scd2.dumped_runs ALTER target TYPE text;
+
+-- A table that is gone or temporary is in no dump, nor is one that the role which dumps cannot read.
+CREATE VIEW scd2_engine.targets_to_dump WITH (security_barrier) AS
+SELECT t.target::text, t.options, t.state, (SELECT t.journal::text FROM pg_class j WHERE j.oid = t.journal) AS journal,
+       t.turn, t.covered, t.high_water
+FROM scd2.targets t JOIN pg_class c ON c.oid = t.target
+WHERE c.relpersistence <> 't' AND has_table_privilege(c.oid, 'SELECT') AND scd2_engine.may_see(t.target);
+
+CREATE VIEW scd2_engine.runs_to_dump WITH (security_barrier) AS
+SELECT r.run_id, r.target::text, r.range, r.status, r.rows_read, r.inserted, r.updated, r.deleted, r.started_at,
+       r.duration
+FROM scd2.runs r
+WHERE r.target::text IN (SELECT t.target FROM scd2_engine.targets_to_dump t);
+
+CREATE FUNCTION scd2_engine.restore_target() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM pg_catalog.pg_extension_config_dump('scd2.targets', restorable);
-    PERFORM pg_catalog.pg_extension_config_dump('scd2.runs', restorable);
+    INSERT INTO scd2.targets
+    SELECT found_target, NEW.options, NEW.state, to_regclass(NEW.journal), NEW.turn, NEW.covered, NEW.high_water
+    FROM to_regclass(NEW.target) found_target WHERE found_target IS NOT NULL;
+    RETURN NULL;
 END $$;
-SELECT pg_catalog.pg_extension_config_dump('scd2.runs_run_id_seq', '');
+
+CREATE FUNCTION scd2_engine.restore_run() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO scd2.runs
+    SELECT NEW.run_id, found_target, NEW.range, NEW.status, NEW.rows_read, NEW.inserted, NEW.updated, NEW.deleted,
+           NEW.started_at, NEW.duration
+    FROM to_regclass(NEW.target) found_target WHERE found_target IS NOT NULL;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER restore BEFORE INSERT ON scd2.dumped_targets FOR EACH ROW EXECUTE FUNCTION scd2_engine.restore_target();
+CREATE TRIGGER restore BEFORE INSERT ON scd2.dumped_runs FOR EACH ROW EXECUTE FUNCTION scd2_engine.restore_run();
+ALTER TABLE scd2.dumped_targets ENABLE ALWAYS TRIGGER restore;
+ALTER TABLE scd2.dumped_runs ENABLE ALWAYS TRIGGER restore;
+
+SELECT pg_extension_config_dump('scd2.dumped_targets', 'WHERE false UNION ALL TABLE scd2_engine.targets_to_dump');
+SELECT pg_extension_config_dump('scd2.dumped_runs', 'WHERE false UNION ALL TABLE scd2_engine.runs_to_dump');
+SELECT pg_extension_config_dump('scd2.runs_run_id_seq', '');
+
+COMMENT ON TABLE scd2.dumped_targets IS 'internal: carries scd2.targets through a dump';
+COMMENT ON TABLE scd2.dumped_runs IS 'internal: carries scd2.runs through a dump';
+COMMENT ON VIEW scd2_engine.targets_to_dump IS 'internal: what pg_dump writes for scd2.dumped_targets';
+COMMENT ON VIEW scd2_engine.runs_to_dump IS 'internal: what pg_dump writes for scd2.dumped_runs';
+COMMENT ON FUNCTION scd2_engine.restore_target IS 'internal: restores a definition, if its target is there';
+COMMENT ON FUNCTION scd2_engine.restore_run IS 'internal: restores a run, if its target is there';

@@ -13,3 +13,5 @@ BEGIN
                   HINT = 'Drop or rename it. CREATE EXTENSION makes the schema itself.';
     END IF;
 END $$;
+
+GRANT USAGE ON SCHEMA scd2 TO PUBLIC;

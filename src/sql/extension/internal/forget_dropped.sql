@@ -27,7 +27,7 @@ BEGIN
     )
     DELETE FROM scd2.runs WHERE target IN (SELECT target FROM gone);
 
-    -- A dump could not restore the name of a journal that is gone.
+    -- The OID of a journal that is gone may later be another table's.
     UPDATE scd2.targets t SET journal = NULL
     WHERE t.journal = ANY (dropped) AND EXISTS (SELECT FROM pg_class c WHERE c.oid = t.target);
 

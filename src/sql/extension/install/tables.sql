@@ -1,4 +1,4 @@
-CREATE TABLE IF NOT EXISTS scd2.targets (
+CREATE TABLE scd2.targets (
     target     regclass PRIMARY KEY,
     options    jsonb NOT NULL DEFAULT '{}',
     state      jsonb NOT NULL DEFAULT '{}',
@@ -12,7 +12,7 @@ CREATE TABLE IF NOT EXISTS scd2.targets (
 -- Every run writes it, and with thousands of holes compressing it would be most of the run's work.
 ALTER TABLE scd2.targets ALTER COLUMN covered SET STORAGE EXTERNAL;
 
-CREATE TABLE IF NOT EXISTS scd2.runs (
+CREATE TABLE scd2.runs (
     run_id     bigserial,
     target     regclass NOT NULL,
     range      tstzrange,

@@ -1,0 +1,47 @@
+-- The rows behind the views scd2.targets and scd2.runs. No column that pg_dump writes is a regclass; see tags.sql.
+CREATE TABLE IF NOT EXISTS scd2_engine.entries (
+    -- The trigger in guards.sql fills in these four.
+    id         bigint PRIMARY KEY,
+    last_oid   oid NOT NULL,
+    label      text NOT NULL,
+    is_tagged  boolean NOT NULL,
+    target     regclass UNIQUE GENERATED ALWAYS AS (scd2_engine.find_table(id, last_oid, label, is_tagged)) STORED,
+    options    jsonb NOT NULL DEFAULT '{}',
+    state      jsonb NOT NULL DEFAULT '{}',
+    turn       bigint NOT NULL DEFAULT 0,
+    -- These repeat parts of the state, for scd2.status.
+    covered    tstzmultirange NOT NULL DEFAULT '{}',
+    high_water timestamptz,
+    -- What stored_form needs to know of the source, and whose table the row was written for.
+    portable   jsonb NOT NULL DEFAULT '{}',
+    -- A value that the views could not read would break them for others.
+    CONSTRAINT readable CHECK (
+        jsonb_typeof(options) = 'object'
+        AND num_nulls((options ->> 'max_delete_fraction')::float8, (options ->> 'lookback')::interval,
+                      (options ->> 'keep_undo')::int, (options ->> 'valid_to_offset')::interval,
+                      (options ->> 'column_names')::jsonb, (state ->> 'expired_before')::bigint) >= 0)
+);
+
+-- Every run writes it, and with thousands of holes compressing it would be most of the run's work.
+ALTER TABLE scd2_engine.entries ALTER COLUMN covered SET STORAGE EXTERNAL;
+
+CREATE SEQUENCE IF NOT EXISTS scd2.runs_run_id_seq;
+
+-- "id" is the entry's. A foreign key would make the record of a failure wait for the target's turn.
+CREATE TABLE IF NOT EXISTS scd2_engine.run_log (
+    id         bigint,
+    run_id     bigint,
+    range      tstzrange,
+    status     text NOT NULL,
+    rows_read  bigint NOT NULL,
+    inserted   bigint NOT NULL,
+    updated    bigint NOT NULL,
+    deleted    bigint NOT NULL,
+    started_at timestamptz NOT NULL,
+    duration   interval NOT NULL,
+    PRIMARY KEY (id, run_id)
+);
+
+COMMENT ON TABLE scd2_engine.entries IS 'internal: the rows of scd2.targets';
+COMMENT ON TABLE scd2_engine.run_log IS 'internal: the rows of scd2.runs';
+COMMENT ON SEQUENCE scd2.runs_run_id_seq IS 'internal: numbers the runs';

@@ -1,0 +1,14 @@
+-- For a routine that finds no definition, which may only be hidden.
+CREATE FUNCTION scd2_engine.require_may_see(target regclass) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    name text := (SELECT c.relname FROM pg_class c WHERE c.oid = target);
+BEGIN
+    IF name IS NOT NULL AND NOT scd2_engine.may_see(target) THEN
+        RAISE EXCEPTION 'permission denied for table %', name
+            USING ERRCODE = 'insufficient_privilege',
+                  HINT = 'A definition is shown only to roles that may read a column of its target.';
+    END IF;
+END $$;
+
+COMMENT ON FUNCTION scd2_engine.require_may_see IS 'internal: refuses a role from which the catalog hides a target';
