@@ -40,7 +40,8 @@ def test_released_scripts_are_unchanged():
         assert portable_script() == (RELEASES / f"scd2-portable--{CURRENT}.sql").read_text(), cure
 
 
-def test_meta_json_names_the_current_version():
+def test_meta_json_and_the_library_name_the_current_version():
+    assert f'SCD2_VERSION "{CURRENT}"' in (ROOT / "src/base/release.h").read_text()
     meta = json.loads((ROOT / "META.json").read_text())
     assert meta["version"] == meta["provides"]["scd2"]["version"] == CURRENT
 
@@ -72,7 +73,7 @@ def test_an_update_gives_the_objects_of_a_fresh_installation(version, tmp_path):
                 db.execute("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO pg_monitor")
                 db.execute(statements)
             lines = extension_objects(cluster, dbname)
-            assert "CREATE VIEW scd2.status AS" in lines
+            assert any(line.startswith("CREATE VIEW scd2.status ") for line in lines)
             (tmp_path / dbname).write_text("".join(f"{line}\n" for line in lines if line))
 
     # A difference means that src/sql/updates lacks a change that was made in src/sql.

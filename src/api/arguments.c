@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
-#include "api/release.h"
+#include "base/release.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 

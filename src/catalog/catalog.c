@@ -209,9 +209,10 @@ CatalogEntry *
 catalog_read(Oid target)
 {
 	if (!may_see(target))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for table %s", get_rel_name(target)),
-				errhint("A definition is shown only to roles that may read a column of its target."));
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied for table %s", get_rel_name(target)),
+			errhint("A definition is shown only to roles that may read a column of its target."));
 	return fetch_entry(target, "SELECT " ENTRY_COLUMNS " FROM scd2.targets WHERE target = $1",
 					   true);
 }

@@ -44,42 +44,33 @@ def test_only_the_owner_runs_a_definition(ada, admin, login):
     assert rows(member, "SELECT inserted FROM scd2.apply('ada.h')") == [(1,)]
 
 
-def test_a_role_writes_only_its_own_entries(ada, login):
-    bo = login("bo")
-    ada.execute("GRANT SELECT ON log TO PUBLIC; CREATE TABLE plain ()")
-    bo.execute(DEFINE.format("own", ""))
-    for statement in (
-        "UPDATE scd2.targets SET options = '{}' WHERE target = 'ada.h'::regclass",
-        "DELETE FROM scd2.targets WHERE target = 'ada.h'::regclass",
-        "DELETE FROM scd2.runs",
-    ):
-        assert bo.execute(statement).rowcount == 0
-    for statement in (
-        "INSERT INTO scd2.targets (target) VALUES ('ada.plain')",
-        "INSERT INTO scd2.targets (target) VALUES (4000000000::oid)",
-        "UPDATE scd2.targets SET target = 'ada.plain'",
-        "TRUNCATE scd2.targets",
-    ):
-        with pytest.raises(errors.InsufficientPrivilege):
-            bo.execute(statement)
+def test_an_owner_cannot_break_the_views_or_move_an_entry(ada):
+    update = "UPDATE scd2_engine.own_entries SET "
     with pytest.raises(errors.InvalidDatetimeFormat):
-        bo.execute("""UPDATE scd2.targets SET options = options || '{"lookback": "soon"}'""")
-    assert len(rows(ada, "TABLE scd2.definitions")) == 2
+        ada.execute(update + """options = options || '{"lookback": "soon"}'""")
+    for column in ("id", "last_oid"):
+        with pytest.raises(errors.InsufficientPrivilege):
+            ada.execute(f"{update} {column} = 1")
 
 
-def test_dropped_targets_are_hidden_and_swept(ada, login):
+def test_dropped_targets_are_hidden_and_swept(ada, admin, login):
     ada.execute("GRANT SELECT ON log TO PUBLIC; DROP TABLE h")
     assert rows(ada, "SELECT FROM scd2.definitions UNION ALL SELECT FROM scd2.status") == []
     login("bo").execute(DEFINE.format("own", ""))
-    left = "SELECT target::text FROM scd2.targets UNION ALL SELECT target::text FROM scd2.runs"
-    assert rows(ada, left) == [("bo.own",)]
+    assert rows(admin, "SELECT target::text FROM scd2_engine.entries") == [("bo.own",)]
+    assert rows(admin, "TABLE scd2_engine.run_log") == []
 
 
 def test_the_entry_of_a_dropped_table_does_not_pass_to_another(ada, admin, login):
     bo = login("bo")
     bo.execute("CREATE TABLE mine (LIKE pg_catalog.pg_am)")
-    # As after a restore that gave the dropped table's number to this one.
-    admin.execute("UPDATE scd2.targets SET target = 'bo.mine'")
+    # As if this table had got the OID of a dropped one.
+    admin.execute("""
+        ALTER TABLE scd2_engine.entries DISABLE TRIGGER guard;
+        UPDATE scd2_engine.entries SET last_oid = 'bo.mine'::regclass, is_tagged = false,
+                                       label = scd2_engine.label_of('bo.mine'::regclass);
+        ALTER TABLE scd2_engine.entries ENABLE ALWAYS TRIGGER guard""")
+    assert rows(admin, "SELECT target::text FROM scd2.targets") == [("bo.mine",)]
     with pytest.raises(errors.UndefinedObject, match="has no definition"):
         bo.execute("CALL scd2.merge('mine')")
 

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from psycopg import errors
 
 from support import ROOT, Cluster, Installation, run
 from support.ledger import value
@@ -12,53 +13,42 @@ PRIVILEGES = """
 SELECT proowner::regrole::text, ARRAY(SELECT unnest(proacl)::text ORDER BY 1)
 FROM pg_proc WHERE oid = %s::regproc
 """
-KEPT = f"scd2.forget_{CURRENT.replace('.', '_')}"
+UPDATE_LIST = """
+src/sql/updates/header.sql
+src/sql/updates/set_aside.sql
+src/sql/extension/routines.list
+src/sql/updates/hand_over.sql
+"""
 
 
 @pytest.fixture
 def tree(tmp_path):
-    """A copy of the sources at version 99, whose update script has no part yet."""
+    """A copy of the sources at version 99, whose update only makes the routines anew."""
     for name in ("src", "tools"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("*--*", "*.o"))
     for name in ("Makefile", "scd2.control", ".gitignore"):
         (tmp_path / name).write_text((ROOT / name).read_text().replace(CURRENT, "99"))
     (tmp_path / f"src/sql/updates/{CURRENT}--99").mkdir()
+    (tmp_path / f"src/sql/updates/{CURRENT}--99/update.list").write_text(UPDATE_LIST)
     return tmp_path
 
 
-def joined(tree, **parts):
-    for name, text in parts.items():
-        (tree / f"src/sql/updates/{CURRENT}--99/{name}.sql").write_text(text)
+def joined(tree):
     run("make", "-s", f"scd2--{CURRENT}--99.sql", "PG_CONFIG=false", cwd=tree)
     return (tree / f"scd2--{CURRENT}--99.sql").read_text()
 
 
-def test_parts_take_in_files(tree):
-    (tree / "src/sql/routines/x.sql").write_text("CREATE VIEW v;\nCREATE TABLE t;\n  CREATE VIEW w")
-    assert joined(tree, b="@replace routines/x.sql", a="@include routines/x.sql\nSELECT 1;") == (
-        "CREATE VIEW v;\nCREATE TABLE t;\n  CREATE VIEW w\nSELECT 1;\n\n"
-        "CREATE OR REPLACE VIEW v;\nCREATE TABLE t;\n  CREATE VIEW w\n"
-    )
-
-
-@pytest.mark.parametrize(
-    ("line", "error"),
-    [
-        ("@include routines/none.sql", "cannot read src/sql/routines/none.sql"),
-        ("@inclde routines/undo.sql", "expected @include"),
-        ("@replace routines/undo.sql routines/merge.sql", "expected @include"),
-    ],
-)
-def test_a_bad_line_leaves_no_script(tree, line, error):
-    with pytest.raises(RuntimeError, match=f"a.sql:2: {error}"):
-        joined(tree, a=f"SELECT 1;\n{line}\n")
+def test_a_missing_file_leaves_no_script(tree):
+    (tree / "src/sql/updates/hand_over.sql").unlink()
+    with pytest.raises(RuntimeError, match=r"hand_over\.sql"):
+        joined(tree)
     assert list(tree.glob("scd2--*")) == []
 
 
-def test_a_superseded_routine_hands_on_its_privileges_and_stays_while_needed(tree):
-    forget = tree / "src/sql/routines/forget.sql"
+def test_routines_keep_their_privileges_and_their_users(tree):
+    forget = tree / "src/sql/extension/calls/forget.sql"
     forget.write_text(forget.read_text().replace("regclass)", "regclass, more int DEFAULT 0)"))
-    script = joined(tree, a="@supersede routines/forget.sql\n@supersede routines/undo.sql\n")
+    script = joined(tree)
 
     with Installation.private() as postgres, Cluster(postgres) as cluster:
         installed = postgres.path("sharedir") / f"extension/scd2--{CURRENT}--99.sql"
@@ -77,32 +67,26 @@ def test_a_superseded_routine_hands_on_its_privileges_and_stays_while_needed(tre
                 GRANT ALL ON PROCEDURE scd2.undo TO bo;
                 ALTER DEFAULT PRIVILEGES GRANT ALL ON ROUTINES TO cy;
                 CREATE PROCEDURE tidy(t regclass) BEGIN ATOMIC SELECT scd2.forget(t); END;
-                CREATE TABLE log (id int, at date);
-                SELECT scd2.define('history', source => 'log', key => 'id', updated_at => 'at')""")
+                CREATE FUNCTION scd2.mine() RETURNS text RETURN scd2.version()""")
             names = ("scd2.forget", "scd2.undo")
             before = [db.execute(PRIVILEGES, [name]).fetchall() for name in names]
-            warnings = []
-            db.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
-            db.execute("ALTER EXTENSION scd2 UPDATE TO '99'")
+            with pytest.raises(errors.DependentObjectsStillExist, match=r"tidy.* uses scd2.forget"):
+                db.execute("ALTER EXTENSION scd2 UPDATE TO '99'")
+            assert value(db, "SELECT scd2.mine()") == f"{CURRENT} (extension)"
 
-            assert warnings == [f"the earlier form of scd2.forget is kept as {KEPT}"]
+            db.execute("DROP PROCEDURE tidy; ALTER EXTENSION scd2 UPDATE TO '99'")
+            assert value(db, "SELECT scd2.mine()") == "99 (extension)"
             assert [db.execute(PRIVILEGES, [name]).fetchall() for name in names] == before
-            left = "SELECT count(*) FROM pg_proc WHERE proname ~ '^(undo|supersede)'"
-            assert value(db, left) == 1
+            assert value(db, "SELECT count(*) FROM pg_proc WHERE proname LIKE '% old'") == 0
 
             dump = cluster.run("pg_dump")
-            assert f"CREATE FUNCTION {KEPT}(" in dump
             assert 'scd2.forget(target regclass, more integer) TO "Ann" WITH GRANT OPTION;' in dump
             assert "scd2.undo(IN target regclass) TO bo;" in dump
-
-            db.execute("CALL tidy('history')")
-            assert value(db, "SELECT count(*) FROM scd2.definitions") == 0
-            db.execute(f"DROP PROCEDURE tidy; DROP FUNCTION {KEPT}")
             db.execute("REVOKE ALL ON ALL ROUTINES IN SCHEMA scd2 FROM bo; DROP ROLE bo")
 
 
 def test_freeze_pins_the_scripts(tree):
-    script = joined(tree, a="@replace routines/undo.sql\n")
+    script = joined(tree)
     releases = tree / "test/releases"
     releases.mkdir(parents=True)
     run("git", "init", cwd=tree)
@@ -120,5 +104,9 @@ def test_freeze_pins_the_scripts(tree):
     assert (releases / "COMMITS").read_text() == "99 " + run("git", "rev-parse", "HEAD", cwd=tree)
     assert (tree / f"src/sql/updates/scd2--{CURRENT}--99.sql").read_text() == script
     assert not (tree / f"src/sql/updates/{CURRENT}--99").exists()
+    run("make", "--always-make", "portable", "scd2--99.sql", cwd=tree)
+    assert (tree / "scd2-portable.sql").read_text() == (
+        releases / "scd2-portable--99.sql"
+    ).read_text()
     with pytest.raises(RuntimeError, match="already released"):
         run("make", "freeze", cwd=tree)

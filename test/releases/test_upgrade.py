@@ -1,13 +1,15 @@
-"""What a release stored works on with today's library, before and after ALTER EXTENSION UPDATE.
+"""What a release stored works on with today's library, after ALTER EXTENSION UPDATE.
 
 The release is built from the repository's history. It fills a database, and then plays each
 scenario on a copy. Today's library takes over the data directory, and must arrive at the same.
 """
 
+import re
 from dataclasses import dataclass
 from uuid import uuid4
 
 import pytest
+from psycopg import errors
 
 from support import Cluster, Installation
 from support.ledger import value
@@ -62,10 +64,9 @@ CREATE VIEW my_current AS SELECT * FROM checked_current UNION ALL
                           SELECT * FROM checked_as_of('2025-02-01 12:00Z');
 CREATE VIEW my_as_of AS SELECT id, v FROM marked_as_of('2025-01-10 00:00Z') UNION ALL
                         SELECT id, v FROM dumped_as_of('2025-01-04 00:00Z') UNION ALL
-                        SELECT id, v FROM stamped_as_of('2025-01-01 00:00Z');
-CREATE FUNCTION my_setup() RETURNS regclass
-RETURN scd2.define('fresh', source => 'log', key => 'id', updated_at => 'at', grain => 'day')
+                        SELECT id, v FROM stamped_as_of('2025-01-01 00:00Z')
 """
+FRESH = "scd2.define('fresh', source => 'log', key => 'id', updated_at => 'at', grain => 'day')"
 
 # New rows, late ones and deletions. Only a run that goes by the marks leaves the early edit out.
 CHANGE_SOURCES = """
@@ -155,10 +156,8 @@ STEPS = {
     "update": lambda db: db.execute("ALTER EXTENSION scd2 UPDATE"),
 }
 SCENARIOS = [
-    "repeat merge define prune update merge_more undo undo",
-    "update define merge prune merge_more",
-    # These take back the release's own runs.
-    "undo merge update undo undo",
+    "update repeat merge define prune merge_more undo undo",
+    # This takes back the release's own runs.
     "update undo undo merge",
 ]
 
@@ -202,6 +201,7 @@ def upgraded(request):
             store(db)
             stored = observe(db)
         assert all(stored.values())
+        cluster.run("pg_dump", "-f", "release.sql", "shop")
         expected = {scenario: list(play(cluster, scenario)) for scenario in SCENARIOS}
 
         cluster.stop()
@@ -226,6 +226,36 @@ def test_runs_go_on_as_under_the_release(upgraded, scenario):
         before = seen
 
 
+def test_old_sql_asks_for_the_update(upgraded):
+    name = copy_of_shop(upgraded.cluster)
+    with upgraded.cluster.connect(name, "ann") as db, upgraded.cluster.connect(name) as admin:
+        for call in (
+            f"SELECT {FRESH}",
+            "CALL scd2.merge('daily')",
+            "CALL scd2.backfill('daily')",
+            "SELECT scd2.audit('daily')",
+            "SELECT scd2.diff(NULL::daily)",
+            "SELECT scd2.chain(NULL::log, 'id', 'at')",
+        ):
+            with pytest.raises(errors.ObjectNotInPrerequisiteState, match="ALTER EXTENSION scd2"):
+                db.execute(call)
+        assert observe(db) == upgraded.stored
+        admin.execute("ALTER EXTENSION scd2 UPDATE")
+        db.execute("CALL scd2.merge('daily')")
+
+
+@pytest.mark.parametrize("upgraded", ["0.1.0"], indirect=True)
+def test_a_user_of_a_replaced_routine_is_named(upgraded):
+    with upgraded.cluster.connect(copy_of_shop(upgraded.cluster)) as db:
+        db.execute(f"CREATE FUNCTION my_setup() RETURNS regclass RETURN {FRESH}")
+        db.execute("ALTER EXTENSION scd2 UPDATE TO '0.2.0'")
+        with pytest.raises(errors.DependentObjectsStillExist, match=r"my_setup.*define_0_1_0"):
+            db.execute("ALTER EXTENSION scd2 UPDATE")
+        assert extension_version(db) == "0.2.0"
+        db.execute("DROP FUNCTION my_setup; ALTER EXTENSION scd2 UPDATE")
+        assert value(db, "SELECT count(*) FROM pg_proc WHERE proname LIKE 'define_0%'") == 0
+
+
 def test_an_updated_database_is_dumped_and_restored(upgraded):
     cluster = upgraded.cluster
     name = copy_of_shop(cluster)
@@ -236,7 +266,14 @@ def test_an_updated_database_is_dumped_and_restored(upgraded):
     cluster.run("createdb", "--owner=ann", "restored")
     cluster.run("psql", "-X", "-v", "ON_ERROR_STOP=1", "-f", "dump.sql", "restored")
 
-    for dbname in (name, "restored"):
+    # The release's own dump creates today's extension.
+    cluster.run("createdb", "--owner=ann", "from_release")
+    # It names the signature of define for its privileges, which a later release may not have.
+    dump = cluster.directory / "release.sql"
+    dump.write_text(re.sub(r"(ON FUNCTION scd2.define)\(.*\)", r"\1", dump.read_text()))
+    cluster.run("psql", "-X", "-v", "ON_ERROR_STOP=1", "-f", "release.sql", "from_release")
+
+    for dbname in (name, "restored", "from_release"):
         with cluster.connect(dbname, "ann") as db:
             assert observe(db) == upgraded.stored
             may_define = "SELECT has_function_privilege(%s, 'scd2.define'::regproc, 'EXECUTE')"
@@ -244,7 +281,7 @@ def test_an_updated_database_is_dumped_and_restored(upgraded):
             may_grant = "SELECT has_table_privilege('pg_monitor', %s, 'SELECT WITH GRANT OPTION')"
             assert value(db, may_grant, "scd2.runs") and value(db, may_grant, "scd2.status")
 
-            db.execute("CALL scd2.undo('daily'); SELECT my_setup()")
+            db.execute(f"CALL scd2.undo('daily'); SELECT {FRESH}")
             for target in ("daily", "fresh"):
                 db.execute("CALL scd2.merge(%s)", [target])
                 history = f"SELECT id, v, valid_from, valid_to FROM {target} ORDER BY 1, 3"

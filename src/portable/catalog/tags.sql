@@ -58,17 +58,22 @@ BEGIN
     tables := ARRAY(SELECT t.relid FROM scd2_engine.tags t WHERE t.tag = id::text);
     IF cardinality(tables) > 1 THEN
         tables := ARRAY(SELECT t FROM unnest(tables) t WHERE scd2_engine.label_of(t) = label);
-    ELSIF tables = '{}' AND was_tagged THEN
-        RETURN NULL;
     ELSIF tables = '{}' THEN
         tables := ARRAY(SELECT c.oid FROM pg_class c
                         WHERE c.relkind IN ('r', 'p') AND strpos(label, quote_ident(c.relname)) > 0
                           AND scd2_engine.label_of(c.oid) = label
                           AND NOT EXISTS (SELECT FROM scd2_engine.tags t WHERE t.relid = c.oid));
+        IF was_tagged AND tables = '{}' THEN
+            -- It was dropped, or left out.
+            RETURN NULL;
+        ELSIF was_tagged THEN
+            -- This is another table of its name, or has lost the column with the tag.
+            tables := '{}';
+        END IF;
     END IF;
     IF tables = '{}' THEN
         RAISE WARNING 'the definition of target % is not restored, because its table was not found', label
-            USING HINT = 'If the table has another name or owner, call scd2.define on it.';
+            USING HINT = 'If the table is still there, under this name or another, call scd2.define on it.';
     END IF;
     RETURN tables[1];
 END $$;

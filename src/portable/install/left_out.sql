@@ -3,6 +3,8 @@ CREATE OR REPLACE VIEW scd2.progress AS
 SELECT NULL::int AS pid, NULL::regclass AS target, NULL::text AS phase, NULL::bigint AS rows
 WHERE scd2_engine.needs_extension('scd2.progress');
 
+COMMENT ON VIEW scd2.progress IS 'needs the extension';
+
 DO $do$
 DECLARE
     options text;

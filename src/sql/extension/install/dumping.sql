@@ -1,23 +1,10 @@
 -- A dump names a target, and a regclass refuses the name of a table that the dump has left out. So the catalog
--- travels through two tables that are always empty, and have the names as text. pg_dump reads their rows from the
--- views below, and at a restore a trigger passes on those whose table is there.
+-- travels through two tables that are always empty, and have the names as text. pg_dump reads their rows from
+-- internal/rows_to_dump.sql, and at a restore a trigger passes on those whose table is there.
 CREATE TABLE scd2.dumped_targets (LIKE scd2.targets, CONSTRAINT "restore without --disable-triggers" CHECK (false));
 CREATE TABLE scd2.dumped_runs (LIKE scd2.runs, CONSTRAINT "restore without --disable-triggers" CHECK (false));
 ALTER TABLE scd2.dumped_targets ALTER target TYPE text, ALTER journal TYPE text;
 ALTER TABLE scd2.dumped_runs ALTER target TYPE text;
-
--- A table that is gone or temporary is in no dump, nor is one that the role which dumps cannot read.
-CREATE VIEW scd2_engine.targets_to_dump WITH (security_barrier) AS
-SELECT t.target::text, t.options, t.state, (SELECT t.journal::text FROM pg_class j WHERE j.oid = t.journal) AS journal,
-       t.turn, t.covered, t.high_water
-FROM scd2.targets t JOIN pg_class c ON c.oid = t.target
-WHERE c.relpersistence <> 't' AND has_table_privilege(c.oid, 'SELECT') AND scd2_engine.may_see(t.target);
-
-CREATE VIEW scd2_engine.runs_to_dump WITH (security_barrier) AS
-SELECT r.run_id, r.target::text, r.range, r.status, r.rows_read, r.inserted, r.updated, r.deleted, r.started_at,
-       r.duration
-FROM scd2.runs r
-WHERE r.target::text IN (SELECT t.target FROM scd2_engine.targets_to_dump t);
 
 CREATE FUNCTION scd2_engine.restore_target() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -43,13 +30,12 @@ CREATE TRIGGER restore BEFORE INSERT ON scd2.dumped_runs FOR EACH ROW EXECUTE FU
 ALTER TABLE scd2.dumped_targets ENABLE ALWAYS TRIGGER restore;
 ALTER TABLE scd2.dumped_runs ENABLE ALWAYS TRIGGER restore;
 
-SELECT pg_extension_config_dump('scd2.dumped_targets', 'WHERE false UNION ALL TABLE scd2_engine.targets_to_dump');
-SELECT pg_extension_config_dump('scd2.dumped_runs', 'WHERE false UNION ALL TABLE scd2_engine.runs_to_dump');
+SELECT pg_extension_config_dump('scd2.dumped_targets',
+                                'WHERE false UNION ALL SELECT * FROM scd2_engine.targets_to_dump()');
+SELECT pg_extension_config_dump('scd2.dumped_runs', 'WHERE false UNION ALL SELECT * FROM scd2_engine.runs_to_dump()');
 SELECT pg_extension_config_dump('scd2.runs_run_id_seq', '');
 
 COMMENT ON TABLE scd2.dumped_targets IS 'internal: carries scd2.targets through a dump';
 COMMENT ON TABLE scd2.dumped_runs IS 'internal: carries scd2.runs through a dump';
-COMMENT ON VIEW scd2_engine.targets_to_dump IS 'internal: what pg_dump writes for scd2.dumped_targets';
-COMMENT ON VIEW scd2_engine.runs_to_dump IS 'internal: what pg_dump writes for scd2.dumped_runs';
 COMMENT ON FUNCTION scd2_engine.restore_target IS 'internal: restores a definition, if its target is there';
 COMMENT ON FUNCTION scd2_engine.restore_run IS 'internal: restores a run, if its target is there';

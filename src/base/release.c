@@ -10,7 +10,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "api/release.h"
+#include "base/release.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_proc_d.h"
@@ -42,7 +42,8 @@ installed_version(Oid extension)
 	return version;
 }
 
-/* Refuses a call from the SQL of another release. It costs two index probes, so nothing is cached. */
+/* Refuses a call from the SQL of another release. It costs two index probes, so nothing is cached.
+ */
 void
 require_matching_sql(FunctionCallInfo fcinfo)
 {
