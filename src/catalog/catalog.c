@@ -188,14 +188,14 @@ fetch_entry(Oid target, const char *sql, bool read_only)
 static bool
 may_see(Oid target)
 {
-	Oid role = GetUserId();
+	Oid caller = GetUserId();
 	Oid owner = relation_owner(target);
 
-	if (member_can_set_role(role, owner) || has_privs_of_role(role, owner) ||
-		has_privs_of_role(role, ROLE_PG_MONITOR))
+	if (member_can_set_role(caller, owner) || has_privs_of_role(caller, owner) ||
+		has_privs_of_role(caller, ROLE_PG_MONITOR))
 		return true;
-	return (pg_class_aclcheck(target, role, ACL_SELECT) == ACLCHECK_OK ||
-			pg_attribute_aclcheck_all(target, role, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK) &&
+	return (pg_class_aclcheck(target, caller, ACL_SELECT) == ACLCHECK_OK ||
+			pg_attribute_aclcheck_all(target, caller, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK) &&
 		   DatumGetBool(DirectFunctionCall2(has_schema_privilege_id,
 											ObjectIdGetDatum(get_rel_namespace(target)),
 											CStringGetTextDatum("USAGE")));

@@ -73,6 +73,18 @@ def test_who_sees_a_target(role):
         assert value(db, "SELECT key FROM scd2.stored_form('h')") == ["id"]
 
 
+def test_who_sees_progress(role, edition):
+    if edition == "portable":
+        with pytest.raises(errors.FeatureNotSupported):
+            role.owner.execute("TABLE scd2.progress")
+        return
+    # This is how a run shows itself.
+    oid = value(role.owner, "SELECT 'h'::regclass::oid")
+    role.owner.execute(f"SET application_name = 'scd2 {oid}: reading, 7 rows'")
+    sessions = (role(), role.owner, role("IN ROLE pg_monitor"))
+    assert [value(db, "SELECT sum(rows) FROM scd2.progress") for db in sessions] == [None, 7, 7]
+
+
 def test_a_condition_sees_no_hidden_row(role):
     stranger = role()
     stranger.execute("""CREATE FUNCTION tell(text) RETURNS boolean LANGUAGE plpgsql COST 0.0001
