@@ -7,13 +7,3 @@ GRANT USAGE ON SEQUENCE scd2.runs_run_id_seq TO PUBLIC;
 
 -- Whoever may call a routine of the schema scd2 needs these, whatever the default privileges are.
 GRANT EXECUTE ON ALL ROUTINES IN SCHEMA scd2_engine TO PUBLIC;
-
-DO $$
-DECLARE
-    routine regprocedure;
-BEGIN
-    FOR routine IN SELECT oid FROM pg_proc
-                   WHERE pronamespace = 'scd2_engine'::regnamespace AND obj_description(oid, 'pg_proc') IS NULL LOOP
-        EXECUTE format('COMMENT ON ROUTINE %s IS ''internal: part of the portable engine''', routine);
-    END LOOP;
-END $$;
