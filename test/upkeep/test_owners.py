@@ -63,6 +63,7 @@ def test_a_failure_is_public_but_its_text_is_not(shop):
 
     assert "secret" in warnings[0]
     assert "secret" not in str(failure.value)
+    shop.ann.execute("GRANT SELECT ON ann.h TO PUBLIC")
     failed = "SELECT target::text FROM scd2.status WHERE last_failed_at IS NOT NULL"
     assert value(shop.bob, failed) == "ann.h"
     for table in ("targets", "runs"):

@@ -13,6 +13,7 @@
 #include "base/json.h"
 #include "base/names.h"
 #include "base/query.h"
+#include "base/release.h"
 #include "base/subtransaction.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
@@ -227,6 +228,7 @@ scd2_run_on_shard(PG_FUNCTION_ARGS)
 	Datum *sources;
 	int count;
 
+	require_matching_sql(fcinfo);
 	deconstruct_array(PG_GETARG_ARRAYTYPE_P(2), REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT,
 					  &sources, NULL, &count);
 	for (int i = 0; i < count; i++)

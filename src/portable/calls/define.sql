@@ -11,7 +11,7 @@ BEGIN
     IF job.target IS NULL THEN
         -- Others who would create the table wait here. With no event trigger, this is also where dropped targets are
         -- forgotten.
-        PERFORM pg_advisory_xact_lock(hashtext('scd2'), hashtext(draft.new_name));
+        PERFORM scd2_engine.reserve_name(draft.new_name);
         PERFORM scd2_engine.sweep_dropped();
         job.target := to_regclass(draft.new_name);
     END IF;

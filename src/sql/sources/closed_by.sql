@@ -1,9 +1,10 @@
 -- The name of a relation with row security or column privileges whose data some objects show, or NULL.
 --
 -- A history shows the data of its source. Its source_query is its owner's code, which is not parsed here: scd2.define
--- has left the answer in the state, where it also outlasts a change of source.
+-- has left the answer in the state, where it also outlasts a change of source. A view can show a history
+-- that the caller may not read, so this sees the whole catalog. It gives away only a name.
 CREATE FUNCTION scd2_engine.closed_by(classes regclass[], objects oid[]) RETURNS text
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     RETURN (
         WITH RECURSIVE reads (class, object) AS (

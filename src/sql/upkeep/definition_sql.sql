@@ -9,6 +9,7 @@ BEGIN
         RAISE EXCEPTION 'target is null'
             USING ERRCODE = 'null_value_not_allowed', HINT = 'Give the name of a history table.';
     ELSIF options IS NULL THEN
+        PERFORM scd2_engine.require_may_see(target);
         RAISE EXCEPTION '"%" has no definition', (SELECT c.relname FROM pg_class c WHERE c.oid = target)
             USING ERRCODE = 'undefined_object',
                   HINT = 'Call scd2.define first. scd2.definitions lists the targets that have one.';

@@ -1,8 +1,9 @@
 -- An audit names its evidence <target>__<run_id> and <target>__<run_id>_source, and keeps no other
 -- link. The target may since have a new name, or the run have left scd2.runs, so either sign will
--- do. "target" is NULL for evidence that has neither.
+-- do. "target" is NULL for evidence that has neither. Evidence may belong to a former
+-- owner, so this reads the whole catalog. It gives away only names.
 CREATE FUNCTION scd2_engine.evidence_tables() RETURNS TABLE (target regclass, evidence regclass)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     SELECT best.target, c.oid
     FROM pg_class c
     LEFT JOIN scd2.targets replay ON replay.target = c.oid AND replay.state ? 'replay'
