@@ -9,8 +9,8 @@
 
 #include "api/arguments.h"
 #include "base/json.h"
-#include "base/names.h"
 #include "base/query.h"
+#include "base/routine.h"
 #include "catalog/amend.h"
 #include "executor/spi.h"
 #include "utils/array.h"
@@ -20,12 +20,6 @@
 PG_FUNCTION_INFO_V1(scd2_as_owner);
 PG_FUNCTION_INFO_V1(scd2_amend);
 PG_FUNCTION_INFO_V1(scd2_record_failure);
-
-/* The options that name columns. scd2.definitions shows all of them as text. */
-static const char *const amendable[] = {
-	"key",			"updated_at",		"order_by",		"check_cols",	  "ignore_cols",
-	"deleted_when", "loaded_at",		"scd_id_key",	"overwrite_cols", "update_cols",
-	"partial_cols", "first_valid_from", "delete_scope", "valid_until",	  NULL};
 
 /* Runs a statement under a new snapshot, and returns the text of its first value, or NULL. */
 static char *
@@ -73,27 +67,6 @@ scd2_as_owner(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(value));
 }
 
-static Jsonb *
-options_argument(Jsonb *given)
-{
-	StringInfo options = json_begin();
-	bool is_valid = JB_ROOT_IS_OBJECT(given);
-	ListCell *cell;
-
-	foreach(cell, is_valid ? json_names(given) : NIL)
-	{
-		char *value = json_get_text(given, lfirst(cell));
-
-		json_put_text(options, amendable[choice_parse("option", lfirst(cell), amendable)], value);
-		is_valid &= value != NULL;
-	}
-	if (!is_valid)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("options is not a JSON object of strings: %s", json_text(given)),
-				errhint("Change options with scd2.set_option."));
-	return json_end(options);
-}
-
 static List *
 columns_argument(ArrayType *given)
 {
@@ -115,18 +88,14 @@ scd2_amend(PG_FUNCTION_ARGS)
 	Jsonb *options = PG_ARGISNULL(1) ? json_end(json_begin()) : PG_GETARG_JSONB_P(1);
 	StringInfo state = json_begin();
 
+	(void) routine_call("vet_amendment", typed_json(options),
+						{TIMESTAMPTZOID, PG_GETARG_DATUM(3), PG_ARGISNULL(3)});
 	if (!PG_ARGISNULL(2))
 		json_put_texts(state, "columns", columns_argument(PG_GETARG_ARRAYTYPE_P(2)));
 	if (!PG_ARGISNULL(3))
-	{
-		TimestampTz limit = PG_GETARG_TIMESTAMPTZ(3);
-
-		if (TIMESTAMP_NOT_FINITE(limit))
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("expired_before is infinite"), errhint("Give a date or a time."));
-		json_put_int(state, "expired_before", Max(limit, entry->state.expired_before));
-	}
-	catalog_amend(entry->target, options_argument(options), json_end(state));
+		json_put_int(state, "expired_before",
+					 Max(PG_GETARG_TIMESTAMPTZ(3), entry->state.expired_before));
+	catalog_amend(entry->target, options, json_end(state));
 	PG_RETURN_VOID();
 }
 

@@ -79,27 +79,14 @@ aggregate(const ColumnMap *map, int part, const char *function, const Expression
 	return strcmp(function, "min") == 0 ? INSTANT_MAX : INSTANT_MIN;
 }
 
-static Instant
-aggregate_time(const ColumnMap *map, int part, const char *function, const char *where)
-{
-	const MetaAttribute *valid_from = &map->form.meta[META_VALID_FROM];
-
-	return aggregate(map, part, function, map->source->updated_at,
-					 type_sql(valid_from->type, valid_from->typmod), valid_from->type, where);
-}
-
 /* INSTANT_MAX if there is no row. */
 Instant
 source_oldest(const ColumnMap *map, int part, const char *where)
 {
-	return aggregate_time(map, part, "min", where);
-}
+	const MetaAttribute *valid_from = &map->form.meta[META_VALID_FROM];
 
-/* INSTANT_MIN if there is no row. */
-static Instant
-source_newest(const ColumnMap *map, int part, const char *where)
-{
-	return aggregate_time(map, part, "max", where);
+	return aggregate(map, part, "min", map->source->updated_at,
+					 type_sql(valid_from->type, valid_from->typmod), valid_from->type, where);
 }
 
 /* In UTC, and not later than the clock. INSTANT_MIN if there is no such row. */

@@ -10,11 +10,7 @@ DECLARE
     old text;
     new text;
 BEGIN
-    PERFORM scd2_engine.fail('invalid_parameter_value', format('options is not a JSON object of strings: %s', options), 'Change options with scd2.set_option.')
-    WHERE jsonb_typeof(options) <> 'object' OR options @? 'strict $.* ? (@.type() != "string")';
-    PERFORM scd2_engine.choose('option', o, '{key,updated_at,order_by,check_cols,ignore_cols,deleted_when,loaded_at,scd_id_key,
-                                              overwrite_cols,update_cols,partial_cols,first_valid_from,delete_scope,valid_until}') FROM jsonb_object_keys(options) o;
-    PERFORM scd2_engine.fail('invalid_parameter_value', 'expired_before is infinite', 'Give a date or a time.') WHERE NOT isfinite(expired_before);
+    PERFORM scd2_engine.vet_amendment(options, expired_before);
     IF array_position(columns, NULL) > 0 THEN
         RAISE null_value_not_allowed USING MESSAGE = 'null array element not allowed in this context';
     END IF;

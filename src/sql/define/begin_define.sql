@@ -33,7 +33,8 @@ BEGIN
     draft.options := scd2_engine.complete_options(given);
 
     -- The path is saved with $user resolved, and with pg_temp last, where it can hide nothing.
-    schemas := scd2_engine.value_under(session ->> 'search_path', 'SELECT pg_catalog.current_schemas(false)');
+    schemas := scd2_engine.value_under(session ->> 'search_path',
+                                       'SELECT pg_catalog.current_schemas(false)')::name[];
     draft.options := draft.options || session - 'time_zone' || jsonb_build_object('search_path', scd2_engine.name_list(
         ARRAY(SELECT s FROM unnest(schemas) s WHERE s !~ '^pg_(toast_)?temp_') || 'pg_temp'::name));
 

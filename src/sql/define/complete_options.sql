@@ -1,4 +1,4 @@
--- Fills in the defaults, gives each option its usual spelling, and makes the checks that need neither source nor target.
+-- Fills in the defaults, gives each option its usual spelling, and makes the checks that need no source and no target.
 CREATE FUNCTION scd2_engine.complete_options(given jsonb) RETURNS jsonb
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO, YMD' SET IntervalStyle = postgres AS $$

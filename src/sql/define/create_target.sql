@@ -24,8 +24,8 @@ DECLARE
         ELSE array_remove(scd2_engine.roles(), 'source') END;
     columns text[];
 BEGIN
-    columns := ARRAY(SELECT format('%I %s', c.name, c.type) FROM unnest(source.names, source.column_types) c (name, type)
-                     WHERE c.name = ANY (source.stored))
+    columns := ARRAY(SELECT format('%I %s', c.name, c.type)
+                     FROM unnest(source.names, source.column_types) c (name, type) WHERE c.name = ANY (source.stored))
             || ARRAY(SELECT scd2_engine.role_column_sql(draft, role) FROM unnest(roles) role
                      WHERE scd2_engine.roles_of(draft.options) ? role);
     -- The room on each page lets a version be closed without touching the indexes.

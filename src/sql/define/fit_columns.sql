@@ -1,5 +1,5 @@
--- The third step of scd2.define: it gives the table the bookkeeping columns of its definition, and decides what its rows
--- need. The table is locked, and the caller is its owner.
+-- The third step of scd2.define: it gives the table the bookkeeping columns of its definition, and decides what its
+-- rows need. The table is locked, and the caller is its owner.
 CREATE FUNCTION scd2_engine.fit_columns(INOUT draft scd2_engine.draft)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

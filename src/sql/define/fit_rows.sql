@@ -1,5 +1,5 @@
--- The last step of scd2.define. The new definition is saved, so scd2.stored_form reads the rows as it says. A table from
--- another tool, or from before a change of options, may say the same in another form.
+-- The last step of scd2.define. The new definition is saved, so scd2.stored_form reads the rows as it says. A table
+-- from another tool, or from before a change of options, may say the same in another form.
 CREATE FUNCTION scd2_engine.fit_rows(draft scd2_engine.draft) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -53,7 +53,8 @@ DECLARE
     truth text;
     value text;
 BEGIN
-    FOR flag IN SELECT role, c.* FROM unnest('{is_deleted,is_current}'::text[]) role, scd2_engine.role_column(draft, role) c
+    FOR flag IN SELECT role, c.*
+                FROM unnest('{is_deleted,is_current}'::text[]) role, scd2_engine.role_column(draft, role) c
                 WHERE c.type <> 'boolean'::regtype
                   AND draft.before -> 'flag_values' IS DISTINCT FROM draft.options -> 'flag_values'
     LOOP
