@@ -41,7 +41,7 @@
          scd2.to_timestamptz({{ scd2._literal(start) }}, d.time_zone) start_at,
          scd2.to_timestamptz({{ scd2._literal(end) }}, d.time_zone) end_at,
          least(start_at, greatest(
-           scd2.to_timestamptz((start_at at time zone {{ zone }}) - d.lookback, d.time_zone),
+           scd2.to_timestamptz((start_at at time zone {{ zone }}) - coalesce(d.lookback, '1 day'), d.time_zone),
            scd2.to_timestamptz(d.begin_at, d.time_zone))) earlier
     where d.target = {{ scd2._name(relation) }}::regclass
   {% endset %}

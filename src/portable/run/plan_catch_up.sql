@@ -11,7 +11,7 @@ BEGIN
     IF job.sees_nulls THEN
         RETURN;
     ELSIF cardinality(job.parts) = 1 AND NOT job.options ? 'loaded_at' THEN
-        first := (scd2_engine.mark_of(job, 1) AT TIME ZONE 'UTC' - (job.options ->> 'lookback')::interval) AT TIME ZONE 'UTC';
+        first := (scd2_engine.mark_of(job, 1) AT TIME ZONE 'UTC' - coalesce(job.options ->> 'lookback', '1 day')::interval) AT TIME ZONE 'UTC';
         job.ranges := everything * scd2_engine.widen(job, scd2_engine.earliest_clock(first, job.time_type), 'infinity');
         RETURN;
     END IF;

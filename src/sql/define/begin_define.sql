@@ -30,7 +30,10 @@ BEGIN
     draft.name := parts[cardinality(parts)];
     draft.force := force IS TRUE;
     draft.needs_zone := given ->> 'time_zone' IS NULL AND session ->> 'time_zone' !~* utc;
-    draft.options := scd2_engine.complete_options(given);
+    draft.target := scd2_engine.find_relation(parts, session ->> 'search_path');
+    draft.given := given;
+    draft.before := (SELECT nullif(t.options, '{}') FROM scd2.targets t WHERE t.target = draft.target);
+    draft.options := scd2_engine.complete_options(given, draft.before);
 
     -- The path is saved with $user resolved, and with pg_temp last, where it can hide nothing.
     schemas := scd2_engine.value_under(session ->> 'search_path',
@@ -46,7 +49,6 @@ BEGIN
         draft.options := draft.options || jsonb_build_object('source', array_to_string(labels, ', '));
     END IF;
 
-    draft.target := scd2_engine.find_relation(parts, session ->> 'search_path');
     IF draft.target IS NOT NULL THEN
         RETURN;
     END IF;

@@ -1,5 +1,19 @@
+-- The value of an option that is not given. What a definition once took stays, whatever a later release would choose,
+-- until its strategy changes. A few defaults follow other options.
+CREATE FUNCTION scd2_engine.default_of(option scd2_engine.option, strategy text, given jsonb, before jsonb) RETURNS text
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE
+        WHEN option.name = 'column_names' THEN NULL
+        WHEN option.name = 'lookback' THEN CASE WHEN given ? 'loaded_at' THEN '1 day' END
+        WHEN option.name = 'check_cols' AND given ?| '{ignore_cols,overwrite_cols,update_cols}' THEN '*'
+        WHEN before ->> 'strategy' = strategy AND scd2_engine.origin_of(before, option.name) <> 'given'
+            THEN before ->> option.name
+        ELSE coalesce(option.defaults ->> strategy, option.default_value) END
+$$;
+
 -- Fills in the defaults, gives each option its usual spelling, and makes the checks that need no source and no target.
-CREATE FUNCTION scd2_engine.complete_options(given jsonb) RETURNS jsonb
+-- "before" has the options that the target has so far, if any.
+CREATE FUNCTION scd2_engine.complete_options(given jsonb, before jsonb DEFAULT NULL) RETURNS jsonb
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO, YMD' SET IntervalStyle = postgres AS $$
 DECLARE
@@ -9,11 +23,11 @@ DECLARE
     option   scd2_engine.option;
     value    text;
 BEGIN
-    IF options ?| '{ignore_cols,overwrite_cols,update_cols}' THEN
-        options := '{"check_cols": "*"}' || options;
-    END IF;
+    given := options;
+    options := options || jsonb_build_object('given', ARRAY(
+        SELECT o.name FROM scd2_engine.options() o WHERE given ? o.name)::text);
     FOR option IN SELECT * FROM scd2_engine.options() o WHERE o.kind = 'option' LOOP
-        value := coalesce(options ->> option.name, option.defaults ->> strategy, option.default_value);
+        value := coalesce(given ->> option.name, scd2_engine.default_of(option, strategy, given, before));
         CONTINUE WHEN value IS NULL;
         IF option.choices IS NOT NULL THEN
             value := scd2_engine.choose(option.name, value, option.choices);

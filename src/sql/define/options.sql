@@ -21,7 +21,7 @@ BEGIN
                           defaults => '{"timestamp": "ignore", "check": "ignore"}', outdates => 'rows'),
         scd2_engine.entry('max_delete_fraction', type => 'float8', defaults => '{"dumps": "0.5"}'),
         scd2_engine.entry('begin_at', type => 'scd2.instant', strategies => '{log,dumps}', outdates => 'marks'),
-        scd2_engine.entry('lookback', type => 'interval', default_value => '1 day'),
+        scd2_engine.entry('lookback', type => 'interval'),
         scd2_engine.entry('loaded_at', syntax => 'expression', outdates => 'marks'),
         scd2_engine.entry('valid_to_current', type => 'scd2.instant', outdates => 'rows'),
         scd2_engine.entry('layout', choices => '{plain,dbt}', outdates => 'rows'),
@@ -44,7 +44,9 @@ BEGIN
         scd2_engine.entry('flag_values', outdates => 'rows'),
         scd2_engine.entry('valid_until', syntax => 'expression', strategies => '{periods}', outdates => 'rows'),
         scd2_engine.entry('date_order', kind => 'setting'),
-        scd2_engine.entry('interval_style', kind => 'setting')]);
+        scd2_engine.entry('interval_style', kind => 'setting'),
+        scd2_engine.entry('prune', type => 'boolean', strategies => '{log,dumps,periods}'),
+        scd2_engine.entry('sequence_by', syntax => 'list', strategies => '{log}', outdates => 'rows')]);
 END $$;
 
 COMMENT ON FUNCTION scd2_engine.options IS 'internal: the table of options';

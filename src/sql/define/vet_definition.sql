@@ -5,8 +5,17 @@ CREATE FUNCTION scd2_engine.vet_definition(INOUT draft scd2_engine.draft, target
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     -- These say how runs are scheduled, kept and read, and not what they compute.
-    incidental CONSTANT text[] := '{lookback,keep_undo,on_schema_change,search_path,date_order,interval_style}'::text[];
+    incidental CONSTANT text[] := '{lookback,keep_undo,on_schema_change,search_path,date_order,interval_style,
+                                    given,inferred}'::text[];
 BEGIN
+    -- The options were completed before the wait for the target's turn.
+    IF before IS DISTINCT FROM draft.before
+       AND scd2_engine.complete_options(draft.given, before) <> scd2_engine.complete_options(draft.given, draft.before)
+    THEN
+        PERFORM scd2_engine.fail('serialization_failure',
+                                 format('the definition of target "%s" was changed while this call waited', draft.name),
+                                 'Call it again.');
+    END IF;
     draft.target := target;
     draft.options := draft.options || spelling;
     draft.source := jsonb_populate_record(NULL::scd2_engine.source_outline, outline);

@@ -23,11 +23,12 @@ CREATE TYPE scd2_engine.draft AS (
     target         regclass,  -- NULL until it exists
     name           text,      -- the target's, for messages
     new_name       text,      -- with its schema, if the table is to be created
+    given          jsonb,     -- the options as the caller wrote them
     options        jsonb,
+    before         jsonb,     -- the options that the target had, or NULL
     force          boolean,
     needs_zone     boolean,   -- time_zone was left out, in a session that is not in UTC
     -- vet_definition
-    before         jsonb,     -- the options that the target had, or NULL
     state          jsonb,
     source         scd2_engine.source_outline,
     -- fit_columns

@@ -14,6 +14,9 @@ BEGIN
             USING ERRCODE = 'undefined_object',
                   HINT = 'Call scd2.define first. scd2.definitions lists the targets that have one.';
     END IF;
+    -- Giving one of these says more than its value, so they are printed only if they were given.
+    options := options - ARRAY(SELECT name FROM unnest('{lookback,grain,max_delete_fraction}'::text[]) name
+                               WHERE scd2_engine.origin_of(options, name) <> 'given');
     RETURN format(E'SET search_path = %s;\nSET DateStyle = %L;\nSET IntervalStyle = %L;\n%s;',
                   (SELECT string_agg(quote_ident(scd2_engine.read_name(s)), ', ') FROM unnest(scd2_engine.list_items(options ->> 'search_path')) s),
                   coalesce(options ->> 'date_order', 'YMD'), coalesce(options ->> 'interval_style', 'postgres'),

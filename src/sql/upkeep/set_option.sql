@@ -5,7 +5,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' SET
 DECLARE
     option  text := lower(btrim(name) COLLATE "C");
     known   scd2_engine.option := (SELECT o FROM scd2_engine.options() o WHERE (o.name, o.kind) = (option, 'option'));
-    options jsonb := (scd2_engine.take_turn(target)).options;
+    options jsonb := scd2_engine.given_options((scd2_engine.take_turn(target)).options);
 BEGIN
     IF known.name IS NULL THEN
         RAISE EXCEPTION 'option "%" is not known', name

@@ -1,0 +1,1 @@
+UPDATE scd2.targets SET options = scd2_engine.with_origins(options);
