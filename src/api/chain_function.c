@@ -101,8 +101,8 @@ scd2_chain(PG_FUNCTION_ARGS)
 	ChainOutput output = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
 	Job job = {.purpose = PURPOSE_VERSIONS,
 			   .begin = INSTANT_MIN,
-			   .settled = INSTANT_MIN,
-			   .horizon = INSTANT_MIN,
+			   .expired_before = INSTANT_MIN,
+			   .merged_until = INSTANT_MIN,
 			   .clock = GetCurrentTimestamp(),
 			   .target_is_empty = true};
 	Oid relid = row_type_argument(fcinfo);

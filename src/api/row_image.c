@@ -10,7 +10,7 @@
 #include "base/query.h"
 #include "funcapi.h"
 #include "utils/typcache.h"
-#include "write/packed_images.h"
+#include "journal/packed_images.h"
 
 PG_FUNCTION_INFO_V1(scd2_row_image);
 PG_FUNCTION_INFO_V1(scd2_journal_images);

@@ -6,7 +6,7 @@
 
 #include "backend/backend.h"
 #include "backend/local.h"
-#include "write/listing.h"
+#include "listing/listing.h"
 
 /* Runs the engine, and writes its chains. Unless "count" is NULL, the guards come in between. */
 WriteCounts

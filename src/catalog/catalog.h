@@ -5,7 +5,7 @@
 #ifndef SCD2_CATALOG_H
 #define SCD2_CATALOG_H
 
-#include "catalog/state.h"
+#include "state/state.h"
 #include "definition/definition.h"
 #include "write/writer.h"
 

@@ -58,7 +58,7 @@ carry_earliest(const Carrier *carrier)
 {
 	const ChainRules *rules = carrier->rules;
 
-	return rules->recalled.start < rules->recalled.end ? rules->recalled.start : rules->settled;
+	return rules->recalled.start < rules->recalled.end ? rules->recalled.start : rules->expired_before;
 }
 
 /* From where on events can give this version a value. */
@@ -178,7 +178,7 @@ carry_is_intact(const Carrier *carrier, const Version *version)
 		return false;
 	return version->until == stored->until ||
 		   bucket_of(carrier->map->calendar, Min(version->until, stored->until)).start >=
-			   carrier->rules->horizon;
+			   carrier->rules->merged_until;
 }
 
 /* Whether a row in some time may have been taken out of the source. */

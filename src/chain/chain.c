@@ -139,7 +139,7 @@ static inline void
 skip_to(Walk *walk, Instant until)
 {
 	if (walk->can_fold &&
-		!ranges_cover(walk->rules->read, walk->position, Min(until, walk->rules->horizon)) &&
+		!ranges_cover(walk->rules->read, walk->position, Min(until, walk->rules->merged_until)) &&
 		may_hide_events(walk))
 		walk->chain->needs_more = true;
 }
@@ -204,7 +204,7 @@ walk_stored_event(Walk *walk, const StoredEvent *event)
 	Chain *chain = walk->chain;
 
 	skip_to(walk, event->at);
-	if (walk->can_fold && event->at < rules->horizon && !ranges_find(rules->read, event->at) &&
+	if (walk->can_fold && event->at < rules->merged_until && !ranges_find(rules->read, event->at) &&
 		(may_hide_events(walk) || may_fold_now(walk, event)))
 		chain->needs_more = true;
 
@@ -359,7 +359,7 @@ apply_source_event(Walk *walk, Event *event, const StoredEvent *stored, int nsto
 			end_version(walk, event->at);
 	}
 	else if (place != NULL && place->packed->kind == ROW_MARKER &&
-			 place->packed->at <= walk->rules->settled && walk->old_state == NULL)
+			 place->packed->at <= walk->rules->expired_before && walk->old_state == NULL)
 	{
 		/* The version that this marker ended has expired. */
 		begin_version(walk, place->packed->at, place, place, place, true);
@@ -372,7 +372,7 @@ event_applies(const Walk *walk, const Event *event, const StoredEvent *stored, i
 {
 	if (ranges_find(walk->rules->merged, event->at) != NULL)
 		return true;
-	return event->at < walk->rules->horizon &&
+	return event->at < walk->rules->merged_until &&
 		   (may_hide_events(walk) || (nstored > 0 && may_fold_now(walk, &stored[0])));
 }
 

@@ -29,7 +29,7 @@ bool
 chain_compute(const ChainRules *rules, EventArray events, StoredRows stored, Chain *chain)
 {
 	const ColumnMap *map = rules->map;
-	Carrier carrier = {rules, map, events, chain, rules->horizon};
+	Carrier carrier = {rules, map, events, chain, rules->merged_until};
 
 	chain_build(rules, events, stored.rows, chain);
 	if (chain->needs_more)

@@ -20,8 +20,8 @@
 static bool
 expired_may_precede(const ChainRules *rules, Instant at)
 {
-	return rules->settled != INSTANT_MIN &&
-		   bucket_of(rules->map->calendar, at).start <= rules->settled;
+	return rules->expired_before != INSTANT_MIN &&
+		   bucket_of(rules->map->calendar, at).start <= rules->expired_before;
 }
 
 /* The stored row that is a key's heir, or NULL. It may be a marker, which repeats its version. */
@@ -74,7 +74,7 @@ may_be_erased(const Carrier *carrier, int column)
 Row *
 expired_vet(const Carrier *carrier, Supply supply, int column)
 {
-	if (supply.event->at < carrier->rules->settled && !supply.event->only_carries &&
+	if (supply.event->at < carrier->rules->expired_before && !supply.event->only_carries &&
 		may_be_erased(carrier, column))
 		return NULL;
 	return supply.row;
@@ -89,7 +89,7 @@ static bool
 recall(const Carrier *carrier, Instant at, int column, Row **row)
 {
 	const ChainRules *rules = carrier->rules;
-	Instant end = Max(rules->settled, bucket_of(carrier->map->calendar, at).start);
+	Instant end = Max(rules->expired_before, bucket_of(carrier->map->calendar, at).start);
 
 	if (rules->recalled.start >= rules->recalled.end || may_be_erased(carrier, column) ||
 		!chain_require_rows(rules, carrier->chain, rules->recalled.start, end))
@@ -101,7 +101,7 @@ recall(const Carrier *carrier, Instant at, int column, Row **row)
 		CHECK_FOR_INTERRUPTS();
 		if (event->at < at && event->at >= rules->recalled.start &&
 			event_supplies(carrier->map, event, column, row) &&
-			(*row == NULL || event->at < rules->settled))
+			(*row == NULL || event->at < rules->expired_before))
 			return true;
 	}
 	return false;
@@ -115,7 +115,7 @@ Row *
 expired_fill(const ChainRules *rules, EventArray events, Chain *chain, const Event *event, Row *row)
 {
 	const ColumnMap *map = rules->map;
-	Carrier carrier = {rules, map, events, chain, rules->horizon};
+	Carrier carrier = {rules, map, events, chain, rules->merged_until};
 	Row *own = NULL;
 
 	for (int i = map->nkeys; i < map->ncolumns && rules->pruned->count > 0; i++)
@@ -139,7 +139,7 @@ expired_value(const Carrier *carrier, const Version *version, int column, Row *s
 	const ChainRules *rules = carrier->rules;
 	Row *supplier;
 
-	if (rules->settled == INSTANT_MIN || version != carrier->chain->versions)
+	if (rules->expired_before == INSTANT_MIN || version != carrier->chain->versions)
 		return NULL;
 	if (recall(carrier, version->from, column, &supplier))
 		return supplier;

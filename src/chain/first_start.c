@@ -55,11 +55,11 @@ follows_expired_versions(const ChainRules *rules, Row *oldest)
 {
 	const ColumnMap *map = rules->map;
 
-	if (rules->settled == INSTANT_MIN)
+	if (rules->expired_before == INSTANT_MIN)
 		return false;
-	return oldest->packed->kind == ROW_MARKER || oldest->packed->at <= rules->settled ||
+	return oldest->packed->kind == ROW_MARKER || oldest->packed->at <= rules->expired_before ||
 		   (map->stores_first_start && Max(evaluate_instant(map, map->first_start, oldest),
-										   rules->settled) < packed_start(oldest->packed));
+										   rules->expired_before) < packed_start(oldest->packed));
 }
 
 /* Sets where the first version of a built chain begins. */
@@ -69,7 +69,7 @@ first_start_move(const ChainRules *rules, Chain *chain)
 	const ColumnMap *map = rules->map;
 	Version *first = chain->versions;
 	Row *oldest = chain->stored.count > 0 ? chain->stored.rows : NULL;
-	Instant earliest = rules->settled;
+	Instant earliest = rules->expired_before;
 
 	if (chain->count == 0 || first->is_marker)
 		return;

@@ -13,7 +13,7 @@
 #include "read/chain_index.h"
 #include "read/source_facts.h"
 #include "utils/lsyscache.h"
-#include "write/target_table.h"
+#include "ddl/target_table.h"
 
 typedef struct Adoption
 {
@@ -87,8 +87,8 @@ adopt_rows(CatalogEntry *entry, const Source *source, bool set_marks)
 
 	if (adoption.events.end == INSTANT_MIN || !entry->def->strategy->has_ranges)
 		return;
-	entry->state.horizon =
-		Max(entry->state.horizon, bucket_of(map->calendar, adoption.events.end).end);
+	entry->state.merged_until =
+		Max(entry->state.merged_until, bucket_of(map->calendar, adoption.events.end).end);
 	if (set_marks)
 		set_first_marks(entry, column_map_for_run(entry->def, source, entry->target, NIL),
 						adoption.events);

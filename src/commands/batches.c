@@ -10,7 +10,7 @@
 #include "base/query.h"
 #include "base/ranges.h"
 #include "base/routine.h"
-#include "catalog/marks.h"
+#include "state/marks.h"
 #include "commands/batches.h"
 #include "read/source_facts.h"
 #include "read/source_scan.h"

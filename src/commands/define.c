@@ -23,7 +23,7 @@
 #include "strategy/strategy.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
-#include "write/target_table.h"
+#include "ddl/target_table.h"
 
 /* The advisory lock functions use only the classes 1 and 2. */
 #define NAME_LOCK_CLASS 0x5cd2

@@ -12,7 +12,7 @@
 #include "read/source_facts.h"
 #include "read/source_filter.h"
 #include "strategy/strategy.h"
-#include "write/target_table.h"
+#include "ddl/target_table.h"
 
 static Oid
 copy_rows(const Run *run, const char *suffix, const char *select)
@@ -108,7 +108,7 @@ evidence_keep(Run *run)
 	entry->def->option[OPTION_SOURCE] = relation_sql(evidence.source);
 	entry->def->option[OPTION_SOURCE_QUERY] = NULL;
 	entry->def->option[OPTION_KEEP_UNDO] = "0";
-	entry->state.horizon = original->state.horizon;
+	entry->state.merged_until = original->state.merged_until;
 	entry->state.expired_before = original->state.expired_before;
 	entry->state.has_rows = !run->job.target_is_empty;
 	entry->state.columns = original->state.columns;

@@ -7,7 +7,7 @@
 #include "base/names.h"
 #include "base/progress.h"
 #include "base/ranges.h"
-#include "catalog/marks.h"
+#include "state/marks.h"
 #include "commands/adopt.h"
 #include "commands/run.h"
 #include "definition/source_access.h"
@@ -15,7 +15,7 @@
 #include "read/chain_index.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
-#include "write/target_table.h"
+#include "ddl/target_table.h"
 
 static bool
 wrote_rows(const Run *run)
@@ -43,8 +43,8 @@ advance_state(Run *run)
 	if (!job->map->def->strategy->has_ranges)
 		return;
 	if (run->outcome.newest != INSTANT_MIN)
-		state->horizon =
-			Max(state->horizon, bucket_of(job->map->calendar, run->outcome.newest).end);
+		state->merged_until =
+			Max(state->merged_until, bucket_of(job->map->calendar, run->outcome.newest).end);
 	if (job->key_filter == NULL)
 	{
 		marks_advance(state, job, &run->outcome, run->is_catch_up);
@@ -103,7 +103,7 @@ write_history(Run *run)
 	{
 		adopt_copied_rows(entry, job->map->source);
 		if (entry->def->strategy->has_ranges)
-			job->horizon = entry->state.horizon;
+			job->merged_until = entry->state.merged_until;
 	}
 
 	state_before = OidIsValid(journal.relid) ? state_to_json(&entry->state) : NULL;

@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "base/ranges.h"
-#include "catalog/marks.h"
+#include "state/marks.h"
 #include "commands/run.h"
 #include "strategy/strategy.h"
 #include "utils/lsyscache.h"
@@ -65,7 +65,7 @@ plan_current_state(Run *run, const Request *request)
 				errhint("To start afresh, pass force => true."));
 
 	job->ranges = ranges_of(INSTANT_MIN, INSTANT_MAX);
-	job->horizon = INSTANT_MIN;
+	job->merged_until = INSTANT_MIN;
 	job->as_of = json_get_int(entry->state.replay, "as_of", job->clock);
 	if (request->as_of != NULL)
 	{
@@ -115,7 +115,7 @@ plan_whole_source(Run *run, const Request *request)
 		refuse_replay(entry->def, "a range");
 	refuse_as_of(entry->def, request);
 	run->job.ranges = ranges_of(INSTANT_MIN, INSTANT_MAX);
-	run->job.horizon = INSTANT_MIN;
+	run->job.merged_until = INSTANT_MIN;
 	replay_mode(&run->job, entry->state.replay);
 }
 
@@ -130,7 +130,7 @@ plan_replayable(Run *run, const Request *request)
 	if (request->full_refresh && has_bounds)
 		refuse_argument("full_refresh takes no range", "To refresh a range, pass prune => true.");
 
-	job->horizon = entry->state.horizon;
+	job->merged_until = entry->state.merged_until;
 	if (request->range != NULL)
 		job->ranges = ranges_of(request->range->start, request->range->end);
 	else if (has_bounds)
@@ -156,7 +156,7 @@ plan_replayable(Run *run, const Request *request)
 		run->is_catch_up = true;
 		job->ranges = marks_new_buckets(&run->target.entry->state, job);
 	}
-	job->ranges = ranges_intersect(job->ranges, ranges_of(job->settled, INSTANT_MAX));
+	job->ranges = ranges_intersect(job->ranges, ranges_of(job->expired_before, INSTANT_MAX));
 }
 
 /* Checks a call's arguments, and completes the job of a run that has begun. */

@@ -12,7 +12,7 @@
 #include "commands/run.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
-#include "write/target_table.h"
+#include "ddl/target_table.h"
 
 /* The ALTER TABLE that the target needs, or NULL. This takes no lock on it. */
 static char *

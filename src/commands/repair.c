@@ -15,7 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
-#include "write/target_table.h"
+#include "ddl/target_table.h"
 
 static bool
 column_is_serial(Oid target, const char *name)

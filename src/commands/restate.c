@@ -57,8 +57,8 @@ restate_rows(const CatalogEntry *entry, const Source *source, bool force)
 								   .dumped = none,
 								   .revoked = none,
 								   .read = none,
-								   .horizon = INSTANT_MIN,
-								   .settled = settled_until(map, entry->state.expired_before)};
+								   .merged_until = INSTANT_MIN,
+								   .expired_before = expiry_edge(map, entry->state.expired_before)};
 
 	/* Rows on other servers wait for a run. */
 	if (force && !relation_is_remote(entry->target))

@@ -27,7 +27,7 @@ next_edge(const ColumnMap *map, Instant at)
 
 /* The edge at which the expired time ends. */
 Instant
-settled_until(const ColumnMap *map, TimestampTz expired_before)
+expiry_edge(const ColumnMap *map, TimestampTz expired_before)
 {
 	Instant at = calendar_from_utc(map->calendar, expired_before);
 	Instant edge;
@@ -78,15 +78,15 @@ run_begin(Oid relid, bool for_writing)
 			bucket_of(map->calendar,
 					  calendar_parse_bound(map->calendar, def->option[OPTION_BEGIN_AT], "begin_at"))
 				.start;
-	run->job.settled = settled_until(map, state->expired_before);
-	run->job.begin = Max(run->job.begin, run->job.settled);
+	run->job.expired_before = expiry_edge(map, state->expired_before);
+	run->job.begin = Max(run->job.begin, run->job.expired_before);
 	restore_caller(caller);
 
 	run->was_emptied = run->job.target_is_empty && state->has_rows;
 	if (run->was_emptied)
 	{
 		state_forget_progress(state);
-		state->horizon = INSTANT_MIN;
+		state->merged_until = INSTANT_MIN;
 		state->has_rows = false;
 	}
 	return run;

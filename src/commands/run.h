@@ -38,7 +38,7 @@ typedef struct Run
 extern void run_prepare(Oid relid, bool force);
 
 /* run.c */
-extern Instant settled_until(const ColumnMap *map, TimestampTz expired_before);
+extern Instant expiry_edge(const ColumnMap *map, TimestampTz expired_before);
 extern Run *run_begin(Oid relid, bool for_writing);
 extern void run_end(void);
 

@@ -16,8 +16,8 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "write/image_reader.h"
-#include "write/packed_images.h"
+#include "journal/image_reader.h"
+#include "journal/packed_images.h"
 
 typedef struct Undo
 {
@@ -300,7 +300,7 @@ undo_without_overlaps(const CatalogEntry *entry, int64 run_id)
 	return counts;
 }
 
-/* The columns stay, and a horizon that is too late only costs reading. */
+/* The columns stay, and a merged_until that is too late only costs reading. */
 static void
 restore_state(CatalogEntry *entry, int64 run_id)
 {
@@ -308,7 +308,7 @@ restore_state(CatalogEntry *entry, int64 run_id)
 
 	entry->state = state_from_json(journal_read(entry->journal, run_id, "state"));
 	entry->state.columns = now.columns;
-	entry->state.horizon = now.horizon;
+	entry->state.merged_until = now.merged_until;
 	entry->state.replay = now.replay;
 	entry->state.closed_by = now.closed_by;
 }

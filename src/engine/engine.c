@@ -92,7 +92,7 @@ needs_key_order(const Engine *engine, const Grouper *grouper)
 
 	return (engine->sink != NULL && engine->sink->in_key_order) || pass->stored.probes ||
 		   (engine->strategy->traits.has_ranges && grouper_is_exact(grouper) &&
-			pass->outcome->newest >= pass->job->horizon);
+			pass->outcome->newest >= pass->job->merged_until);
 }
 
 /* Leaves the keys that need another pass in the engine, and returns the number of rows read. */
@@ -151,7 +151,7 @@ with_counted(const Job *job, const RangeSet *ranges)
 	return job->counted ? ranges_union(ranges, job->counted) : ranges;
 }
 
-/* The job's ranges, each longer by "reach" but not beyond the horizon, and what else is needed. */
+/* The job's ranges, each longer by "reach" but not beyond merged_until, and what else is needed. */
 static const RangeSet *
 extend_ranges(const Job *job, int64 reach, TimeRange needed)
 {
@@ -160,7 +160,7 @@ extend_ranges(const Job *job, int64 reach, TimeRange needed)
 	for (const TimeRange *range = job->ranges->ranges;
 		 range < job->ranges->ranges + job->ranges->count; range++)
 	{
-		Instant end = Max(range->end, Min(instant_add(range->end, reach), job->horizon));
+		Instant end = Max(range->end, Min(instant_add(range->end, reach), job->merged_until));
 
 		ranges_add(extended, range->start,
 				   calendar_widen(job->map->calendar, range->start, end).end);
@@ -207,9 +207,9 @@ recalled_time(const Job *job)
 {
 	Calendar *calendar = job->map->calendar;
 	const char *begin_at = job->map->def->option[OPTION_BEGIN_AT];
-	TimeRange time = {INSTANT_MIN, job->settled};
+	TimeRange time = {INSTANT_MIN, job->expired_before};
 
-	if (job->settled == INSTANT_MIN || !job->map->def->strategy->has_ranges)
+	if (job->expired_before == INSTANT_MIN || !job->map->def->strategy->has_ranges)
 		return (TimeRange){0};
 	if (begin_at != NULL)
 		time.start =
@@ -252,8 +252,8 @@ engine_run_share(const Job *job, Share *share, const ChainSink *sink, Outcome *o
 							   .dumped = ranges_empty(),
 							   .revoked = job->revoked ? job->revoked : ranges_empty(),
 							   .read = with_counted(job, job->ranges),
-							   .horizon = job->horizon,
-							   .settled = job->settled,
+							   .merged_until = job->merged_until,
+							   .expired_before = job->expired_before,
 							   .recalled = recalled_time(job),
 							   .is_referenced = target_is_referenced,
 							   .arg = &engine};

@@ -7,7 +7,7 @@
 
 #include "chain/chain.h"
 #include "read/deferred_keys.h"
-#include "read/job.h"
+#include "job/job.h"
 #include "rows/share.h"
 
 /* Gets each compared chain, in a memory context that is reset afterwards. */

@@ -5,7 +5,7 @@
 #ifndef SCD2_SOURCE_FACTS_H
 #define SCD2_SOURCE_FACTS_H
 
-#include "read/job.h"
+#include "job/job.h"
 
 /*
  * "where" is a condition on source rows. Instants are on the map's clock unless said

@@ -5,7 +5,7 @@
 #ifndef SCD2_SOURCE_FILTER_H
 #define SCD2_SOURCE_FILTER_H
 
-#include "read/job.h"
+#include "job/job.h"
 
 /* More than any offset of a time zone, plus a day for the cast to date. */
 #define CAST_SLACK (3 * USECS_PER_DAY)

@@ -5,7 +5,7 @@
 #ifndef SCD2_SOURCE_SCAN_H
 #define SCD2_SOURCE_SCAN_H
 
-#include "read/job.h"
+#include "job/job.h"
 #include "read/selection.h"
 #include "rows/grouper.h"
 

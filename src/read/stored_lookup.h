@@ -6,7 +6,7 @@
 #define SCD2_STORED_LOOKUP_H
 
 #include "chain/chain.h"
-#include "read/job.h"
+#include "job/job.h"
 #include "read/target_rows.h"
 
 /* How many of a key's stored rows to fetch. */

@@ -152,7 +152,7 @@ time_event(const Pass *pass, const Event *winner, RowArray history, RangeSet *pr
 	Instant at = as_of;
 
 	if (row != NULL)
-		at = time_change(as_of, map->time_sql ? Max(winner->at, pass->job->settled) : as_of,
+		at = time_change(as_of, map->time_sql ? Max(winner->at, pass->job->expired_before) : as_of,
 						 history, pruned);
 	else if (live == NULL)
 		return (EventArray){0};
@@ -179,8 +179,8 @@ time_event(const Pass *pass, const Event *winner, RowArray history, RangeSet *pr
 static EventArray
 refresh_event(const Pass *pass, const PackedKey *key, const Event *winner, RowArray stored)
 {
-	Instant settled = pass->job->settled;
-	Row *old = stored.count > 0 && stored.rows[0].packed->at < settled &&
+	Instant expired_before = pass->job->expired_before;
+	Row *old = stored.count > 0 && stored.rows[0].packed->at < expired_before &&
 					   stored.rows[0].packed->kind == ROW_VERSION
 				   ? stored.rows
 				   : NULL;
@@ -189,8 +189,8 @@ refresh_event(const Pass *pass, const PackedKey *key, const Event *winner, RowAr
 	if (old == NULL)
 		return events;
 	if (events.count == 0)
-		return one_event(settled, NULL, false);
-	if (events.events[0].at == settled && find_effect(pass, key, winner, old) != EFFECT_EVENT)
+		return one_event(expired_before, NULL, false);
+	if (events.events[0].at == expired_before && find_effect(pass, key, winner, old) != EFFECT_EVENT)
 		return one_event(old->packed->at, winner->row, true);
 	return events;
 }
@@ -203,12 +203,12 @@ begin(Pass *pass)
 
 	state->as_of = Max(stored_form_round(&map->form, META_VALID_FROM,
 										 calendar_from_utc(map->calendar, pass->job->as_of)),
-					   pass->job->settled);
+					   pass->job->expired_before);
 	pass->buckets = calendar_create(map->calendar->type, GRAIN_ALL, map->def->zone);
 	state->scopes = scopes_read(map, pass->buckets, pass->job->ranges);
 	pass->stored.of_the_present = pass->job->mode != MODE_FULL_REFRESH;
 	if (!pass->stored.of_the_present)
-		pass->rules.pruned = ranges_of(pass->job->settled, INSTANT_MAX);
+		pass->rules.pruned = ranges_of(pass->job->expired_before, INSTANT_MAX);
 }
 
 /* The key's last row, with what it leaves unchanged taken from the live version. Or NULL. */

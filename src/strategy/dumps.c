@@ -281,7 +281,7 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 	return true;
 }
 
-/* A later pass can read as far as the horizon. */
+/* A later pass can read as far as merged_until. */
 static void
 gather_facts(Job *job)
 {
@@ -291,7 +291,7 @@ gather_facts(Job *job)
 	if (job->dumps != NULL)
 		return;
 	job->dumps = dumps = palloc(sizeof(DumpArray));
-	*dumps = source_find_dumps(job, ranges_of(range.start, Max(range.end, job->horizon)));
+	*dumps = source_find_dumps(job, ranges_of(range.start, Max(range.end, job->merged_until)));
 }
 
 const Strategy dumps_strategy = {

@@ -77,15 +77,15 @@ plan_first_dumps(Job *job, Jsonb *remembered)
 
 		/* With nothing merged after that dump, there will be nothing to mend when its turn comes.
 		 */
-		if (oldest != INSTANT_MIN && bucket_of(calendar, oldest).end >= job->horizon)
+		if (oldest != INSTANT_MIN && bucket_of(calendar, oldest).end >= job->merged_until)
 			new = firsts[part];
 
 		/* Under a key_filter, the other keys are still to be mended. */
 		json_put_int(json, label, is_known && job->key_filter != NULL ? old : new);
 		if (remembered != NULL && new != old)
 			ranges_add(new < old ? now_missed : now_complete,
-					   Max(bucket_of(calendar, Min(old, new)).end, job->settled),
-					   Min(bucket_of(calendar, Max(old, new)).end, job->horizon));
+					   Max(bucket_of(calendar, Min(old, new)).end, job->expired_before),
+					   Min(bucket_of(calendar, Max(old, new)).end, job->merged_until));
 	}
 	merge_again(job, now_missed, now_complete);
 	return json_end(json);

@@ -169,7 +169,7 @@ find_loss(const Job *job, const Period *periods, int count, Chain *chain)
 	{
 		Instant at = row->packed->at;
 
-		if (row->packed->kind == ROW_VERSION && at >= job->settled &&
+		if (row->packed->kind == ROW_VERSION && at >= job->expired_before &&
 			(job->mode == MODE_MERGE ? at >= last : at < first))
 		{
 			chain->lost = row;
@@ -198,7 +198,7 @@ warn_of_voided(Pass *pass, KeyGroup *group, Instant first_start)
 			stored = stored_lookup(&pass->stored, group, pass->stored.window, LOOKUP_WHOLE).rows;
 		for (; stored.count > 0 && stored.rows->packed->at < at; stored.count--)
 			stored.rows++;
-		if (stored.count == 0 || stored.rows->packed->at > at || at < pass->job->settled ||
+		if (stored.count == 0 || stored.rows->packed->at > at || at < pass->job->expired_before ||
 			stored.rows->packed->kind != ROW_VERSION || packed_is_empty(stored.rows->packed))
 			continue;
 		ereport(
@@ -217,7 +217,7 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 	Period *periods = palloc_rows(group->source.count, sizeof(Period));
 	int count = list_periods(pass, group->source, periods);
 	ChainRules rules = pass->rules;
-	Instant from = job->settled;
+	Instant from = job->expired_before;
 	StoredRows stored;
 
 	if (job->mode == MODE_MERGE)

@@ -20,7 +20,7 @@
 #include "utils/snapmgr.h"
 #include "write/bulk.h"
 #include "write/bulk_table.h"
-#include "write/own_columns.h"
+#include "changes/own_columns.h"
 
 /* New rows wait in memory: this much for each table that has some, but for no more tables. */
 #define BATCH_BYTES ((size_t) 256 * 1024)

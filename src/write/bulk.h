@@ -5,8 +5,8 @@
 #ifndef SCD2_BULK_H
 #define SCD2_BULK_H
 
-#include "write/changes.h"
-#include "write/journal_writer.h"
+#include "changes/changes.h"
+#include "journal/journal_writer.h"
 
 typedef struct BulkWriter BulkWriter;
 

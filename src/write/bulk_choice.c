@@ -21,7 +21,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 #include "write/bulk.h"
-#include "write/own_columns.h"
+#include "changes/own_columns.h"
 
 /* Asks the catalog first, since there may be thousands of partitions, most of them left alone. */
 bool

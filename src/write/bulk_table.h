@@ -7,7 +7,7 @@
 
 #include "access/heapam.h"
 #include "nodes/execnodes.h"
-#include "write/changes.h"
+#include "changes/changes.h"
 
 #define MAX_ROWS_AT_ONCE 256
 

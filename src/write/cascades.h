@@ -5,7 +5,7 @@
 #ifndef SCD2_CASCADES_H
 #define SCD2_CASCADES_H
 
-#include "write/changes.h"
+#include "changes/changes.h"
 
 typedef struct CascadeWatch CascadeWatch;
 

@@ -5,7 +5,7 @@
 #ifndef SCD2_CHUNK_MOVES_H
 #define SCD2_CHUNK_MOVES_H
 
-#include "write/changes.h"
+#include "changes/changes.h"
 
 extern Changes *chunk_moves_split(Changes *changes);
 

@@ -5,8 +5,8 @@
 #ifndef SCD2_DML_H
 #define SCD2_DML_H
 
-#include "write/changes.h"
-#include "write/journal_writer.h"
+#include "changes/changes.h"
+#include "journal/journal_writer.h"
 
 extern CmdType dml_command(ChangeKind kind);
 extern int64 dml_run(Changes *changes, ChangeKind kind, JournalWriter *journal,

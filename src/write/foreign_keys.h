@@ -6,7 +6,7 @@
 #define SCD2_FOREIGN_KEYS_H
 
 #include "utils/snapshot.h"
-#include "write/changes.h"
+#include "changes/changes.h"
 
 extern bool has_period_reference(Oid target);
 extern void rethrow_with_version(Changes *changes, const Snapshot *snapshots);

@@ -5,8 +5,8 @@
 #ifndef SCD2_STATEMENTS_H
 #define SCD2_STATEMENTS_H
 
-#include "write/changes.h"
-#include "write/journal_writer.h"
+#include "changes/changes.h"
+#include "journal/journal_writer.h"
 
 extern void statements_write(Changes *changes, JournalWriter *journal, int64 *written);
 

@@ -11,7 +11,7 @@
 #include "base/query.h"
 #include "write/bulk.h"
 #include "write/chunk_moves.h"
-#include "write/own_columns.h"
+#include "changes/own_columns.h"
 #include "write/statements.h"
 #include "write/writer.h"
 

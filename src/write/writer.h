@@ -5,9 +5,9 @@
 #ifndef SCD2_WRITER_H
 #define SCD2_WRITER_H
 
-#include "write/changes.h"
-#include "write/journal.h"
-#include "write/row_builder.h"
+#include "changes/changes.h"
+#include "journal/journal.h"
+#include "changes/row_builder.h"
 
 typedef struct WriteCounts
 {

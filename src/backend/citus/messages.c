@@ -35,9 +35,9 @@ job_to_json(const Job *job)
 	json_put_text(json, "key_filter", job->key_filter);
 	json_put_int(json, "as_of", job->as_of);
 	json_put_int(json, "clock", job->clock);
-	json_put_int(json, "horizon", job->horizon);
+	json_put_int(json, "horizon", job->merged_until);
 	json_put_int(json, "begin", job->begin);
-	json_put_int(json, "settled", job->settled);
+	json_put_int(json, "expired_before", job->expired_before);
 	json_put_int(json, "mode", job->mode);
 	json_put_int(json, "force", job->force);
 	json_put_int(json, "null_times", job->null_times);
@@ -65,18 +65,18 @@ job_from_json(Jsonb *json, const Definition *def, const Source *source, Oid targ
 	Job job = {.mode = (MergeMode) mode,
 			   .ranges = ranges,
 			   .begin = json_get_int(json, "begin", INSTANT_MIN),
-			   .settled = json_get_int(json, "settled", INSTANT_MIN),
+			   .expired_before = json_get_int(json, "expired_before", INSTANT_MIN),
 			   .force = json_get_int(json, "force", 0) != 0,
 			   .null_times = (NullTimes) json_get_int(json, "null_times", NULL_TIMES_UNSEEN),
 			   .as_of = json_get_int(json, "as_of", INSTANT_MAX),
 			   .clock = json_get_int(json, "clock", INSTANT_MAX),
-			   .horizon = json_get_int(json, "horizon", INSTANT_MIN)};
+			   .merged_until = json_get_int(json, "horizon", INSTANT_MIN)};
 	List *departed = NIL;
 	ListCell *cell;
 
 	require_valid(IS_VALID_TIMESTAMP(job.as_of), "as_of");
 	require_valid(IS_VALID_TIMESTAMP(job.clock), "clock");
-	require_valid(job.settled == INSTANT_MIN || IS_VALID_TIMESTAMP(job.settled), "settled");
+	require_valid(job.expired_before == INSTANT_MIN || IS_VALID_TIMESTAMP(job.expired_before), "expired_before");
 	require_valid(mode >= MODE_MERGE && mode <= MODE_FULL_REFRESH, "mode");
 
 	foreach(cell, json_get_texts(json, "departed"))

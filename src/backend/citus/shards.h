@@ -10,7 +10,7 @@
 #define SCD2_SHARDS_H
 
 #include "backend/citus/citus.h"
-#include "backend/job_json.h"
+#include "job/job_json.h"
 #include "storage/lockdefs.h"
 
 /* Is called in a memory context that is reset afterwards. */

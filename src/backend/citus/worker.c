@@ -27,7 +27,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
-#include "write/listing.h"
+#include "listing/listing.h"
 
 PG_FUNCTION_INFO_V1(scd2_run_on_shard);
 

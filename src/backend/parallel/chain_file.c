@@ -9,7 +9,7 @@
 
 #include <fcntl.h>
 
-#include "backend/job_json.h"
+#include "job/job_json.h"
 #include "backend/parallel/team.h"
 #include "base/json.h"
 #include "base/progress.h"

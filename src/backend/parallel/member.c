@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "backend/job_json.h"
+#include "job/job_json.h"
 #include "backend/parallel/team.h"
 #include "base/json.h"
 #include "strategy/strategy.h"

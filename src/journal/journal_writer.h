@@ -5,8 +5,8 @@
 #ifndef SCD2_JOURNAL_WRITER_H
 #define SCD2_JOURNAL_WRITER_H
 
-#include "write/changes.h"
-#include "write/journal.h"
+#include "changes/changes.h"
+#include "journal/journal.h"
 
 typedef struct JournalWriter JournalWriter;
 

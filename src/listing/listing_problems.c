@@ -12,7 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
 #include "utils/tuplestore.h"
-#include "write/listing.h"
+#include "listing/listing.h"
 
 typedef struct Verification
 {

@@ -8,8 +8,8 @@
 #include "base/ranges.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "write/changes.h"
-#include "write/row_builder.h"
+#include "changes/changes.h"
+#include "changes/row_builder.h"
 
 /* Undo journals store these. */
 const char *const change_names[] = {"delete", "shrink", "replace", "grow", "insert", NULL};

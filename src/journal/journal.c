@@ -10,8 +10,8 @@
 #include "definition/rights.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "write/journal.h"
-#include "write/target_table.h"
+#include "journal/journal.h"
+#include "ddl/target_table.h"
 
 /* Creates or drops a target's journal as keep_undo says, and returns it. */
 Oid

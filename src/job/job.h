@@ -51,9 +51,9 @@ typedef struct Job
 	NullTimes null_times;
 	const RangeSet *ranges; /* on bucket edges; all time for a strategy that has none */
 	const char *key_filter; /* vetted SQL, or NULL */
-	Instant begin;			/* the bucket edge at begin_at, or "settled" if that is later */
-	Instant horizon;		/* see ChainRules */
-	Instant settled;		/* the time before it has expired; or INSTANT_MIN */
+	Instant begin;			/* the bucket edge at begin_at, or "expired_before" if that is later */
+	Instant merged_until;		/* see ChainRules */
+	Instant expired_before;		/* the time before it has expired; or INSTANT_MIN */
 	TimestampTz as_of;
 	TimestampTz clock;
 	bool force;

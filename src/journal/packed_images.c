@@ -27,7 +27,7 @@
 #include "utils/float.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "write/packed_images.h"
+#include "journal/packed_images.h"
 
 #define HAS_BEFORE 1
 #define HAS_AFTER 2

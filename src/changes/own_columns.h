@@ -5,7 +5,7 @@
 #ifndef SCD2_OWN_COLUMNS_H
 #define SCD2_OWN_COLUMNS_H
 
-#include "write/changes.h"
+#include "changes/changes.h"
 
 /* Expressions for some of a target's columns. It is NULL if there are none. */
 typedef struct OwnColumns OwnColumns;

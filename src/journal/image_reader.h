@@ -5,8 +5,8 @@
 #ifndef SCD2_IMAGE_READER_H
 #define SCD2_IMAGE_READER_H
 
-#include "write/changes.h"
-#include "write/journal.h"
+#include "changes/changes.h"
+#include "journal/journal.h"
 
 typedef struct ImageReader ImageReader;
 

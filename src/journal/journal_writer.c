@@ -8,10 +8,10 @@
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
-#include "write/image_reader.h"
-#include "write/journal_writer.h"
-#include "write/packed_images.h"
-#include "write/row_builder.h"
+#include "journal/image_reader.h"
+#include "journal/journal_writer.h"
+#include "journal/packed_images.h"
+#include "changes/row_builder.h"
 
 /* Enough to make the INSERT cost nothing, and little for scd2.erase to unpack. */
 #define ROW_BYTES (128 * 1024)

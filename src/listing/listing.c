@@ -10,9 +10,9 @@
 #include "base/ranges.h"
 #include "utils/builtins.h"
 #include "utils/tuplestore.h"
-#include "write/listing.h"
-#include "write/own_columns.h"
-#include "write/row_builder.h"
+#include "listing/listing.h"
+#include "changes/own_columns.h"
+#include "changes/row_builder.h"
 
 typedef struct Preview
 {

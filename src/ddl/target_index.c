@@ -16,7 +16,7 @@
 #include "utils/partcache.h"
 #include "utils/rel.h"
 #include "utils/typcache.h"
-#include "write/target_table.h"
+#include "ddl/target_table.h"
 
 /* Deferrable constraints count, since triggers check them. */
 bool

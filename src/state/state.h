@@ -17,16 +17,16 @@ typedef struct Mark
 	TimestampTz at_first_run; /* rows loaded by then were there for every run that made coverage */
 } Mark;
 
-/* Instants are in UTC, except for the horizon. */
+/* Instants are in UTC, except for merged_until. */
 typedef struct State
 {
 	List *marks;
 	RangeSet *covered;
 	RangeSet *ahead;	   /* merged, but beyond the newest row that the source then had */
 	TimestampTz caught_up; /* where the coverage of the next catch-up begins */
-	Instant horizon;	   /* see ChainRules */
+	Instant merged_until;	   /* see ChainRules; stored as "horizon" */
 	TimestampTz as_of;
-	TimestampTz expired_before; /* earlier time is settled; or INSTANT_MIN */
+	TimestampTz expired_before; /* the time before it has expired; or INSTANT_MIN */
 	bool has_rows;
 	List *columns;		/* that the source has ever had */
 	List *departed;		/* those of them that it lacked at the last run */

@@ -9,7 +9,7 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "write/row_builder.h"
+#include "changes/row_builder.h"
 
 /* A builder that fills all the bookkeeping columns of a map's target. */
 RowBuilder *

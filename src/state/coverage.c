@@ -9,7 +9,7 @@
 #include "postgres.h"
 
 #include "base/ranges.h"
-#include "catalog/marks.h"
+#include "state/marks.h"
 #include "read/source_facts.h"
 #include "read/source_filter.h"
 

@@ -14,7 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
-#include "write/target_table.h"
+#include "ddl/target_table.h"
 
 static void
 refuse_type(Oid target, const char *name, ColumnType stored, ColumnType type, const char *hint)

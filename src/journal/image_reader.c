@@ -20,7 +20,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
-#include "write/image_reader.h"
+#include "journal/image_reader.h"
 
 typedef struct ColumnReader
 {

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "backend/job_json.h"
+#include "job/job_json.h"
 #include "base/json.h"
 
 /* The known columns from which another process makes the same map. */

@@ -5,7 +5,7 @@
 #ifndef SCD2_JOB_JSON_H
 #define SCD2_JOB_JSON_H
 
-#include "read/job.h"
+#include "job/job.h"
 
 extern List *departed_columns(const ColumnMap *map);
 extern void outcome_to_json(const Job *job, const Outcome *outcome, StringInfo json);

@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "base/ranges.h"
-#include "read/job.h"
+#include "job/job.h"
 
 /* Vets a key_filter, and returns it as a condition. NULL gives NULL. */
 char *

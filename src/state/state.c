@@ -9,7 +9,7 @@
 
 #include "base/json.h"
 #include "base/ranges.h"
-#include "catalog/state.h"
+#include "state/state.h"
 
 /* A NULL object gives the state of a new target. */
 State
@@ -19,7 +19,7 @@ state_from_json(Jsonb *json)
 	State state = {.covered = json_get_ranges(json, "covered"),
 				   .ahead = json_get_ranges(json, "ahead"),
 				   .caught_up = json_get_int(json, "caught_up", INSTANT_MIN),
-				   .horizon = json_get_int(json, "horizon", INSTANT_MIN),
+				   .merged_until = json_get_int(json, "horizon", INSTANT_MIN),
 				   .as_of = json_get_int(json, "as_of", INSTANT_MIN),
 				   .expired_before = json_get_int(json, "expired_before", INSTANT_MIN),
 				   .has_rows = json_get_int(json, "has_rows", 0) != 0,
@@ -70,7 +70,7 @@ state_to_json(const State *state)
 	json_put_ranges(json, "covered", state->covered);
 	json_put_ranges(json, "ahead", state->ahead);
 	put_instant(json, "caught_up", state->caught_up);
-	put_instant(json, "horizon", state->horizon);
+	put_instant(json, "horizon", state->merged_until);
 	put_instant(json, "as_of", state->as_of);
 	put_instant(json, "expired_before", state->expired_before);
 	json_put_int(json, "has_rows", state->has_rows);

@@ -7,7 +7,7 @@
 
 #include "utils/array.h"
 #include "utils/jsonb.h"
-#include "write/changes.h"
+#include "changes/changes.h"
 
 typedef struct ImagePacker
 {

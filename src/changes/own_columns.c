@@ -16,8 +16,8 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
-#include "write/own_columns.h"
-#include "write/row_builder.h"
+#include "changes/own_columns.h"
+#include "changes/row_builder.h"
 
 struct OwnColumns
 {
