@@ -9,8 +9,8 @@
 #include "base/json.h"
 #include "base/query.h"
 #include "funcapi.h"
-#include "utils/typcache.h"
 #include "journal/packed_images.h"
+#include "utils/typcache.h"
 
 PG_FUNCTION_INFO_V1(scd2_row_image);
 PG_FUNCTION_INFO_V1(scd2_journal_images);

@@ -42,7 +42,8 @@ installed_version(Oid extension)
 	return version;
 }
 
-/* Refuses a call from the SQL of another release. It costs two index probes, so nothing is cached.
+/*
+ * Refuses a call from the SQL of another release.  It costs two index probes, so nothing is cached.
  */
 void
 require_matching_sql(FunctionCallInfo fcinfo)

@@ -5,8 +5,8 @@
 #ifndef SCD2_CATALOG_H
 #define SCD2_CATALOG_H
 
-#include "state/state.h"
 #include "definition/definition.h"
+#include "state/state.h"
 #include "write/writer.h"
 
 /* A row of scd2.targets. */

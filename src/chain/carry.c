@@ -58,7 +58,8 @@ carry_earliest(const Carrier *carrier)
 {
 	const ChainRules *rules = carrier->rules;
 
-	return rules->recalled.start < rules->recalled.end ? rules->recalled.start : rules->expired_before;
+	return rules->recalled.start < rules->recalled.end ? rules->recalled.start
+													   : rules->expired_before;
 }
 
 /* From where on events can give this version a value. */

@@ -50,8 +50,8 @@ typedef struct ChainRules
 	const RangeSet *dumped;	 /* the buckets of complete dumps, where pruning loses nothing */
 	const RangeSet *revoked; /* the buckets of dumps that turned out missed: their deletions go */
 	const RangeSet *read;	 /* where the source's events are known; includes "merged" */
-	Instant merged_until;		 /* no run has folded an event from here on */
-	Instant expired_before;		 /* the time before it has expired */
+	Instant merged_until;	 /* no run has folded an event from here on */
+	Instant expired_before;	 /* the time before it has expired */
 	TimeRange recalled;		 /* the part of that time whose source rows still give values */
 
 	/* Whether a foreign key references the target. It is slow, and seldom asked. May be NULL. */

@@ -20,7 +20,8 @@ rewrites_the_past(const Carrier *carrier)
 	{
 		if (carry_is_intact(carrier, version))
 			kept++;
-		else if (bucket_of(carrier->map->calendar, version->from).start < carrier->rules->merged_until)
+		else if (bucket_of(carrier->map->calendar, version->from).start <
+				 carrier->rules->merged_until)
 			return true;
 	}
 	return kept < chain->stored.count;

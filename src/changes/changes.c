@@ -7,9 +7,9 @@
 #include "base/query.h"
 #include "base/ranges.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "changes/changes.h"
 #include "changes/row_builder.h"
+#include "miscadmin.h"
 
 /* Undo journals store these. */
 const char *const change_names[] = {"delete", "shrink", "replace", "grow", "insert", NULL};

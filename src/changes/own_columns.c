@@ -9,6 +9,8 @@
 #include "base/compat.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "changes/own_columns.h"
+#include "changes/row_builder.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -16,8 +18,6 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
-#include "changes/own_columns.h"
-#include "changes/row_builder.h"
 
 struct OwnColumns
 {

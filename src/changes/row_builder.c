@@ -7,9 +7,9 @@
 #include "base/query.h"
 #include "base/ranges.h"
 #include "catalog/pg_type.h"
+#include "changes/row_builder.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "changes/row_builder.h"
 
 /* A builder that fills all the bookkeeping columns of a map's target. */
 RowBuilder *

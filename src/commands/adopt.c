@@ -8,12 +8,12 @@
 #include "base/names.h"
 #include "base/ranges.h"
 #include "commands/adopt.h"
+#include "ddl/target_table.h"
 #include "engine/inspect.h"
 #include "miscadmin.h"
 #include "read/chain_index.h"
 #include "read/source_facts.h"
 #include "utils/lsyscache.h"
-#include "ddl/target_table.h"
 
 typedef struct Adoption
 {

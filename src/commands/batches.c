@@ -10,10 +10,10 @@
 #include "base/query.h"
 #include "base/ranges.h"
 #include "base/routine.h"
-#include "state/marks.h"
 #include "commands/batches.h"
 #include "read/source_facts.h"
 #include "read/source_scan.h"
+#include "state/marks.h"
 
 /* Checks the arguments, and reads no rows. */
 void
@@ -111,7 +111,10 @@ batches_plan(Run *run, Backfill *backfill)
 	if (request->range_start == NULL && request->range_end == NULL)
 		run->job.null_times = NULL_TIMES_REFUSED;
 	if (backfill->bounds.start == INSTANT_MIN || backfill->bounds.end == INSTANT_MAX)
-		scan_for_improper_times(&run->job, backfill->bounds);
+		scan_for_improper_times(
+			run->job.map,
+			job_filter(&run->job, ranges_of(backfill->bounds.start, backfill->bounds.end)),
+			run->job.clock);
 	ranges = cut_batches(run, backfill);
 
 	if (request->range_start == NULL && request->range_end == NULL && request->key_filter == NULL)

@@ -15,6 +15,7 @@
 #include "commands/adopt.h"
 #include "commands/define.h"
 #include "commands/target.h"
+#include "ddl/target_table.h"
 #include "definition/outline.h"
 #include "miscadmin.h"
 #include "read/chain_index.h"
@@ -23,7 +24,6 @@
 #include "strategy/strategy.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
-#include "ddl/target_table.h"
 
 /* The advisory lock functions use only the classes 1 and 2. */
 #define NAME_LOCK_CLASS 0x5cd2
@@ -114,7 +114,8 @@ take_over_rows(CatalogEntry *entry, const Source *source, Typed draft)
 	}
 }
 
-/* Creates or adopts a target, and stores its definition. "given" has the caller's options as text.
+/*
+ * Creates or adopts a target, and stores its definition. "given" has the caller's options as text.
  */
 Oid
 define_target(const char *name, Jsonb *given, bool force, Jsonb *session)

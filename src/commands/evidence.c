@@ -9,10 +9,11 @@
 #include "base/query.h"
 #include "base/ranges.h"
 #include "commands/evidence.h"
-#include "read/source_facts.h"
+#include "ddl/target_table.h"
+#include "job/job_json.h"
+#include "read/absence.h"
 #include "read/source_filter.h"
 #include "strategy/strategy.h"
-#include "ddl/target_table.h"
 
 static Oid
 copy_rows(const Run *run, const char *suffix, const char *select)
@@ -27,7 +28,7 @@ copy_rows(const Run *run, const char *suffix, const char *select)
 static Oid
 copy_source(const Run *run)
 {
-	const char *where = source_condition(&run->job, run->outcome.read);
+	const char *where = source_condition(run->job.map, job_filter(&run->job, run->outcome.read));
 	StringInfo select = makeStringInfo();
 
 	for (int part = 0; part < run->job.map->source->nparts; part++)
@@ -64,24 +65,22 @@ copy_target(const Run *run, Oid source)
 			" keys (part, place, takes_part) WHERE takes_part)",
 			target, aliases, takes_part, list_text(keys), target,
 			job->key_filter ? job->key_filter : "true", list_text(keys), relation_sql(source),
-			source_condition(job, job->ranges), aliases));
+			source_condition(map, job_filter(job, job->ranges)), aliases));
 }
 
 /* What a merge with no arguments needs, on a copy of the rows, to replay a job. */
 static Jsonb *
 replay_to_json(Job job)
 {
-	SourceExtent extent = job.extent ? *job.extent : source_find_extent(job.map, job.ranges);
+	SourceExtent extent = job_extent(&job);
 	StringInfo json = json_begin();
 
-	json_put_ranges(json, "ranges", job.ranges);
-	json_put_int(json, "prune", job.mode != MODE_MERGE);
-	json_put_int(json, "full_refresh", job.mode == MODE_FULL_REFRESH);
-	json_put_int(json, "as_of", job.as_of);
 	job.extent = &extent;
-	json_put_int(json, "null_times", job.null_times);
 	job_gather_facts(&job);
-	facts_to_json(&job, json);
+
+	/* The copies are filtered already, and scd2.erase would not find a key that a filter names. */
+	job.key_filter = NULL;
+	job_to_json(&job, json);
 	return json_end(json);
 }
 
@@ -95,8 +94,8 @@ evidence_keep(Run *run)
 	Evidence evidence;
 	CatalogEntry *entry;
 
-	/* Which keys are in scope depends on the rows of the others. */
-	if (original->def->option[OPTION_DELETE_SCOPE] != NULL)
+	/* The chains of the filtered keys may depend on the rows of the others. */
+	if (option_linking_keys(original->def) != NULL)
 		run->job.key_filter = NULL;
 	evidence.source = copy_source(run);
 	evidence.target = copy_target(run, evidence.source);

@@ -7,15 +7,16 @@
 #include "base/names.h"
 #include "base/progress.h"
 #include "base/ranges.h"
-#include "state/marks.h"
 #include "commands/adopt.h"
 #include "commands/run.h"
+#include "ddl/target_table.h"
 #include "definition/source_access.h"
 #include "miscadmin.h"
 #include "read/chain_index.h"
+#include "state/marks.h"
+#include "strategy/strategy.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
-#include "ddl/target_table.h"
 
 static bool
 wrote_rows(const Run *run)
@@ -38,24 +39,14 @@ advance_state(Run *run)
 	state->departed = names_without(state->columns, columns);
 	state->first_dumps = run->first_dumps;
 
-	if (job->map->def->strategy->has_as_of)
-		state->as_of = job->as_of;
-	if (!job->map->def->strategy->has_ranges)
-		return;
-	if (run->outcome.newest != INSTANT_MIN)
-		state->merged_until =
-			Max(state->merged_until, bucket_of(job->map->calendar, run->outcome.newest).end);
-	if (job->key_filter == NULL)
-	{
-		marks_advance(state, job, &run->outcome, run->is_catch_up);
-		coverage_advance(state, job, &run->outcome, run->is_catch_up);
-	}
+	if (runs_of(job)->advance != NULL)
+		runs_of(job)->advance(state, job, &run->outcome);
 }
 
 static void
 warn_of_rows_without_time(const Run *run)
 {
-	long long count = run->outcome.rows_without_time;
+	long long count = run->outcome.seen.rows_without_time;
 	const char *option = run->job.map->def->option[OPTION_UPDATED_AT];
 
 	if (count > 0)
@@ -71,15 +62,14 @@ warn_of_rows_without_time(const Run *run)
 /*
  * Rows that row security newly hides would look deleted. On current state, the guards refuse the
  * run if it deletes a key. A run that replaces the past is refused here, since it can also erase
- * versions, which no guard counts. Dumps do so when they are read again.
+ * versions, which no guard counts.
  */
 static void
 guard_hidden_rows(Job *job, State *state)
 {
 	const ColumnMap *map = job->map;
 	bool deletes = deletes_missing_keys(map->def);
-	bool replaces = job->mode != MODE_MERGE || map->def->strategy->has_periods ||
-					(deletes && map->def->strategy->has_ranges);
+	bool replaces = runs_of(job)->replaces_past(job);
 	bool settles = job->target_is_empty || (job->force && (replaces || deletes));
 	char *hidden_in = source_weigh_row_security(map->source, &state->settled, settles);
 
@@ -166,7 +156,7 @@ run_record(Run *run, const char *status)
 	const ColumnMap *map = run->job.map;
 
 	run->record.status = status;
-	run->record.rows_read = run->outcome.rows_read;
+	run->record.rows_read = run->outcome.seen.rows_read;
 	if (map->def->strategy->has_ranges)
 		run->record.ranges = ranges_in_utc(map->calendar, run->job.ranges);
 	return catalog_record_run(run->target.entry, &run->record);
@@ -176,29 +166,14 @@ run_record(Run *run, const char *status)
 static char *
 run_summary(const Run *run)
 {
-	const ColumnMap *map = run->job.map;
 	const WriteCounts *counts = &run->record.counts;
-	TimeRange range = ranges_hull(run->job.ranges);
-	Caller caller = become_owner(map->def, GetUserId());
-	Oid type = map->calendar->type;
-	char *scope;
+	Caller caller = become_owner(run->job.map->def, GetUserId());
+	char *subject = runs_of(&run->job)->describe(&run->job);
 
-	/* Without a grain, a range of dates ends just after its last row's midnight. */
-	if (type == DATEOID)
-		range.end = stored_form_round(&map->form, META_VALID_FROM,
-									  instant_add(range.end, USECS_PER_DAY - 1));
-
-	if (map->def->strategy->has_as_of)
-		scope = psprintf("as of %s", instant_text(TIMESTAMPTZOID, run->job.as_of));
-	else if (run->job.ranges->count == 0)
-		scope = "no new rows";
-	else
-		scope =
-			psprintf("[%s, %s)", instant_text(type, range.start), instant_text(type, range.end));
 	restore_caller(caller);
 
-	return psprintf("%s: %lld read, %lld inserted, %lld updated, %lld deleted", scope,
-					(long long) run->outcome.rows_read, (long long) counts->inserted,
+	return psprintf("%s: %lld read, %lld inserted, %lld updated, %lld deleted", subject,
+					(long long) run->outcome.seen.rows_read, (long long) counts->inserted,
 					(long long) counts->updated, (long long) counts->deleted);
 }
 

@@ -10,9 +10,9 @@
 #include "base/query.h"
 #include "base/subtransaction.h"
 #include "commands/run.h"
+#include "ddl/target_table.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
-#include "ddl/target_table.h"
 
 /* The ALTER TABLE that the target needs, or NULL. This takes no lock on it. */
 static char *

@@ -6,8 +6,8 @@
 
 #include "base/ranges.h"
 #include "commands/run.h"
-#include "listing/listing.h"
 #include "ddl/target_table.h"
+#include "listing/listing.h"
 
 /* Plans a run that has begun, lists what it would do, and ends it. */
 static void

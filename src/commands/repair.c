@@ -9,13 +9,13 @@
 #include "base/ranges.h"
 #include "commands/repair.h"
 #include "commands/target.h"
+#include "ddl/target_table.h"
 #include "engine/inspect.h"
 #include "miscadmin.h"
 #include "read/chain_index.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
-#include "ddl/target_table.h"
 
 static bool
 column_is_serial(Oid target, const char *name)

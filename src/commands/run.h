@@ -6,20 +6,7 @@
 #define SCD2_RUN_H
 
 #include "commands/target.h"
-
-/* The arguments of scd2.merge. Instants are as the caller wrote them, or NULL. */
-typedef struct Request
-{
-	const char *range_start;
-	const char *range_end;
-	const char *key_filter;
-	const char *as_of;
-	bool prune;
-	bool full_refresh;
-	bool force;
-
-	const TimeRange *range; /* in place of the bounds: on the map's clock, and on bucket edges */
-} Request;
+#include "strategy/run_methods.h"
 
 typedef struct Run
 {
@@ -27,7 +14,6 @@ typedef struct Run
 
 	Job job;
 
-	bool is_catch_up;
 	bool was_emptied;	/* from outside, since the last run */
 	Jsonb *first_dumps; /* for the state, if the run succeeds */
 	Outcome outcome;
@@ -43,8 +29,6 @@ extern Run *run_begin(Oid relid, bool for_writing);
 extern void run_end(void);
 
 /* plan.c */
-extern void refuse_replay(const Definition *def, const char *what);
-extern TimeRange plan_bounds(Calendar *calendar, const char *range_start, const char *range_end);
 extern void run_plan(Run *run, const Request *request);
 
 /* merge.c */

@@ -13,11 +13,11 @@
 #include "commands/target.h"
 #include "commands/undo.h"
 #include "engine/inspect.h"
+#include "journal/image_reader.h"
+#include "journal/packed_images.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "journal/image_reader.h"
-#include "journal/packed_images.h"
 
 typedef struct Undo
 {

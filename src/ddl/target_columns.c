@@ -10,11 +10,11 @@
 #include "catalog/pg_class_d.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
+#include "ddl/target_table.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
-#include "ddl/target_table.h"
 
 static void
 refuse_type(Oid target, const char *name, ColumnType stored, ColumnType type, const char *hint)

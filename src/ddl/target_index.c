@@ -11,12 +11,12 @@
 #include "base/query.h"
 #include "base/subtransaction.h"
 #include "catalog/pg_inherits.h"
+#include "ddl/target_table.h"
 #include "read/hypertable.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
 #include "utils/typcache.h"
-#include "ddl/target_table.h"
 
 /* Deferrable constraints count, since triggers check them. */
 bool

@@ -7,10 +7,10 @@
 #include "base/names.h"
 #include "base/query.h"
 #include "catalog/namespace.h"
+#include "ddl/target_table.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "ddl/target_table.h"
 
 /* A free name made of the target's and a suffix, which survives any shortening. */
 char *

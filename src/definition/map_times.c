@@ -121,7 +121,8 @@ column_map_add_period_end(ColumnMap *map)
 	column = column_map_add(map, "(valid_until)", COLUMN_META, type);
 	column->source_sql = map->source->valid_until->sql;
 
-	/* No rule reads it in a stored row. It is there so that an unchanged period has the same bytes.
+	/*
+	 * No rule reads it in a stored row. It is there so that an unchanged period has the same bytes.
 	 */
 	column->attnum = valid_to->attnum;
 	column->stored_sql = stored_form_column_sql(&map->form, META_VALID_TO, NULL);

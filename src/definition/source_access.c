@@ -13,6 +13,7 @@
 #include "base/json.h"
 #include "base/names.h"
 #include "base/query.h"
+#include "base/routine.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_proc.h"
@@ -210,7 +211,6 @@ source_weigh_row_security(const Source *source, Jsonb **settled, bool settles)
 void
 refuse_hidden_rows(Oid target, const char *hidden_in)
 {
-	(void) query_exists(psprintf("SELECT scd2_engine.refuse_hidden_rows(%s, %s)",
-								 quote_literal_cstr(get_rel_name(target)),
-								 quote_literal_cstr(hidden_in)));
+	(void) routine_call("refuse_hidden_rows", typed_text(get_rel_name(target)),
+						typed_text(hidden_in));
 }

@@ -62,22 +62,23 @@ static int64
 read_source(Engine *engine, Grouper *grouper)
 {
 	Pass *pass = &engine->pass;
-	Outcome later = outcome_empty(pass->job);
-	SourceScan scan = {pass->job, pass->rules.read, NULL, pass->outcome};
+	SourceTally later = tally_empty(pass->map);
+	SourceScan scan = {pass->map, job_filter(pass->job, pass->rules.read), pass->job->clock,
+					   &pass->outcome->seen};
 
 	progress_phase(pass->is_first ? "reading source" : "reading later rows");
 	if (pass->is_first)
 	{
 		engine->strategy->read_source(pass, &scan, grouper);
-		return pass->outcome->rows_read;
+		return pass->outcome->seen.rows_read;
 	}
 
 	/* These rows are not merged for all keys, so they must move no mark. */
-	scan.outcome = &later;
+	scan.tally = &later;
 	scan.keys = deferred_keys_hand_over(engine->keys, grouper);
 	grouper_skip_new_keys(grouper);
 	engine->strategy->read_source(pass, &scan, grouper);
-	pass->outcome->rows_read += later.rows_read;
+	pass->outcome->seen.rows_read += later.rows_read;
 	return later.rows_read;
 }
 
@@ -92,7 +93,7 @@ needs_key_order(const Engine *engine, const Grouper *grouper)
 
 	return (engine->sink != NULL && engine->sink->in_key_order) || pass->stored.probes ||
 		   (engine->strategy->traits.has_ranges && grouper_is_exact(grouper) &&
-			pass->outcome->newest >= pass->job->merged_until);
+			pass->outcome->seen.newest >= pass->job->merged_until);
 }
 
 /* Leaves the keys that need another pass in the engine, and returns the number of rows read. */
@@ -201,22 +202,6 @@ target_is_referenced(void *arg)
 	return engine->is_referenced;
 }
 
-/* The expired time from begin_at on, if the source is one that keeps its past. */
-static TimeRange
-recalled_time(const Job *job)
-{
-	Calendar *calendar = job->map->calendar;
-	const char *begin_at = job->map->def->option[OPTION_BEGIN_AT];
-	TimeRange time = {INSTANT_MIN, job->expired_before};
-
-	if (job->expired_before == INSTANT_MIN || !job->map->def->strategy->has_ranges)
-		return (TimeRange){0};
-	if (begin_at != NULL)
-		time.start =
-			bucket_of(calendar, calendar_parse_bound(calendar, begin_at, "begin_at")).start;
-	return time;
-}
-
 /*
  * Hands the new chain of each key that takes part to a sink, which may be NULL, and fills in the
  * outcome. It reads under the active snapshot.
@@ -254,10 +239,12 @@ engine_run_share(const Job *job, Share *share, const ChainSink *sink, Outcome *o
 							   .read = with_counted(job, job->ranges),
 							   .merged_until = job->merged_until,
 							   .expired_before = job->expired_before,
-							   .recalled = recalled_time(job),
 							   .is_referenced = target_is_referenced,
 							   .arg = &engine};
-	pass->stored = stored_lookup_open(job, prunes || deletes_missing_keys(map->def));
+	if (engine.strategy->runs->recalled_time != NULL)
+		pass->rules.recalled = engine.strategy->runs->recalled_time(job);
+	pass->stored = stored_lookup_open(map, job->key_filter, job->target_is_empty,
+									  prunes || deletes_missing_keys(map->def));
 	if (engine.strategy->begin != NULL)
 		engine.strategy->begin(pass);
 

@@ -6,8 +6,8 @@
 #define SCD2_ENGINE_H
 
 #include "chain/chain.h"
-#include "read/deferred_keys.h"
 #include "job/job.h"
+#include "read/deferred_keys.h"
 #include "rows/share.h"
 
 /* Gets each compared chain, in a memory context that is reset afterwards. */

@@ -9,69 +9,9 @@
 #include "base/ranges.h"
 #include "definition/source_access.h"
 #include "engine/engine.h"
-#include "read/scopes.h"
-#include "read/source_facts.h"
+#include "read/absence.h"
 #include "read/target_rows.h"
-#include "utils/lsyscache.h"
-
-static SourceExtent
-source_extent(const Job *job)
-{
-	return job->extent ? *job->extent : source_find_extent(job->map, job->ranges);
-}
-
-static void
-check_lost_events(const Job *job, const Outcome *outcome)
-{
-	Oid type = job->map->calendar->type;
-	const char *reason = "The source has no row for it, and may have been trimmed.";
-
-	if (outcome->lost_key == NULL)
-		return;
-	if (job->mode == MODE_MERGE)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("the run would drop the stored version of key %s that begins at %s",
-				   outcome->lost_key, instant_text(type, outcome->lost_at)),
-			errdetail(
-				"The key's last period in the source ends before that, so the source may hold only a part of its history."),
-			errhint(
-				"See what would change with scd2.diff. If the source is the whole truth, pass prune => true; to go ahead as it is, force => true."));
-	if (job->mode == MODE_PRUNE && !job->map->def->strategy->has_ranges)
-		return;
-	if (job->mode != MODE_FULL_REFRESH)
-	{
-		SourceExtent extent = source_extent(job);
-
-		if (!extent.has_rows)
-			reason = "The source has no row at all in the range.";
-		else if (outcome->lost_at < extent.starts)
-			reason = psprintf("A source has no row before %s, and may have been trimmed.",
-							  instant_text(type, extent.starts));
-		else
-			return;
-	}
-	ereport(
-		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		errmsg("%s would drop the stored event of key %s at %s",
-			   job->mode == MODE_FULL_REFRESH ? "full_refresh" : "prune", outcome->lost_key,
-			   instant_text(type, outcome->lost_at)),
-		errdetail("%s", reason),
-		errhint(
-			"See what would change with scd2.diff(..., prune => true). To go ahead, pass force => true."));
-}
-
-static void
-check_empty_source(const Job *job, const Outcome *outcome)
-{
-	if (!job->map->def->strategy->has_ranges &&
-		(outcome->deleted_keys > 0 || outcome->lost_key != NULL) && outcome->rows_read == 0 &&
-		!source_extent(job).has_rows)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the source is empty, which would delete every key of target \"%s\"",
-					   get_rel_name(job->map->target)),
-				errhint("Check that it has been loaded. To go ahead, pass force => true."));
-}
+#include "strategy/strategy.h"
 
 static bool
 is_too_many(const Definition *def, int64 deleted, int64 alive)
@@ -130,7 +70,7 @@ check_deletions(const Job *job, const Outcome *outcome)
 	const ColumnMap *map = job->map;
 
 	if (outcome->deleted_keys > 0)
-		check_share(map->def, "the run", outcome->deleted_keys, count_live_keys(map));
+		check_share(map->def, "the run", outcome->deleted_keys, count_deletable_keys(map));
 
 	for (const DumpCount *count = outcome->dump_counts;
 		 count < outcome->dump_counts + outcome->ndump_counts; count++)
@@ -145,19 +85,12 @@ guards_can_refuse(const Job *job)
 {
 	const Definition *def = job->map->def;
 	bool can_drop = job->mode != MODE_MERGE || can_delete(def);
-	SourceExtent extent;
 
 	if (job->force || !can_drop)
 		return false;
-	if (job->hidden_in != NULL)
+	if (job->hidden_in != NULL || def->max_delete_fraction < 1)
 		return true;
-	if (def->max_delete_fraction < 1 || (def->strategy->has_periods && !job->target_is_empty))
-		return true;
-	if (job->target_is_empty || (job->mode == MODE_MERGE && def->strategy->has_ranges))
-		return false;
-	extent = source_extent(job);
-	return job->mode == MODE_FULL_REFRESH || !extent.has_rows ||
-		   ranges_hull(job->ranges).start < extent.starts;
+	return !job->target_is_empty && runs_of(job)->may_refuse_losses(job);
 }
 
 /*
@@ -174,8 +107,7 @@ guards_check(const Job *job, const Outcome *outcome, JobCounter count)
 		return;
 	if (job->hidden_in != NULL && deletes_keys(outcome))
 		refuse_hidden_rows(job->map->target, job->hidden_in);
-	check_lost_events(job, outcome);
-	check_empty_source(job, outcome);
+	runs_of(job)->check_losses(job, outcome);
 	if (job->map->def->max_delete_fraction >= 1 || !deletes_keys(outcome))
 		return;
 

@@ -6,7 +6,7 @@
 #define SCD2_JOB_H
 
 #include "definition/column_map.h"
-#include "read/dump_list.h"
+#include "read/source_scan.h"
 #include "utils/jsonb.h"
 
 /* What the guards ask about the whole source. */
@@ -35,14 +35,7 @@ typedef enum Purpose
 	PURPOSE_PROBLEMS	 /* what is wrong with the stored chains; reads no source */
 } Purpose;
 
-/* What becomes of source rows whose updated_at is NULL, and which no range can see. */
-typedef enum NullTimes
-{
-	NULL_TIMES_UNSEEN,
-	NULL_TIMES_COUNTED,
-	NULL_TIMES_REFUSED
-} NullTimes;
-
+/* A member that another process needs must be added to job_json.c too. */
 typedef struct Job
 {
 	const ColumnMap *map;
@@ -51,13 +44,16 @@ typedef struct Job
 	NullTimes null_times;
 	const RangeSet *ranges; /* on bucket edges; all time for a strategy that has none */
 	const char *key_filter; /* vetted SQL, or NULL */
-	Instant begin;			/* the bucket edge at begin_at, or "expired_before" if that is later */
-	Instant merged_until;		/* see ChainRules */
-	Instant expired_before;		/* the time before it has expired; or INSTANT_MIN */
+	Instant begin;			/* the bucket edge at begin_at, but not in expired time */
+	Instant merged_until;	/* see ChainRules */
+	Instant expired_before; /* the time before it has expired; or INSTANT_MIN */
 	TimestampTz as_of;
 	TimestampTz clock;
 	bool force;
-	const char *hidden_in; /* tables in which a missing key may only be hidden; or NULL */
+	bool is_catch_up; /* the marks chose the ranges */
+
+	/* For the guards: tables in which a missing key may only be hidden; or NULL. */
+	const char *hidden_in;
 
 	bool target_is_empty;
 
@@ -83,15 +79,11 @@ typedef struct DumpCount
 	int64 deleted;
 } DumpCount;
 
-/* What a job met. Instants are INSTANT_MIN where there was none. */
+/* What a job met.  */
 typedef struct Outcome
 {
-	int64 rows_read;
-	int64 rows_without_time;
+	SourceTally seen; /* its times are those in the job's ranges */
 	const RangeSet *read;
-	Instant newest;		 /* event in the job's ranges */
-	Instant newest_past; /* the same, not later than the clock */
-	TimestampTz *loaded; /* for each part of the source, its newest loaded_at up to the clock */
 
 	char *lost_key; /* of the oldest stored event that is pruned with no successor, or NULL */
 	Instant lost_at;
@@ -103,8 +95,13 @@ typedef struct Outcome
 extern char *key_filter_sql(const ColumnMap *map, const char *text);
 extern Outcome outcome_empty(const Job *job);
 extern bool is_first_loss(const Outcome *outcome, const char *key, Instant at);
-extern void facts_from_json(Job *job, Jsonb *json);
-extern void facts_to_json(const Job *job, StringInfo json);
+
+/* The source rows that a job reads in some ranges. */
+static inline SourceFilter
+job_filter(const Job *job, const RangeSet *ranges)
+{
+	return (SourceFilter){ranges, job->key_filter, job->null_times};
+}
 
 /* The ranges that the caller wants to see. */
 static inline const RangeSet *

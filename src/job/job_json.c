@@ -1,14 +1,17 @@
 /*
  * job_json.c
- *	  What the backends that give each process some of the keys have to tell each other.
+ *	  Jobs and outcomes as JSON, for parallel workers, shards and an audit's evidence.
+ *
+ * Evidence keeps its job in the state's "replay", so later releases must read this form. Jobs that
+ * 0.1.0 and 0.2.0 stored lack some members.
  */
 #include "postgres.h"
 
-#include "job/job_json.h"
 #include "base/json.h"
+#include "job/job_json.h"
 
 /* The known columns from which another process makes the same map. */
-List *
+static List *
 departed_columns(const ColumnMap *map)
 {
 	List *names = NIL;
@@ -21,15 +24,132 @@ departed_columns(const ColumnMap *map)
 	return names;
 }
 
+/* Writes the "definition" and the "departed" columns, from which a map is made anew. */
+void
+map_to_json(const ColumnMap *map, StringInfo json)
+{
+	json_put_object(json, "definition", definition_to_json(map->def));
+	json_put_texts(json, "departed", departed_columns(map));
+}
+
+/* Writes what a job has been given to know about the whole source. */
+static void
+facts_to_json(const Job *job, StringInfo json)
+{
+	int64 *numbers;
+
+	if (job->extent != NULL)
+		json_put_ints(json, "extent", (int64[]){job->extent->has_rows, job->extent->starts}, 2);
+	if (job->first_dumps != NULL)
+		json_put_ints(json, "first_dumps", job->first_dumps, job->map->source->nparts);
+	if (job->asked != NULL)
+		json_put_ranges(json, "asked", job->asked);
+	if (job->counted != NULL)
+		json_put_ranges(json, "counted", job->counted);
+	if (job->revoked != NULL && job->revoked->count > 0)
+		json_put_ranges(json, "revoked", job->revoked);
+	if (job->dumps == NULL)
+		return;
+	numbers = palloc((job->dumps->count + 1) * sizeof(int64) * 2);
+	for (int i = 0; i < job->dumps->count; i++)
+	{
+		numbers[i * 2] = job->dumps->dumps[i].at;
+		numbers[i * 2 + 1] = job->dumps->dumps[i].is_complete;
+	}
+	json_put_ints(json, "dumps", numbers, job->dumps->count * 2);
+}
+
+/*
+ * Writes a job without its map. It also leaves out hidden_in, is_catch_up and the divider: only the
+ * process that planned a job checks the guards, advances the state and divides the work.
+ */
+void
+job_to_json(const Job *job, StringInfo json)
+{
+	json_put_int(json, "purpose", job->purpose);
+	json_put_int(json, "prune", job->mode != MODE_MERGE);
+	json_put_int(json, "full_refresh", job->mode == MODE_FULL_REFRESH);
+	json_put_int(json, "null_times", job->null_times);
+	json_put_ranges(json, "ranges", job->ranges);
+	json_put_text(json, "key_filter", job->key_filter);
+	json_put_int(json, "begin", job->begin);
+	json_put_int(json, "merged_until", job->merged_until);
+	json_put_int(json, "expired_before", job->expired_before);
+	json_put_int(json, "as_of", job->as_of);
+	json_put_int(json, "clock", job->clock);
+	json_put_int(json, "force", job->force);
+	json_put_int(json, "target_is_empty", job->target_is_empty);
+	facts_to_json(job, json);
+}
+
+/* Reads what facts_to_json() wrote, if it is there. */
+static void
+facts_from_json(Job *job, Jsonb *json)
+{
+	int count;
+	int64 *numbers = json_get_ints(json, "extent", &count);
+
+	if (json_get_object(json, "asked") != NULL)
+		job->asked = json_get_ranges(json, "asked");
+	if (json_get_object(json, "counted") != NULL)
+		job->counted = json_get_ranges(json, "counted");
+	job->revoked = json_get_ranges(json, "revoked");
+	if (count == 2)
+	{
+		SourceExtent *extent = palloc(sizeof(SourceExtent));
+
+		*extent = (SourceExtent){numbers[0] != 0, numbers[1]};
+		job->extent = extent;
+	}
+	numbers = json_get_ints(json, "first_dumps", &count);
+	if (count == job->map->source->nparts)
+		job->first_dumps = numbers;
+	if (json_get_object(json, "dumps") != NULL)
+	{
+		DumpArray *dumps = palloc0(sizeof(DumpArray));
+
+		numbers = json_get_ints(json, "dumps", &count);
+		dumps->dumps = palloc((count + 1) * sizeof(Dump));
+		for (int i = 0; i + 1 < count; i += 2)
+			dumps->dumps[dumps->count++] =
+				(Dump){bucket_of(job->map->calendar, numbers[i]), numbers[i], numbers[i + 1] != 0};
+		job->dumps = dumps;
+	}
+}
+
+/* Reads what job_to_json() wrote, and checks nothing. A missing as_of or clock is INSTANT_MAX. */
+Job
+job_from_json(Jsonb *json, const ColumnMap *map)
+{
+	Job job = {.map = map,
+			   .purpose = (Purpose) json_get_int(json, "purpose", PURPOSE_WRITE),
+			   .mode = MODE_MERGE,
+			   .null_times = (NullTimes) json_get_int(json, "null_times", NULL_TIMES_REFUSED),
+			   .ranges = json_get_ranges(json, "ranges"),
+			   .key_filter = json_get_text(json, "key_filter"),
+			   .begin = json_get_int(json, "begin", INSTANT_MIN),
+			   .merged_until = json_get_int(json, "merged_until", INSTANT_MIN),
+			   .expired_before = json_get_int(json, "expired_before", INSTANT_MIN),
+			   .as_of = json_get_int(json, "as_of", INSTANT_MAX),
+			   .clock = json_get_int(json, "clock", INSTANT_MAX),
+			   .force = json_get_int(json, "force", 0) != 0,
+			   .target_is_empty = json_get_int(json, "target_is_empty", 0) != 0};
+
+	if (json_get_int(json, "prune", 0) != 0)
+		job.mode = json_get_int(json, "full_refresh", 0) != 0 ? MODE_FULL_REFRESH : MODE_PRUNE;
+	facts_from_json(&job, json);
+	return job;
+}
+
 /* Writes the outcome for some of the keys, for outcome_add(). */
 void
 outcome_to_json(const Job *job, const Outcome *outcome, StringInfo json)
 {
-	json_put_int(json, "rows_read", outcome->rows_read);
-	json_put_int(json, "rows_without_time", outcome->rows_without_time);
-	json_put_int(json, "newest", outcome->newest);
-	json_put_int(json, "newest_past", outcome->newest_past);
-	json_put_ints(json, "loaded", outcome->loaded, job->map->source->nparts);
+	json_put_int(json, "rows_read", outcome->seen.rows_read);
+	json_put_int(json, "rows_without_time", outcome->seen.rows_without_time);
+	json_put_int(json, "newest", outcome->seen.newest);
+	json_put_int(json, "newest_past", outcome->seen.newest_past);
+	json_put_ints(json, "loaded", outcome->seen.loaded, job->map->source->nparts);
 	json_put_text(json, "lost_key", outcome->lost_key);
 	json_put_int(json, "lost_at", outcome->lost_at);
 	json_put_int(json, "deleted_keys", outcome->deleted_keys);
@@ -75,13 +195,14 @@ outcome_add(const Job *job, Jsonb *json, Outcome *sum)
 	int count;
 	int64 *numbers = json_get_ints(json, "loaded", &count);
 
-	sum->rows_read += json_get_int(json, "rows_read", 0);
-	sum->rows_without_time += json_get_int(json, "rows_without_time", 0);
+	sum->seen.rows_read += json_get_int(json, "rows_read", 0);
+	sum->seen.rows_without_time += json_get_int(json, "rows_without_time", 0);
 	sum->deleted_keys += json_get_int(json, "deleted_keys", 0);
-	sum->newest = Max(sum->newest, json_get_int(json, "newest", INSTANT_MIN));
-	sum->newest_past = Max(sum->newest_past, json_get_int(json, "newest_past", INSTANT_MIN));
+	sum->seen.newest = Max(sum->seen.newest, json_get_int(json, "newest", INSTANT_MIN));
+	sum->seen.newest_past =
+		Max(sum->seen.newest_past, json_get_int(json, "newest_past", INSTANT_MIN));
 	for (int part = 0; part < Min(count, job->map->source->nparts); part++)
-		sum->loaded[part] = Max(sum->loaded[part], numbers[part]);
+		sum->seen.loaded[part] = Max(sum->seen.loaded[part], numbers[part]);
 
 	if (lost_key != NULL && is_first_loss(sum, lost_key, lost_at))
 	{

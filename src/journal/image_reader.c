@@ -13,6 +13,7 @@
 #include "base/query.h"
 #include "catalog/pg_enum.h"
 #include "catalog/pg_type.h"
+#include "journal/image_reader.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
@@ -20,7 +21,6 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
-#include "journal/image_reader.h"
 
 typedef struct ColumnReader
 {

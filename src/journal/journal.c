@@ -7,11 +7,11 @@
 #include "base/json.h"
 #include "base/query.h"
 #include "commands/tablecmds.h"
+#include "ddl/target_table.h"
 #include "definition/rights.h"
+#include "journal/journal.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "journal/journal.h"
-#include "ddl/target_table.h"
 
 /* Creates or drops a target's journal as keep_undo says, and returns it. */
 Oid

@@ -6,12 +6,12 @@
 
 #include "base/query.h"
 #include "catalog/pg_type.h"
+#include "changes/row_builder.h"
 #include "executor/spi.h"
-#include "utils/builtins.h"
 #include "journal/image_reader.h"
 #include "journal/journal_writer.h"
 #include "journal/packed_images.h"
-#include "changes/row_builder.h"
+#include "utils/builtins.h"
 
 /* Enough to make the INSERT cost nothing, and little for scd2.erase to unpack. */
 #define ROW_BYTES (128 * 1024)

@@ -19,6 +19,7 @@
 #include "base/json.h"
 #include "base/query.h"
 #include "catalog/pg_type.h"
+#include "journal/packed_images.h"
 #include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -27,7 +28,6 @@
 #include "utils/float.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "journal/packed_images.h"
 
 #define HAS_BEFORE 1
 #define HAS_AFTER 2

@@ -5,9 +5,9 @@
 #ifndef SCD2_PACKED_IMAGES_H
 #define SCD2_PACKED_IMAGES_H
 
+#include "changes/changes.h"
 #include "utils/array.h"
 #include "utils/jsonb.h"
-#include "changes/changes.h"
 
 typedef struct ImagePacker
 {

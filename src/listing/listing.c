@@ -8,11 +8,11 @@
 #include "access/htup_details.h"
 #include "base/query.h"
 #include "base/ranges.h"
-#include "utils/builtins.h"
-#include "utils/tuplestore.h"
-#include "listing/listing.h"
 #include "changes/own_columns.h"
 #include "changes/row_builder.h"
+#include "listing/listing.h"
+#include "utils/builtins.h"
+#include "utils/tuplestore.h"
 
 typedef struct Preview
 {

@@ -9,10 +9,10 @@
 #include "base/ranges.h"
 #include "engine/inspect.h"
 #include "funcapi.h"
+#include "listing/listing.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
 #include "utils/tuplestore.h"
-#include "listing/listing.h"
 
 typedef struct Verification
 {

@@ -3,8 +3,8 @@
  *	  What scd2 must know of TimescaleDB's hypertables.
  *
  * A hypertable's rows lie in chunks, which are children by inheritance. Until the first INSERT
- *makes one, nothing in PostgreSQL's catalog tells it from a plain table, and no query would see a
- *row that was put into the table itself.
+ * makes one, nothing in PostgreSQL's catalog tells it from a plain table, and no query would see a
+ * row that was put into the table itself.
  */
 #include "postgres.h"
 

@@ -134,12 +134,11 @@ source_find_buckets(const ColumnMap *map, int part, const char *where, RangeSet 
 
 /*
  * Joins the dumps of the source's parts. One is incomplete if a part that delivered earlier lacks
- * it.
+ * it. "first_dumps" says when each part first delivered, and may be NULL if there is only one.
  */
 DumpArray
-dumps_combine(const Job *job, const DumpArray *parts)
+dumps_combine(const ColumnMap *map, const Instant *first_dumps, const DumpArray *parts)
 {
-	const ColumnMap *map = job->map;
 	int nparts = map->source->nparts;
 	DumpArray all = {0};
 
@@ -153,7 +152,7 @@ dumps_combine(const Job *job, const DumpArray *parts)
 
 	for (int part = 0; part < nparts; part++)
 	{
-		Instant oldest = job->first_dumps[part];
+		Instant oldest = first_dumps[part];
 
 		for (int i = 0; i < all.count; i++)
 		{
@@ -182,32 +181,29 @@ read_dump_instant(void *arg, TupleTableSlot *slot)
 
 /* The dumps in some ranges. */
 DumpArray
-source_find_dumps(const Job *job, const RangeSet *ranges)
+source_find_dumps(const ColumnMap *map, const Instant *first_dumps, const RangeSet *ranges)
 {
-	const ColumnMap *map = job->map;
 	DumpArray *parts = palloc0(map->source->nparts * sizeof(DumpArray));
 
 	for (int i = 0; i < map->source->nparts; i++)
 		query_each(psprintf("SELECT %s FROM %s WHERE %s GROUP BY 1 ORDER BY 1", map->time_sql,
 							map->source->parts[i].from, time_condition(map, ranges)),
 				   read_dump_instant, &(DumpReader){map->calendar, &parts[i]});
-	return dumps_combine(job, parts);
+	return dumps_combine(map, first_dumps, parts);
 }
 
-/* What the guards need to know about the source, for a job on some ranges. */
-SourceExtent
-source_find_extent(const ColumnMap *map, const RangeSet *ranges)
+/* The latest among the oldest rows of the source's parts, or INSTANT_MIN if it has no row. */
+Instant
+source_latest_start(const ColumnMap *map)
 {
-	SourceExtent extent = {false, INSTANT_MIN};
+	Instant start = INSTANT_MIN;
 
 	for (int part = 0; part < map->source->nparts; part++)
 	{
-		Instant oldest =
-			map->def->strategy->has_ranges ? source_oldest(map, part, "true") : INSTANT_MAX;
+		Instant oldest = source_oldest(map, part, "true");
 
 		if (oldest != INSTANT_MAX)
-			extent.starts = Max(extent.starts, oldest);
+			start = Max(start, oldest);
 	}
-	extent.has_rows = source_has_rows_in(map, ranges);
-	return extent;
+	return start;
 }

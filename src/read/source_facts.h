@@ -5,12 +5,10 @@
 #ifndef SCD2_SOURCE_FACTS_H
 #define SCD2_SOURCE_FACTS_H
 
-#include "job/job.h"
+#include "definition/column_map.h"
+#include "read/dump_list.h"
 
-/*
- * "where" is a condition on source rows. Instants are on the map's clock unless said
- * otherwise.
- */
+/* "where" is a condition on source rows. Instants are on the map's clock unless said otherwise. */
 
 extern bool source_has_rows(const ColumnMap *map, int part, const char *where);
 extern bool source_index_has_rows(const ColumnMap *map, int part, const char *where);
@@ -19,8 +17,10 @@ extern Instant source_oldest(const ColumnMap *map, int part, const char *where);
 extern TimestampTz source_newest_load(const ColumnMap *map, int part, TimestampTz clock);
 extern void source_find_buckets(const ColumnMap *map, int part, const char *where,
 								RangeSet *buckets);
-extern DumpArray dumps_combine(const Job *job, const DumpArray *parts);
-extern DumpArray source_find_dumps(const Job *job, const RangeSet *ranges);
-extern SourceExtent source_find_extent(const ColumnMap *map, const RangeSet *ranges);
+extern DumpArray dumps_combine(const ColumnMap *map, const Instant *first_dumps,
+							   const DumpArray *parts);
+extern DumpArray source_find_dumps(const ColumnMap *map, const Instant *first_dumps,
+								   const RangeSet *ranges);
+extern Instant source_latest_start(const ColumnMap *map);
 
 #endif

@@ -63,18 +63,18 @@ source_key_filter(const ColumnMap *map, const char *filter)
 					list_text(column_map_keys_sql(map)), name_list_text(column_map_key_names(map)));
 }
 
-/* The condition for the source rows that a job reads in some ranges. */
+/* The condition for the source rows that a filter picks. */
 char *
-source_condition(const Job *job, const RangeSet *ranges)
+source_condition(const ColumnMap *map, SourceFilter filter)
 {
-	const Expression *updated_at = job->map->source->updated_at;
-	char *sql = time_condition(job->map, ranges);
+	const Expression *updated_at = map->source->updated_at;
+	char *sql = time_condition(map, filter.ranges);
 
-	if (job->null_times != NULL_TIMES_UNSEEN && updated_at != NULL)
+	if (filter.null_times != NULL_TIMES_UNSEEN && updated_at != NULL)
 		sql = psprintf("(%s OR %s IS NULL)", sql, updated_at->sql);
-	if (job->key_filter == NULL)
+	if (filter.key_filter == NULL)
 		return sql;
-	return psprintf("%s AND %s", sql, source_key_filter(job->map, job->key_filter));
+	return psprintf("%s AND %s", sql, source_key_filter(map, filter.key_filter));
 }
 
 /* Compares a time of the source with an instant in UTC, in a way that an index can serve. */

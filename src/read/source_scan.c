@@ -21,7 +21,7 @@ typedef struct SourceReader
 {
 	const ColumnMap *map;
 	Grouper *grouper;
-	Outcome *outcome;
+	SourceTally *tally;
 	bool counts_nulls;
 	int time_column; /* these are -1 where there is none */
 	int deleted_column;
@@ -68,7 +68,7 @@ read_source_row(void *arg, TupleTableSlot *slot)
 		{
 			if (!reader->counts_nulls)
 				refuse_time(map, slot, true, 0);
-			reader->outcome->rows_without_time++;
+			reader->tally->rows_without_time++;
 			return;
 		}
 		at = instant_from_datum(map->calendar->type, values[reader->time_column]);
@@ -92,7 +92,7 @@ read_source_row(void *arg, TupleTableSlot *slot)
 
 	grouper_add_source(reader->grouper, values, nulls, at,
 					   reader->deleted_column >= 0 && DatumGetBool(values[reader->deleted_column]));
-	progress_count(++reader->outcome->rows_read);
+	progress_count(++reader->tally->rows_read);
 }
 
 /* The position of the event's time in the select list, which need not repeat a column. */
@@ -131,12 +131,12 @@ place_more(SourceReader *reader)
 	return more;
 }
 
-/* Plans what a job's first pass reads from one part of the source. */
+/* Plans what scan_source() would read from one part of the source. */
 Selection
-plan_first_scan(const Job *job, int part)
+plan_source_scan(const ColumnMap *map, SourceFilter filter, int part)
 {
-	return plan_selection(job->map, false, place_more(&(SourceReader){job->map}),
-						  job->map->source->parts[part].from, source_condition(job, job->ranges));
+	return plan_selection(map, false, place_more(&(SourceReader){map}),
+						  map->source->parts[part].from, source_condition(map, filter));
 }
 
 /* Waits for the rows that the other members of a share have read, and learns of their dumps. */
@@ -172,7 +172,7 @@ read_part(SourceReader *reader, int part, List *more, const char *where)
 		return;
 	}
 	rows = plan_selection(map, false, more, from, where);
-	grouper_expect(reader->grouper, rows.plan->planTree->plan_rows, map->def->strategy->has_as_of);
+	grouper_expect_source(reader->grouper, rows.plan->planTree->plan_rows);
 	query_execute(rows.plan, rows.sql, read_source_row, reader);
 }
 
@@ -210,29 +210,40 @@ suspect_columns(void *columns)
 			(char *) columns);
 }
 
-/* Adds the rows to the grouper, and notes the newest times among them in the outcome. */
+/* The tally before any scan. */
+SourceTally
+tally_empty(const ColumnMap *map)
+{
+	SourceTally tally = {.newest = INSTANT_MIN, .newest_past = INSTANT_MIN};
+
+	tally.loaded = palloc(map->source->nparts * sizeof(TimestampTz));
+	for (int i = 0; i < map->source->nparts; i++)
+		tally.loaded[i] = INSTANT_MIN;
+	return tally;
+}
+
+/* Adds the rows to the grouper, and notes the newest times among them in the tally. */
 void
 scan_source(const SourceScan *scan, Grouper *grouper)
 {
-	const ColumnMap *map = scan->job->map;
+	const ColumnMap *map = scan->map;
 	const Source *source = map->source;
 	pg_tz *zone = map->def->zone;
-	Outcome *outcome = scan->outcome;
+	SourceTally *tally = scan->tally;
 	SourceReader reader = {map,
 						   grouper,
-						   outcome,
-						   scan->job->null_times == NULL_TIMES_COUNTED,
+						   tally,
+						   scan->filter.null_times == NULL_TIMES_COUNTED,
 						   .deleted_column = -1,
 						   .loaded_type = TIMESTAMPTZOID};
 	ErrorContextCallback callback = {error_context_stack, suspect_columns, narrower_columns(map)};
-	char *where = source_condition(scan->job, scan->ranges);
+	char *where = source_condition(map, scan->filter);
 	List *more = place_more(&reader);
 
 	if (map->loaded_column >= 0)
 		reader.loaded_type = getBaseType(map->columns[map->loaded_column].type.type);
-	reader.clock = calendar_from_utc(map->calendar, scan->job->clock);
-	reader.loaded_clock =
-		instant_convert(scan->job->clock, TIMESTAMPTZOID, reader.loaded_type, zone);
+	reader.clock = calendar_from_utc(map->calendar, scan->clock);
+	reader.loaded_clock = instant_convert(scan->clock, TIMESTAMPTZOID, reader.loaded_type, zone);
 	if (scan->keys != NULL)
 		where = psprintf("%s AND %s", where, scan->keys);
 
@@ -245,23 +256,24 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 		read_part(&reader, i, more, where);
 		error_context_stack = callback.previous;
 
-		outcome->newest = Max(outcome->newest, reader.newest);
-		outcome->newest_past = Max(outcome->newest_past, reader.newest_past);
-		outcome->loaded[i] =
+		tally->newest = Max(tally->newest, reader.newest);
+		tally->newest_past = Max(tally->newest_past, reader.newest_past);
+		tally->loaded[i] =
 			Max(instant_convert(reader.newest_loaded, reader.loaded_type, TIMESTAMPTZOID, zone),
 				calendar_to_utc(map->calendar, reader.newest_unloaded));
 	}
 }
 
-/* Refuses a row at an infinite end of a range, and one with no time if the job sees those. */
+/* Refuses a row at an infinite end of the ranges, and one with no time if the filter sees those. */
 void
-scan_for_improper_times(const Job *job, TimeRange range)
+scan_for_improper_times(const ColumnMap *map, SourceFilter filter, TimestampTz clock)
 {
-	Outcome ignored = outcome_empty(job);
-	Grouper *grouper = grouper_create(job->map, job->map->calendar);
-	RangeSet *ends = ranges_of(range.start, MIN_TIMESTAMP + CAST_SLACK);
+	SourceTally ignored = tally_empty(map);
+	Grouper *grouper = grouper_create(map, map->calendar);
+	RangeSet *ends = ranges_of(INSTANT_MIN, MIN_TIMESTAMP + CAST_SLACK);
 
-	ranges_add(ends, END_TIMESTAMP - CAST_SLACK, range.end);
-	scan_source(&(SourceScan){job, ends, NULL, &ignored}, grouper);
+	ranges_add(ends, END_TIMESTAMP - CAST_SLACK, INSTANT_MAX);
+	filter.ranges = ranges_intersect(filter.ranges, ends);
+	scan_source(&(SourceScan){map, filter, clock, &ignored}, grouper);
 	grouper_destroy(grouper);
 }

@@ -13,12 +13,16 @@
 #define PROBE_COST_FILTERED 50
 #define PROBE_COST_KEPT 20
 
-/* Opens the target for a job's passes. "of_all_keys" is as in StoredLookup. */
+/* Opens the target for any number of passes. The arguments are as in StoredLookup. */
 StoredLookup
-stored_lookup_open(const Job *job, bool of_all_keys)
+stored_lookup_open(const ColumnMap *map, const char *key_filter, bool target_is_empty,
+				   bool of_all_keys)
 {
-	return (StoredLookup){job, target_rows_open(job->map),
-						  spans_whole_chain(job->map) ? target_rows_open(job->map) : NULL,
+	return (StoredLookup){map,
+						  key_filter,
+						  target_is_empty,
+						  target_rows_open(map),
+						  spans_whole_chain(map) ? target_rows_open(map) : NULL,
 						  of_all_keys};
 }
 
@@ -38,7 +42,6 @@ stored_lookup_close(StoredLookup *lookup)
 void
 stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred, Grouper *grouper)
 {
-	const Job *job = lookup->job;
 	bool needs_all_keys = lookup->of_all_keys && deferred == 0;
 	double probe_cost = grouper_is_exact(grouper) ? PROBE_COST_FILTERED : PROBE_COST_KEPT;
 	double keys = deferred > 0 ? (double) deferred : grouper_key_count(grouper);
@@ -47,7 +50,7 @@ stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred, Grou
 
 	lookup->window = window;
 	lookup->has_index = lookup->probes = lookup->scan_was_short = false;
-	if (job->target_is_empty || (keys == 0 && !needs_all_keys))
+	if (lookup->target_is_empty || (keys == 0 && !needs_all_keys))
 	{
 		decline_target_scan(grouper);
 		return;
@@ -73,7 +76,7 @@ stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred, Grou
 		window = (TimeRange){lookup->all_rows ? INSTANT_MIN : window.start, INSTANT_MAX};
 	else if (lookup->of_the_present)
 		window.start = INSTANT_MAX;
-	lookup->scan_was_short = scan_target(job->map, window, job->key_filter, grouper);
+	lookup->scan_was_short = scan_target(lookup->map, window, lookup->key_filter, grouper);
 	lookup->scan_was_short |= has_index && lookup->of_the_present;
 }
 
@@ -106,7 +109,7 @@ StoredRows
 stored_lookup(StoredLookup *lookup, const KeyGroup *group, TimeRange window,
 			  Thoroughness thoroughness)
 {
-	const ColumnMap *map = lookup->job->map;
+	const ColumnMap *map = lookup->map;
 	RowArray rows;
 
 	if (thoroughness != LOOKUP_WHOLE && !(lookup->all_rows != NULL && group_is_whole(lookup)))

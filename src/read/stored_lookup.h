@@ -6,7 +6,6 @@
 #define SCD2_STORED_LOOKUP_H
 
 #include "chain/chain.h"
-#include "job/job.h"
 #include "read/target_rows.h"
 
 /* How many of a key's stored rows to fetch. */
@@ -19,7 +18,9 @@ typedef enum Thoroughness
 
 typedef struct StoredLookup
 {
-	const Job *job;
+	const ColumnMap *map;
+	const char *key_filter; /* vetted SQL, or NULL */
+	bool target_is_empty;
 	TargetRows *rows;
 	TargetRows *all_rows; /* for probes in every partition, if chains may need that; or NULL */
 
@@ -34,7 +35,8 @@ typedef struct StoredLookup
 	bool scan_was_short; /* it left out rows that a probe must add for keys that change */
 } StoredLookup;
 
-extern StoredLookup stored_lookup_open(const Job *job, bool of_all_keys);
+extern StoredLookup stored_lookup_open(const ColumnMap *map, const char *key_filter,
+									   bool target_is_empty, bool of_all_keys);
 extern void stored_lookup_close(StoredLookup *lookup);
 extern void stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred,
 								Grouper *grouper);

@@ -260,6 +260,13 @@ grouper_expect(Grouper *grouper, double rows, bool are_keys)
 		key_table_expect(grouper->table, rows);
 }
 
+/* The same for source rows. A source that holds only the present has one for each key. */
+void
+grouper_expect_source(Grouper *grouper, double rows)
+{
+	grouper_expect(grouper, rows, grouper->map->def->strategy->has_as_of);
+}
+
 /* After a spill it is an estimate. */
 double
 grouper_key_count(Grouper *grouper)

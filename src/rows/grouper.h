@@ -28,6 +28,7 @@ extern bool grouper_is_exact(const Grouper *grouper);
 extern void grouper_skip_new_keys(Grouper *grouper);
 extern void grouper_skip_unchanged(Grouper *grouper);
 extern void grouper_expect(Grouper *grouper, double rows, bool are_keys);
+extern void grouper_expect_source(Grouper *grouper, double rows);
 extern double grouper_key_count(Grouper *grouper);
 extern void grouper_finish(Grouper *grouper, bool in_key_order);
 extern bool grouper_next(Grouper *grouper, KeyGroup *group);

@@ -204,7 +204,8 @@ row_says_unchanged(const ColumnMap *map, const Row *row, int position)
 		return string_matches(placeholder, VARDATA_ANY(DatumGetPointer(value)),
 							  VARSIZE_ANY_EXHDR(DatumGetPointer(value)));
 
-	/* A large value is not fetched only to be compared. No form takes more than 16 bytes for one.
+	/*
+	 * A large value is not fetched only to be compared. No form takes more than 16 bytes for one.
 	 */
 	if (column->scalar_type != BPCHAROID &&
 		toast_raw_datum_size(value) > (Size) placeholder->nbytes * 16 + 256)

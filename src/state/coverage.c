@@ -9,9 +9,9 @@
 #include "postgres.h"
 
 #include "base/ranges.h"
-#include "state/marks.h"
 #include "read/source_facts.h"
 #include "read/source_filter.h"
+#include "state/marks.h"
 
 /* Older ranges ahead of the source are forgotten, and show as missing. */
 #define MAX_RANGES_AHEAD 32
@@ -84,7 +84,7 @@ coverage_advance(State *state, const Job *job, const Outcome *outcome, bool is_c
 	const Calendar *calendar = job->map->calendar;
 	RangeSet *merged = ranges_in_utc(calendar, job->ranges);
 	TimestampTz end = ranges_hull(merged).end;
-	TimestampTz limit = instant_add(calendar_to_utc(calendar, outcome->newest_past), 1);
+	TimestampTz limit = instant_add(calendar_to_utc(calendar, outcome->seen.newest_past), 1);
 
 	/* The source is known to have a row just before the limit, or later. */
 	if (state->covered->count > 0)

@@ -5,9 +5,9 @@
 #include "postgres.h"
 
 #include "base/ranges.h"
-#include "state/marks.h"
 #include "read/source_facts.h"
 #include "read/source_filter.h"
+#include "state/marks.h"
 #include "utils/fmgrprotos.h"
 
 /* Beyond this, a catch-up also reads the narrowest stretches between new rows. */
@@ -112,7 +112,7 @@ marks_advance(State *state, const Job *job, const Outcome *outcome, bool is_catc
 	for (int part = 0; part < job->map->source->nparts; part++)
 	{
 		Mark *mark = part_mark(state, job, part);
-		TimestampTz newest = outcome->loaded[part];
+		TimestampTz newest = outcome->seen.loaded[part];
 
 		if (is_catch_up || job->mode == MODE_FULL_REFRESH)
 		{

@@ -5,8 +5,8 @@
 #ifndef SCD2_MARKS_H
 #define SCD2_MARKS_H
 
-#include "state/state.h"
 #include "job/job.h"
+#include "state/state.h"
 
 /* marks.c */
 extern RangeSet *marks_new_buckets(State *state, Job *job);

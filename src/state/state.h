@@ -24,13 +24,13 @@ typedef struct State
 	RangeSet *covered;
 	RangeSet *ahead;	   /* merged, but beyond the newest row that the source then had */
 	TimestampTz caught_up; /* where the coverage of the next catch-up begins */
-	Instant merged_until;	   /* see ChainRules; stored as "horizon" */
+	Instant merged_until;  /* see ChainRules; stored as "horizon" */
 	TimestampTz as_of;
 	TimestampTz expired_before; /* the time before it has expired; or INSTANT_MIN */
 	bool has_rows;
 	List *columns;		/* that the source has ever had */
 	List *departed;		/* those of them that it lacked at the last run */
-	Jsonb *first_dumps; /* see Strategy.plan; or NULL */
+	Jsonb *first_dumps; /* see Strategy.complete_job; or NULL */
 	Jsonb *replay;		/* the run that an audit's evidence stands for, or NULL */
 	Jsonb *settled;		/* by kind, what guards would refuse but the user means; or NULL */
 	char *closed_by;	/* a relation with protected data that the source has read, or NULL */

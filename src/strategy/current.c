@@ -8,14 +8,14 @@
 
 #include "base/ranges.h"
 #include "chain/problems.h"
-#include "read/scopes.h"
+#include "read/absence.h"
 #include "strategy/strategy.h"
 #include "utils/lsyscache.h"
 
 typedef struct CurrentState
 {
-	Instant as_of;	/* as valid_from would store it, and not in expired time */
-	Scopes *scopes; /* NULL without delete_scope */
+	Instant as_of; /* as valid_from would store it, and not in expired time */
+	Absence *absence;
 } CurrentState;
 
 /* What a key's source row, or its absence, does to its history. */
@@ -63,6 +63,14 @@ changes_carried_values(const ColumnMap *map, Row *row, Row *live)
 	return false;
 }
 
+static bool
+absence_counts(const Pass *pass, const PackedKey *key)
+{
+	const RangeSet *limits = absence_limits(((const CurrentState *) pass->state)->absence, key);
+
+	return limits == NULL || limits->count > 0;
+}
+
 /*
  * What does the key's source row, or its absence (winner is NULL), do? Most keys do not change, so
  * this looks only at the live version, and the caller fetches the older ones just for those that
@@ -72,11 +80,9 @@ static Effect
 find_effect(const Pass *pass, const PackedKey *key, const Event *winner, Row *live)
 {
 	const ColumnMap *map = pass->map;
-	const Scopes *scopes = ((const CurrentState *) pass->state)->scopes;
 
 	if (winner == NULL)
-		return live != NULL && deletes_missing_keys(map->def) &&
-					   (scopes == NULL || scopes_find(scopes, key) != NULL)
+		return live != NULL && deletes_missing_keys(map->def) && absence_counts(pass, key)
 				   ? EFFECT_EVENT
 				   : EFFECT_NONE;
 	if (winner->is_deletion || live == NULL)
@@ -190,7 +196,8 @@ refresh_event(const Pass *pass, const PackedKey *key, const Event *winner, RowAr
 		return events;
 	if (events.count == 0)
 		return one_event(expired_before, NULL, false);
-	if (events.events[0].at == expired_before && find_effect(pass, key, winner, old) != EFFECT_EVENT)
+	if (events.events[0].at == expired_before &&
+		find_effect(pass, key, winner, old) != EFFECT_EVENT)
 		return one_event(old->packed->at, winner->row, true);
 	return events;
 }
@@ -205,7 +212,7 @@ begin(Pass *pass)
 										 calendar_from_utc(map->calendar, pass->job->as_of)),
 					   pass->job->expired_before);
 	pass->buckets = calendar_create(map->calendar->type, GRAIN_ALL, map->def->zone);
-	state->scopes = scopes_read(map, pass->buckets, pass->job->ranges);
+	state->absence = absence_read(map, pass->buckets, pass->job->ranges);
 	pass->stored.of_the_present = pass->job->mode != MODE_FULL_REFRESH;
 	if (!pass->stored.of_the_present)
 		pass->rules.pruned = ranges_of(pass->job->expired_before, INSTANT_MAX);
@@ -271,6 +278,7 @@ const Strategy timestamp_strategy = {.traits = {.name = "timestamp",
 												.has_as_of = true,
 												.lists_all_keys = true,
 												.compares_updated_at = true},
+									 .runs = &present_runs,
 									 .begin = begin,
 									 .read_source = read_source_plainly,
 									 .build_chain = build_chain};
@@ -279,6 +287,7 @@ const Strategy check_strategy = {.traits = {.name = "check",
 											.has_as_of = true,
 											.lists_all_keys = true,
 											.allows_no_updated_at = true},
+								 .runs = &present_runs,
 								 .begin = begin,
 								 .read_source = read_source_plainly,
 								 .build_chain = build_chain};

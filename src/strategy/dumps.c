@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/ranges.h"
 #include "miscadmin.h"
-#include "read/scopes.h"
+#include "read/absence.h"
 #include "read/source_facts.h"
 #include "strategy/strategy.h"
 
@@ -15,23 +15,22 @@ typedef struct DumpState
 {
 	DumpArray dumps;		  /* in the time that the pass reads */
 	const RangeSet *complete; /* the buckets of those that no source missed */
-	Scopes *scopes;			  /* NULL without delete_scope */
-	const RangeSet *scope; /* with it, the buckets in which the key at hand is in scope, or NULL */
-	RangeSet *repeated;	   /* the positions of the dumps in which drop_repeats() took its row */
+	Absence *absence;
+	const RangeSet *limits; /* absence_limits() of the key at hand */
+	RangeSet *repeated;		/* the positions of the dumps in which drop_repeats() took its row */
 } DumpState;
 
 static inline bool
-is_in_scope(const DumpState *state, const Dump *dump)
+absence_counts(const DumpState *state, const Dump *dump)
 {
-	return state->scopes == NULL ||
-		   (state->scope != NULL && ranges_find(state->scope, dump->at) != NULL);
+	return state->limits == NULL || ranges_find(state->limits, dump->at) != NULL;
 }
 
 /* Whether a dump says all there is about the key at hand, its absence too. */
 static inline bool
 speaks_for_key(const DumpState *state, const Dump *dump)
 {
-	return dump->is_complete && is_in_scope(state, dump);
+	return dump->is_complete && absence_counts(state, dump);
 }
 
 /*
@@ -217,7 +216,7 @@ count_chain(const Pass *pass, EventArray events, const Chain *chain)
 		for (int i = dump_position(dumps, version->from);
 			 i < dumps->count && dumps->dumps[i].bucket.start <= version->until; i++)
 			outcome->dump_counts[i].alive += dumps->dumps[i].bucket.start > version->from &&
-											 is_in_scope(state, &dumps->dumps[i]);
+											 absence_counts(state, &dumps->dumps[i]);
 	}
 	for (const Event *event = events.events; event < events.events + events.count; event++)
 	{
@@ -244,9 +243,9 @@ read_source(Pass *pass, SourceScan *scan, Grouper *grouper)
 	if (job->dumps != NULL)
 		*dumps = dumps_within(job->dumps, pass->rules.read);
 	else if (scan->dumps != NULL)
-		*dumps = dumps_combine(job, scan->dumps);
+		*dumps = dumps_combine(job->map, job->first_dumps, scan->dumps);
 	else
-		*dumps = source_find_dumps(job, pass->rules.read);
+		*dumps = source_find_dumps(job->map, job->first_dumps, pass->rules.read);
 	begin_counts(*dumps, pass->outcome);
 
 	for (const Dump *dump = dumps->dumps; dump < dumps->dumps + dumps->count; dump++)
@@ -255,10 +254,10 @@ read_source(Pass *pass, SourceScan *scan, Grouper *grouper)
 			ranges_add(dumped, dump->bucket.start, dump->bucket.end);
 		/* Under a key_filter, a dump may have events but no row that is read. */
 		if (pass->is_first)
-			pass->outcome->newest = Max(pass->outcome->newest, dump->at);
+			pass->outcome->seen.newest = Max(pass->outcome->seen.newest, dump->at);
 	}
 	pass->rules.dumped = state->complete = dumped;
-	state->scopes = scopes_read(pass->map, pass->buckets, pass->rules.read);
+	state->absence = absence_read(pass->map, pass->buckets, pass->rules.read);
 }
 
 static bool
@@ -267,12 +266,9 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 	DumpState *state = pass->state;
 	EventArray events;
 
-	if (state->scopes != NULL)
-	{
-		state->scope = scopes_find(state->scopes, group->key);
-		pass->rules.dumped =
-			state->scope ? ranges_intersect(state->complete, state->scope) : ranges_empty();
-	}
+	state->limits = absence_limits(state->absence, group->key);
+	if (state->limits != NULL)
+		pass->rules.dumped = ranges_intersect(state->complete, state->limits);
 	drop_repeats(pass, &group->source);
 	if (!replay_key(pass, group, add_deletions, &events, chain))
 		return false;
@@ -291,12 +287,14 @@ gather_facts(Job *job)
 	if (job->dumps != NULL)
 		return;
 	job->dumps = dumps = palloc(sizeof(DumpArray));
-	*dumps = source_find_dumps(job, ranges_of(range.start, Max(range.end, job->merged_until)));
+	*dumps = source_find_dumps(job->map, job->first_dumps,
+							   ranges_of(range.start, Max(range.end, job->merged_until)));
 }
 
 const Strategy dumps_strategy = {
 	.traits = {.name = "dumps", .has_ranges = true, .lists_all_keys = true, .repeats_rows = true},
-	.plan = plan_first_dumps,
+	.runs = &range_runs,
+	.complete_job = plan_first_dumps,
 	.read_source = read_source,
 	.build_chain = build_chain,
 	.gather_facts = gather_facts};

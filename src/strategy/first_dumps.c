@@ -37,7 +37,7 @@ merge_again(Job *job, const RangeSet *now_missed, const RangeSet *now_complete)
 
 	if (both->count == 0)
 		return;
-	dumps = source_find_dumps(job, both);
+	dumps = source_find_dumps(job->map, job->first_dumps, both);
 	for (const Dump *dump = dumps.dumps; dump < dumps.dumps + dumps.count; dump++)
 	{
 		if (ranges_find(dump->is_complete ? now_complete : now_missed, dump->at) == NULL)
@@ -51,7 +51,8 @@ merge_again(Job *job, const RangeSet *now_missed, const RangeSet *now_complete)
 	job->revoked = revoked;
 }
 
-/* Strategy.plan. What it remembers maps each source's label to an instant on the map's clock. */
+/* Strategy.complete_job. What it remembers maps each source's label to an instant on the map's
+ * clock. */
 Jsonb *
 plan_first_dumps(Job *job, Jsonb *remembered)
 {
@@ -75,8 +76,7 @@ plan_first_dumps(Job *job, Jsonb *remembered)
 
 		firsts[part] = Min(new, oldest);
 
-		/* With nothing merged after that dump, there will be nothing to mend when its turn comes.
-		 */
+		/* With nothing merged after that dump, there will be nothing to mend later. */
 		if (oldest != INSTANT_MIN && bucket_of(calendar, oldest).end >= job->merged_until)
 			new = firsts[part];
 

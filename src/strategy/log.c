@@ -35,5 +35,6 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 }
 
 const Strategy log_strategy = {.traits = {.name = "log", .has_ranges = true},
+							   .runs = &range_runs,
 							   .read_source = read_source_plainly,
 							   .build_chain = build_chain};

@@ -242,5 +242,6 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 }
 
 const Strategy periods_strategy = {.traits = {.name = "periods", .has_periods = true},
+								   .runs = &whole_runs,
 								   .read_source = read_source_plainly,
 								   .build_chain = build_chain};

@@ -3,7 +3,7 @@
  *	  What differs between the kinds of source.
  *
  * A strategy says what to read, and turns a key's rows into events for the chain rules. Other code
- * may look at its traits, but never asks which strategy it is.
+ * calls its methods and may look at its traits, but never asks which strategy it is.
  */
 #ifndef SCD2_STRATEGY_H
 #define SCD2_STRATEGY_H
@@ -11,6 +11,7 @@
 #include "chain/chain.h"
 #include "read/source_scan.h"
 #include "read/stored_lookup.h"
+#include "strategy/run_methods.h"
 
 /* One reading of the source and the target. Most jobs take only one; see engine.c. */
 typedef struct Pass
@@ -30,11 +31,14 @@ typedef struct Strategy
 {
 	StrategyTraits traits;
 
+	/* How its runs are planned, guarded and remembered. */
+	const RunMethods *runs;
+
 	/*
 	 * Completes a planned job from what earlier runs remembered, which may be NULL, and returns
 	 * what to remember after this one. May be NULL.
 	 */
-	Jsonb *(*plan)(Job *job, Jsonb *remembered);
+	Jsonb *(*complete_job)(Job *job, Jsonb *remembered);
 
 	/* Before the first pass: adjusts its buckets and what it needs of the target. May be NULL. */
 	void (*begin)(Pass *pass);
@@ -81,6 +85,12 @@ static inline const Strategy *
 strategy_of(const Definition *def)
 {
 	return (const Strategy *) def->strategy;
+}
+
+static inline const RunMethods *
+runs_of(const Job *job)
+{
+	return strategy_of(job->map->def)->runs;
 }
 
 #endif

@@ -11,6 +11,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "base/progress.h"
+#include "changes/own_columns.h"
 #include "executor/execPartition.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -20,7 +21,6 @@
 #include "utils/snapmgr.h"
 #include "write/bulk.h"
 #include "write/bulk_table.h"
-#include "changes/own_columns.h"
 
 /* New rows wait in memory: this much for each table that has some, but for no more tables. */
 #define BATCH_BYTES ((size_t) 256 * 1024)

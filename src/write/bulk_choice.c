@@ -12,6 +12,7 @@
 #include "base/query.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
+#include "changes/own_columns.h"
 #include "miscadmin.h"
 #include "optimizer/planner.h"
 #include "read/hypertable.h"
@@ -21,7 +22,6 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 #include "write/bulk.h"
-#include "changes/own_columns.h"
 
 /* Asks the catalog first, since there may be thousands of partitions, most of them left alone. */
 bool
@@ -48,7 +48,8 @@ bulk_table_is_plain(Oid relid)
 	return is_simple;
 }
 
-/* Whether an extension puts a node of its own into the plan of an INSERT, to send rows elsewhere.
+/*
+ * Whether an extension puts a node of its own into the plan of an INSERT, to send rows elsewhere.
  */
 static bool
 inserts_are_diverted(Oid target)

@@ -6,8 +6,8 @@
 #define SCD2_BULK_TABLE_H
 
 #include "access/heapam.h"
-#include "nodes/execnodes.h"
 #include "changes/changes.h"
+#include "nodes/execnodes.h"
 
 #define MAX_ROWS_AT_ONCE 256
 

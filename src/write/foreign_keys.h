@@ -5,8 +5,8 @@
 #ifndef SCD2_FOREIGN_KEYS_H
 #define SCD2_FOREIGN_KEYS_H
 
-#include "utils/snapshot.h"
 #include "changes/changes.h"
+#include "utils/snapshot.h"
 
 extern bool has_period_reference(Oid target);
 extern void rethrow_with_version(Changes *changes, const Snapshot *snapshots);

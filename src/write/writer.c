@@ -9,9 +9,9 @@
 
 #include "base/progress.h"
 #include "base/query.h"
+#include "changes/own_columns.h"
 #include "write/bulk.h"
 #include "write/chunk_moves.h"
-#include "changes/own_columns.h"
 #include "write/statements.h"
 #include "write/writer.h"
 

@@ -6,8 +6,8 @@
 #define SCD2_WRITER_H
 
 #include "changes/changes.h"
-#include "journal/journal.h"
 #include "changes/row_builder.h"
+#include "journal/journal.h"
 
 typedef struct WriteCounts
 {

@@ -68,7 +68,7 @@ add_reply(void *arg, Jsonb *head, const char *rows)
 	totals->counts.updated += json_get_int(head, "updated", 0);
 	totals->counts.deleted += json_get_int(head, "deleted", 0);
 	MemoryContextSwitchTo(previous);
-	progress_report(totals->outcome->rows_read);
+	progress_report(totals->outcome->seen.rows_read);
 
 	for (int i = 0; i + 1 < list_length(warnings); i += 2)
 	{

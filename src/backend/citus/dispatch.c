@@ -230,7 +230,7 @@ dispatch_to_shards(const Job *job, ReplyCallback callback, void *arg)
 	for (int part = 0; map->source != NULL && part < map->source->nparts; part++)
 		refuse_uncommitted(map->source->parts[part].relid);
 
-	job_text = quote_literal_cstr(json_text(job_to_json(job)));
+	job_text = quote_literal_cstr(json_text(job_for_shards(job)));
 	if (job->purpose == PURPOSE_WRITE)
 		hold_shards_in_place(map->target);
 	commands = find_shards(map);

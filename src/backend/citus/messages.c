@@ -20,29 +20,17 @@ const char *const purpose_names[] = {"write",		"count",	"versions", "changes",
 
 /* All that a shard needs for a job, the definition included. */
 Jsonb *
-job_to_json(const Job *job)
+job_for_shards(const Job *job)
 {
-	const ColumnMap *map = job->map;
 	StringInfo json = json_begin();
 	Job with_facts = *job;
 
-	json_put_object(json, "definition", definition_to_json(map->def));
-	if (map->source == NULL)
-		return json_end(json);
-
-	json_put_texts(json, "departed", departed_columns(map));
-	json_put_ranges(json, "ranges", job->ranges);
-	json_put_text(json, "key_filter", job->key_filter);
-	json_put_int(json, "as_of", job->as_of);
-	json_put_int(json, "clock", job->clock);
-	json_put_int(json, "horizon", job->merged_until);
-	json_put_int(json, "begin", job->begin);
-	json_put_int(json, "expired_before", job->expired_before);
-	json_put_int(json, "mode", job->mode);
-	json_put_int(json, "force", job->force);
-	json_put_int(json, "null_times", job->null_times);
-	job_gather_facts(&with_facts);
-	facts_to_json(&with_facts, json);
+	map_to_json(job->map, json);
+	if (job->map->source != NULL)
+	{
+		job_gather_facts(&with_facts);
+		job_to_json(&with_facts, json);
+	}
 	return json_end(json);
 }
 
@@ -57,36 +45,29 @@ require_valid(bool is_valid, const char *member)
 
 /* Anyone can call a shard, so this checks all that the engine takes for granted. */
 Job
-job_from_json(Jsonb *json, const Definition *def, const Source *source, Oid target)
+job_on_shard(Jsonb *json, const Definition *def, const Source *source, Oid target)
 {
-	const RangeSet *given = json_get_ranges(json, "ranges");
+	const RangeSet *given;
 	RangeSet *ranges = ranges_empty();
-	int64 mode = json_get_int(json, "mode", -1);
-	Job job = {.mode = (MergeMode) mode,
-			   .ranges = ranges,
-			   .begin = json_get_int(json, "begin", INSTANT_MIN),
-			   .expired_before = json_get_int(json, "expired_before", INSTANT_MIN),
-			   .force = json_get_int(json, "force", 0) != 0,
-			   .null_times = (NullTimes) json_get_int(json, "null_times", NULL_TIMES_UNSEEN),
-			   .as_of = json_get_int(json, "as_of", INSTANT_MAX),
-			   .clock = json_get_int(json, "clock", INSTANT_MAX),
-			   .merged_until = json_get_int(json, "horizon", INSTANT_MIN)};
 	List *departed = NIL;
 	ListCell *cell;
-
-	require_valid(IS_VALID_TIMESTAMP(job.as_of), "as_of");
-	require_valid(IS_VALID_TIMESTAMP(job.clock), "clock");
-	require_valid(job.expired_before == INSTANT_MIN || IS_VALID_TIMESTAMP(job.expired_before), "expired_before");
-	require_valid(mode >= MODE_MERGE && mode <= MODE_FULL_REFRESH, "mode");
+	Job job;
 
 	foreach(cell, json_get_texts(json, "departed"))
 	{
 		require_valid(!name_in(departed, lfirst(cell)), "departed");
 		departed = lappend(departed, lfirst(cell));
 	}
-	job.map = column_map_for_run(def, source, target, departed);
-	job.key_filter = key_filter_sql(job.map, json_get_text(json, "key_filter"));
+	job = job_from_json(json, column_map_for_run(def, source, target, departed));
 
+	require_valid(IS_VALID_TIMESTAMP(job.as_of), "as_of");
+	require_valid(IS_VALID_TIMESTAMP(job.clock), "clock");
+	require_valid(job.expired_before == INSTANT_MIN || IS_VALID_TIMESTAMP(job.expired_before),
+				  "expired_before");
+	job.key_filter = key_filter_sql(job.map, job.key_filter);
+
+	given = job.ranges;
+	job.ranges = ranges;
 	for (const TimeRange *range = given->ranges; range < given->ranges + given->count; range++)
 	{
 		TimeRange widened = calendar_widen(job.map->calendar, range->start, range->end);
@@ -96,7 +77,6 @@ job_from_json(Jsonb *json, const Definition *def, const Source *source, Oid targ
 	require_valid(def->strategy->has_ranges || ranges_cover(ranges, INSTANT_MIN, INSTANT_MAX),
 				  "ranges");
 
-	facts_from_json(&job, json);
 	require_valid((job.dumps != NULL) == (strategy_of(def)->gather_facts != NULL), "dumps");
 	for (int i = 0; job.dumps != NULL && i < job.dumps->count; i++)
 	{

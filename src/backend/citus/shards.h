@@ -3,8 +3,8 @@
  *	  What the coordinator and the shards say to each other. For this directory only.
  *
  * The coordinator calls scd2_engine.run_on_shard with a job and the name of its purpose. The reply
- *is one line of JSON, which holds either an outcome or an error, and then the rows of a listing,
- *each after its length and a colon.
+ * is one line of JSON, which holds either an outcome or an error, and then the rows of a listing,
+ * each after its length and a colon.
  */
 #ifndef SCD2_SHARDS_H
 #define SCD2_SHARDS_H
@@ -24,8 +24,8 @@ extern void dispatch_to_shards(const Job *job, ReplyCallback callback, void *arg
 extern void dispatch_to_coordinator(const char *sql);
 
 /* messages.c */
-extern Jsonb *job_to_json(const Job *job);
-extern Job job_from_json(Jsonb *json, const Definition *def, const Source *source, Oid target);
+extern Jsonb *job_for_shards(const Job *job);
+extern Job job_on_shard(Jsonb *json, const Definition *def, const Source *source, Oid target);
 extern void rows_to_text(ReturnSetInfo *result, StringInfo text);
 extern void rows_from_text(const char *text, ReturnSetInfo *result);
 

@@ -17,6 +17,7 @@
 #include "catalog/pg_namespace_d.h"
 #include "definition/rights.h"
 #include "miscadmin.h"
+#include "read/absence.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -255,8 +256,8 @@ citus_check_tables(const Definition *def, const Source *source, Oid target)
 
 	require_colocated(target, "target", first);
 	vet_shards(source, target);
-	if (def->option[OPTION_DELETE_SCOPE] != NULL)
-		citus_refuse(target, "delete_scope");
+	if (option_linking_keys(def) != NULL)
+		citus_refuse(target, option_linking_keys(def));
 	if (def->keep_undo > 0)
 		citus_refuse(target, "keep_undo");
 }

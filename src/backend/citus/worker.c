@@ -18,6 +18,7 @@
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "definition/rights.h"
+#include "listing/listing.h"
 #include "miscadmin.h"
 #include "read/target_lock.h"
 #include "storage/lmgr.h"
@@ -27,7 +28,6 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
-#include "listing/listing.h"
 
 PG_FUNCTION_INFO_V1(scd2_run_on_shard);
 
@@ -151,7 +151,7 @@ do_task(void *arg)
 		job.map = column_map_for_target(def, call->target, NIL);
 	else
 	{
-		job = job_from_json(call->job, def, source, call->target);
+		job = job_on_shard(call->job, def, source, call->target);
 		job.target_is_empty = target_is_empty(job.map);
 	}
 

@@ -9,10 +9,10 @@
 
 #include <fcntl.h>
 
-#include "job/job_json.h"
 #include "backend/parallel/team.h"
 #include "base/json.h"
 #include "base/progress.h"
+#include "job/job_json.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
 #include "rows/key_sort.h"

@@ -7,18 +7,11 @@
  */
 #include "postgres.h"
 
-#include "job/job_json.h"
 #include "backend/parallel/team.h"
 #include "base/json.h"
+#include "job/job_json.h"
 #include "strategy/strategy.h"
 #include "utils/wait_event.h"
-
-/* A List follows, as text. It has what the job's pointers lead to. */
-typedef struct PackedJob
-{
-	Job job;
-	char parts[FLEXIBLE_ARRAY_MEMBER];
-} PackedJob;
 
 /* What a worker checks its own map against: rows are exchanged as bytes. */
 static char *
@@ -32,7 +25,7 @@ describe_columns(const ColumnMap *map)
 	return text->data;
 }
 
-/* All that a worker needs to know of a job, as bytes that may be moved. */
+/* All that a worker needs to know of a job, as the text of a List. */
 StringInfo
 job_pack(const Job *job, const Scans *scans)
 {
@@ -40,18 +33,12 @@ job_pack(const Job *job, const Scans *scans)
 	StringInfo json = json_begin();
 	StringInfo packed = makeStringInfo();
 
-	json_put_object(json, "definition", definition_to_json(map->def));
+	map_to_json(map, json);
 	json_put_int(json, "source_is_labelled", map->def->source_is_labelled);
 	json_put_int(json, "target", map->target);
-	json_put_texts(json, "departed", departed_columns(map));
 	json_put_text(json, "columns", describe_columns(map));
-	json_put_ranges(json, "ranges", job->ranges);
-	json_put_text(json, "key_filter", job->key_filter);
-	if (job->first_dumps != NULL)
-		json_put_ints(json, "first_dumps", job->first_dumps, map->source->nparts);
-	facts_to_json(job, json);
+	job_to_json(job, json);
 
-	appendBinaryStringInfo(packed, (const char *) job, offsetof(PackedJob, parts));
 	appendStringInfoString(packed, nodeToString(list_make3(makeString(json_text(json_end(json))),
 														   scans->sql, scans->plans)));
 	appendStringInfoChar(packed, '\0');
@@ -75,22 +62,14 @@ make_map(Jsonb *json)
 }
 
 static Job
-job_unpack(const PackedJob *packed, Scans *scans)
+job_unpack(const char *packed, Scans *scans)
 {
-	List *parts = stringToNode(packed->parts);
+	List *parts = stringToNode(packed);
 	Jsonb *json = json_parse(strVal(linitial(parts)));
-	Job job = packed->job;
-	int count;
+	Job job = job_from_json(json, make_map(json));
 
-	job.map = make_map(json);
 	if (strcmp(json_get_text(json, "columns"), describe_columns(job.map)) != 0)
 		elog(ERROR, "a parallel worker sees other columns than its leader");
-	job.ranges = json_get_ranges(json, "ranges");
-	job.key_filter = json_get_text(json, "key_filter");
-	if (job.first_dumps != NULL)
-		job.first_dumps = json_get_ints(json, "first_dumps", &count);
-	facts_from_json(&job, json);
-	job.divider = NULL;
 	scans->sql = lsecond(parts);
 	scans->plans = lthird(parts);
 	return job;

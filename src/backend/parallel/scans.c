@@ -30,6 +30,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
+#include "read/absence.h"
 #include "read/source_scan.h"
 #include "storage/bufmgr.h"
 #include "utils/guc.h"
@@ -85,11 +86,11 @@ expression_is_safe(const RowExpression *expression)
 	return max_parallel_hazard(query) == PROPARALLEL_SAFE;
 }
 
-/* Under delete_scope, each member would read the whole source for its scopes. */
+/* If keys are linked, each member would have to read the whole source. */
 static bool
 options_may_divide(const ColumnMap *map)
 {
-	return map->def->option[OPTION_DELETE_SCOPE] == NULL && expression_is_safe(map->first_start) &&
+	return option_linking_keys(map->def) == NULL && expression_is_safe(map->first_start) &&
 		   expression_is_safe(map->own_instant);
 }
 
@@ -151,7 +152,7 @@ only_gathers(const Gather *gather)
 static bool
 plan_part(Scans *scans, const Job *job, int part, int *next_id)
 {
-	Selection rows = plan_first_scan(job, part);
+	Selection rows = plan_source_scan(job->map, job_filter(job, job->ranges), part);
 	Gather *gather = (Gather *) rows.plan->planTree;
 
 	if (!IsA(gather, Gather) || rows.plan->subplans != NIL || !only_gathers(gather) ||
@@ -350,8 +351,7 @@ scans_read_source(Share *share, Grouper *grouper, int part, const char *sql, Row
 
 	if (strcmp(sql, query->sourceText) != 0)
 		elog(ERROR, "the first pass reads other rows than were planned for it");
-	grouper_expect(grouper, query->plannedstmt->planTree->plan_rows / share->members,
-				   member->job->map->def->strategy->has_as_of);
+	grouper_expect_source(grouper, query->plannedstmt->planTree->plan_rows / share->members);
 	query_run(query, callback, arg);
 }
 

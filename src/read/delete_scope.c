@@ -1,15 +1,16 @@
 /*
- * scopes.c
- *	  delete_scope: for which values of some key columns the source has rows, and when.
+ * delete_scope.c
+ *	  Implements absence.h: a missing key is deleted only if the source has a row of its scope.
  *
- * No key_filter narrows this. The scopes are held in memory, in order.
+ * A key's scope is its values in the columns of delete_scope. No key_filter narrows the scopes,
+ * which are held in memory, in order.
  */
 #include "postgres.h"
 
 #include "base/names.h"
 #include "base/query.h"
 #include "base/ranges.h"
-#include "read/scopes.h"
+#include "read/absence.h"
 #include "read/source_filter.h"
 #include "utils/datum.h"
 
@@ -20,7 +21,7 @@ typedef struct Scope
 	RangeSet *buckets;
 } Scope;
 
-struct Scopes
+struct Absence
 {
 	const ColumnMap *map;
 	Calendar *buckets;
@@ -30,6 +31,7 @@ struct Scopes
 	Scope *scopes;
 	int64 count;
 	int64 capacity;
+	const RangeSet *never; /* empty */
 };
 
 /* The positions in the key of the columns of delete_scope. */
@@ -71,32 +73,32 @@ source_scopes_sql(const ColumnMap *map, const char *value, const char *where)
 }
 
 static int
-compare_scope(const Scopes *scopes, const Scope *scope, const Datum *values, const bool *nulls)
+compare_scope(const Absence *absence, const Scope *scope, const Datum *values, const bool *nulls)
 {
 	int order = 0;
 
-	for (int i = 0; i < scopes->ncolumns && order == 0; i++)
+	for (int i = 0; i < absence->ncolumns && order == 0; i++)
 		order = ApplySortComparator(scope->values[i], scope->nulls[i], values[i], nulls[i],
-									&scopes->order[i]);
+									&absence->order[i]);
 	return order;
 }
 
 static void
-add_scope(Scopes *scopes, const Datum *values, const bool *nulls)
+add_scope(Absence *absence, const Datum *values, const bool *nulls)
 {
 	Scope *scope;
 
-	if (scopes->count == scopes->capacity)
+	if (absence->count == absence->capacity)
 	{
-		scopes->capacity *= 2;
-		scopes->scopes = repalloc_huge(scopes->scopes, scopes->capacity * sizeof(Scope));
+		absence->capacity *= 2;
+		absence->scopes = repalloc_huge(absence->scopes, absence->capacity * sizeof(Scope));
 	}
-	scope = &scopes->scopes[scopes->count++];
-	*scope =
-		(Scope){palloc(scopes->ncolumns * sizeof(Datum)), palloc(scopes->ncolumns), ranges_empty()};
-	for (int i = 0; i < scopes->ncolumns; i++)
+	scope = &absence->scopes[absence->count++];
+	*scope = (Scope){palloc(absence->ncolumns * sizeof(Datum)), palloc(absence->ncolumns),
+					 ranges_empty()};
+	for (int i = 0; i < absence->ncolumns; i++)
 	{
-		const Column *column = &scopes->map->columns[scopes->columns[i]];
+		const Column *column = &absence->map->columns[absence->columns[i]];
 
 		scope->nulls[i] = nulls[i];
 		scope->values[i] = nulls[i] ? 0 : datumCopy(values[i], column->by_value, column->length);
@@ -106,39 +108,40 @@ add_scope(Scopes *scopes, const Datum *values, const bool *nulls)
 static void
 read_scope(void *arg, TupleTableSlot *slot)
 {
-	Scopes *scopes = arg;
+	Absence *absence = arg;
 	Instant at =
-		slot->tts_isnull[0] ? 0 : instant_from_datum(scopes->buckets->type, slot->tts_values[0]);
-	TimeRange bucket = bucket_of(scopes->buckets, at);
+		slot->tts_isnull[0] ? 0 : instant_from_datum(absence->buckets->type, slot->tts_values[0]);
+	TimeRange bucket = bucket_of(absence->buckets, at);
 
-	if (scopes->count == 0 || compare_scope(scopes, &scopes->scopes[scopes->count - 1],
-											slot->tts_values + 1, slot->tts_isnull + 1) != 0)
-		add_scope(scopes, slot->tts_values + 1, slot->tts_isnull + 1);
-	ranges_add(scopes->scopes[scopes->count - 1].buckets, bucket.start, bucket.end);
+	if (absence->count == 0 || compare_scope(absence, &absence->scopes[absence->count - 1],
+											 slot->tts_values + 1, slot->tts_isnull + 1) != 0)
+		add_scope(absence, slot->tts_values + 1, slot->tts_isnull + 1);
+	ranges_add(absence->scopes[absence->count - 1].buckets, bucket.start, bucket.end);
 }
 
-/* Reads the scopes of the source's rows in some ranges. It returns NULL without a delete_scope. */
-Scopes *
-scopes_read(const ColumnMap *map, Calendar *buckets, const RangeSet *ranges)
+/* Reads what absence_limits() needs for some ranges. That is NULL without a delete_scope. */
+Absence *
+absence_read(const ColumnMap *map, Calendar *buckets, const RangeSet *ranges)
 {
 	List *columns = scope_columns(map);
 	const char *aliases = column_aliases(list_length(columns));
-	Scopes *scopes;
+	Absence *absence;
 
 	if (columns == NIL)
 		return NULL;
-	scopes = palloc(sizeof(Scopes));
-	*scopes = (Scopes){map,
-					   buckets,
-					   list_length(columns),
-					   palloc(list_length(columns) * sizeof(int)),
-					   palloc0(list_length(columns) * sizeof(SortSupportData)),
-					   palloc(sizeof(Scope)),
-					   .capacity = 1};
-	for (int i = 0; i < scopes->ncolumns; i++)
+	absence = palloc(sizeof(Absence));
+	*absence = (Absence){map,
+						 buckets,
+						 list_length(columns),
+						 palloc(list_length(columns) * sizeof(int)),
+						 palloc0(list_length(columns) * sizeof(SortSupportData)),
+						 palloc(sizeof(Scope)),
+						 .capacity = 1,
+						 .never = ranges_empty()};
+	for (int i = 0; i < absence->ncolumns; i++)
 	{
-		scopes->columns[i] = list_nth_int(columns, i);
-		column_prepare_sort(&map->columns[scopes->columns[i]], &scopes->order[i]);
+		absence->columns[i] = list_nth_int(columns, i);
+		column_prepare_sort(&map->columns[absence->columns[i]], &absence->order[i]);
 	}
 
 	query_each(
@@ -146,40 +149,44 @@ scopes_read(const ColumnMap *map, Calendar *buckets, const RangeSet *ranges)
 				 source_scopes_sql(map, buckets->grain == GRAIN_ALL ? "NULL::int" : map->time_sql,
 								   time_condition(map, ranges)),
 				 aliases, aliases),
-		read_scope, scopes);
-	return scopes;
+		read_scope, absence);
+	return absence;
 }
 
-/* The buckets in which the source has a row of a key's scope, or NULL if there is none. */
+/* The only buckets in which a key's absence counts, or NULL if it counts in all. */
 const RangeSet *
-scopes_find(const Scopes *scopes, const PackedKey *key)
+absence_limits(const Absence *absence, const PackedKey *key)
 {
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
 	int64 low = 0;
-	int64 high = scopes->count;
+	int64 high;
+
+	if (absence == NULL)
+		return NULL;
+	high = absence->count;
 
 	/* The scope's columns are in the key's order, so this overwrites none that is still needed. */
-	unpack_key(scopes->map, key, values, nulls);
-	for (int i = 0; i < scopes->ncolumns; i++)
+	unpack_key(absence->map, key, values, nulls);
+	for (int i = 0; i < absence->ncolumns; i++)
 	{
-		values[i] = values[scopes->columns[i]];
-		nulls[i] = nulls[scopes->columns[i]];
+		values[i] = values[absence->columns[i]];
+		nulls[i] = nulls[absence->columns[i]];
 	}
 
 	while (low < high)
 	{
 		int64 middle = low + (high - low) / 2;
-		int order = compare_scope(scopes, &scopes->scopes[middle], values, nulls);
+		int order = compare_scope(absence, &absence->scopes[middle], values, nulls);
 
 		if (order == 0)
-			return scopes->scopes[middle].buckets;
+			return absence->scopes[middle].buckets;
 		if (order < 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return NULL;
+	return absence->never;
 }
 
 /*
@@ -187,7 +194,7 @@ scopes_find(const Scopes *scopes, const PackedKey *key)
  * has.
  */
 int64
-count_live_keys(const ColumnMap *map)
+count_deletable_keys(const ColumnMap *map)
 {
 	const char *live =
 		psprintf("%s source WHERE %s AND NOT %s", relation_sql(map->target),
@@ -205,4 +212,14 @@ count_live_keys(const ColumnMap *map)
 				scope_sql(map), live, source_scopes_sql(map, "false", "true"), aliases, aliases),
 			&count);
 	return DatumGetInt64(count);
+}
+
+/*
+ * The name of an option by which a key's chain depends on the rows of other keys, or NULL. With
+ * one, whatever works on some of the keys needs the whole source.
+ */
+const char *
+option_linking_keys(const Definition *def)
+{
+	return def->option[OPTION_DELETE_SCOPE] != NULL ? option_names[OPTION_DELETE_SCOPE] : NULL;
 }
