@@ -1,5 +1,5 @@
 -- Returns several statements, for one WITH. A packed row that holds such a key gives way to its
--- changes in the text form; see src/write/journal.h. Both images of a change are of one key.
+-- changes in the text form; see src/journal/journal.h. Both images of a change are of one key.
 CREATE FUNCTION scd2_engine.journal_erase_sql(target regclass, journal regclass, condition text, columns text[]) RETURNS text[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
