@@ -16,7 +16,8 @@ SELECT count(*) FROM kept;
 INSERT INTO log VALUES (1, 11, mar(5)), (NULL, -21, mar(5)), (3, 31, mar(9));
 SELECT row_versions('h') AS before \gset
 BEGIN;
-SELECT run_id, status, rows_read, inserted FROM scd2.audit('h', mar(5), mar(6), checks => ARRAY['SELECT WHERE false', 'SELECT * FROM h WHERE v < 0;']);
+SELECT run_id, status, rows_read, inserted
+FROM scd2.audit('h', mar(5), mar(6), checks => ARRAY['SELECT WHERE false', 'SELECT * FROM h WHERE v < 0;']);
 COMMIT;
 SELECT row_versions('h') = :'before', status_of('h');
 SELECT run_id, status FROM scd2.runs WHERE target = 'h'::regclass ORDER BY 1;

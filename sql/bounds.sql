@@ -6,14 +6,16 @@ CREATE TABLE log (id int, v text, at timestamptz);
 -- The range that a run over some bounds covers, in UTC.
 CREATE FUNCTION widened(grain text, zone text, range_start scd2.instant, range_end scd2.instant) RETURNS tstzrange
 LANGUAGE sql SET client_min_messages = warning AS $$
-    SELECT range FROM scd2.apply(scd2.define('empty', source => 'log', key => 'id', updated_at => 'at', grain => grain, time_zone => zone),
+    SELECT range FROM scd2.apply(scd2.define('empty', source => 'log', key => 'id', updated_at => 'at', grain => grain,
+                                             time_zone => zone),
                                  range_start, range_end)
 $$;
 SELECT g, widened(g, 'UTC', '2024-12-31 10:20:30', '2025-02-03 00:00:01')
 FROM unnest(ARRAY['none', 'minute', 'hour', 'day', 'week', 'month', 'quarter', 'year']) g;
 SELECT widened('month', 'UTC', '2024-02-01', '2024-03-01');
 SELECT widened('week', 'UTC', '1969-12-31', '1970-01-01');
-SELECT widened('day', 'UTC', NULL, '2025-03-01'), widened('day', 'UTC', '2025-03-01', NULL), widened('day', 'UTC', '-infinity', 'infinity');
+SELECT widened('day', 'UTC', NULL, '2025-03-01'), widened('day', 'UTC', '2025-03-01', NULL),
+       widened('day', 'UTC', '-infinity', 'infinity');
 
 -- Extension only
 -- Bounds of any type. Those without a zone are read in the definition's, whatever the session's settings.
@@ -43,23 +45,28 @@ SELECT widened('hour', 'Asia/Kathmandu', '2025-03-01 00:00Z', '2025-03-01 00:01Z
 -- Newfoundland went back by an hour at 00:01, which moves no hour's edges.
 SELECT widened('hour', 'America/St_Johns', '2006-10-29 02:30Z', '2006-10-29 02:31Z');
 -- Samoa skipped a day.
-SELECT widened('day', 'Pacific/Apia', '2011-12-29', '2011-12-30'), widened('day', 'Pacific/Apia', '2011-12-31', '2012-01-01');
+SELECT widened('day', 'Pacific/Apia', '2011-12-29', '2011-12-30'),
+       widened('day', 'Pacific/Apia', '2011-12-31', '2012-01-01');
 
 -- Around each change, the winners are the last rows of each local date.
 CREATE TABLE ticks AS
-SELECT 1 AS id, at FROM unnest('{2023-11-05,2023-03-12,2018-11-04,2018-02-18,2024-10-06,2024-04-07}'::timestamptz[]) change,
+SELECT 1 AS id, at
+FROM unnest('{2023-11-05,2023-03-12,2018-11-04,2018-02-18,2024-10-06,2024-04-07}'::timestamptz[]) change,
                         generate_series(change - interval '48 hours', change + interval '48 hours', '10 minutes') at;
 CREATE FUNCTION wrong_winners(zone text) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM scd2.apply(scd2.define(quote_ident(zone), source => 'ticks', key => 'id', updated_at => 'at', grain => 'day', time_zone => zone));
-    RETURN differences(format('SELECT valid_from FROM %I', zone), format('SELECT max(at) FROM ticks GROUP BY (at AT TIME ZONE %L)::date', zone));
+    PERFORM scd2.apply(scd2.define(quote_ident(zone), source => 'ticks', key => 'id', updated_at => 'at',
+                                   grain => 'day', time_zone => zone));
+    RETURN differences(format('SELECT valid_from FROM %I', zone),
+                       format('SELECT max(at) FROM ticks GROUP BY (at AT TIME ZONE %L)::date', zone));
 END $$;
 SELECT zone, wrong_winners(zone) FROM unnest(ARRAY['America/Havana', 'America/Sao_Paulo', 'Australia/Lord_Howe']) zone;
 
 -- The definition's zone cuts the days, and the session's does not.
 INSERT INTO log VALUES (1, 'a', mar(1, 3)), (1, 'b', mar(1, 9));
 SELECT scd2.define('utc', source => 'log', key => 'id', updated_at => 'at', grain => 'day');
-SELECT scd2.define('denver', source => 'log', key => 'id', updated_at => 'at', grain => 'day', time_zone => 'America/Denver');
+SELECT scd2.define('denver', source => 'log', key => 'id', updated_at => 'at', grain => 'day',
+                   time_zone => 'America/Denver');
 SET TimeZone = 'America/Denver';
 CALL scd2.merge('utc', date '2025-03-01', date '2025-03-02');
 SET TimeZone = 'Asia/Tokyo';

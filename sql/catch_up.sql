@@ -4,12 +4,15 @@ CALL begin_test('catch_up');
 CREATE TABLE log (id int, v text, at timestamptz, loaded timestamptz);
 INSERT INTO log SELECT id, 'a', mar(day), mar(day) FROM generate_series(1, 3) id, generate_series(-1999, 10) day;
 SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day');
-SELECT scd2.define('loaded_h', source => 'log', key => 'id', updated_at => 'at', grain => 'day', loaded_at => 'loaded', check_cols => 'v', lookback => '0');
+SELECT scd2.define('loaded_h', source => 'log', key => 'id', updated_at => 'at', grain => 'day', loaded_at => 'loaded',
+                   check_cols => 'v', lookback => '0');
 CALL scd2.merge('h');
 CALL scd2.merge('loaded_h');
 
--- lookback finds a row that is a little late. With loaded_at one that is years late is found, and the time since is not read.
-INSERT INTO log VALUES (4, 'late', mar(9, 12), mar(11)), (5, 'ancient', mar(-1900), mar(11)), (1, 'b', mar(-1800, 12), mar(11));
+-- lookback finds a row that is a little late. With loaded_at one that is years late is found, and the time
+-- since is not read.
+INSERT INTO log VALUES (4, 'late', mar(9, 12), mar(11)), (5, 'ancient', mar(-1900), mar(11)),
+                       (1, 'b', mar(-1800, 12), mar(11));
 CALL scd2.merge('h');
 SELECT history('h WHERE id > 3');
 SELECT rows_read < 50, inserted, updated FROM scd2.apply('loaded_h');
@@ -33,7 +36,8 @@ CALL scd2.merge('both_h');
 -- No mark passes rows that no run has read.
 CREATE TABLE short AS SELECT 1 AS id, day AS v, mar(day) AS at FROM generate_series(1, 20) day;
 CREATE FUNCTION define_short(begin_at text DEFAULT NULL, loaded_at text DEFAULT NULL) RETURNS regclass
-RETURN scd2.define('short_h', source => 'short', key => 'id', updated_at => 'at', grain => 'day', begin_at => begin_at, loaded_at => loaded_at);
+RETURN scd2.define('short_h', source => 'short', key => 'id', updated_at => 'at', grain => 'day', begin_at => begin_at,
+                   loaded_at => loaded_at);
 SELECT define_short();
 CALL scd2.merge('short_h', mar(1), mar(5));
 CALL scd2.merge('short_h', mar(15), mar(18));

@@ -2,16 +2,21 @@
 \a\t
 CALL begin_test('current_state');
 CREATE TABLE people (id int, v text, note text, gone boolean, at timestamptz);
-INSERT INTO people VALUES (1, 'a', NULL, false, mar(1)), (2, 'x', NULL, false, mar(1)), (NULL, 'n', NULL, false, mar(1));
-SELECT scd2.define('by_time', source => 'people', key => 'id', strategy => 'timestamp', updated_at => 'at', deleted_when => 'gone');
-SELECT scd2.define('by_value', source => 'people', key => 'id', strategy => 'check', check_cols => 'v', hard_deletes => 'invalidate');
-SELECT scd2.define('by_both', source => 'people', key => 'id', strategy => 'check', check_cols => 'v', updated_at => 'at', hard_deletes => 'new_record');
+INSERT INTO people VALUES (1, 'a', NULL, false, mar(1)), (2, 'x', NULL, false, mar(1)),
+                          (NULL, 'n', NULL, false, mar(1));
+SELECT scd2.define('by_time', source => 'people', key => 'id', strategy => 'timestamp', updated_at => 'at',
+                   deleted_when => 'gone');
+SELECT scd2.define('by_value', source => 'people', key => 'id', strategy => 'check', check_cols => 'v',
+                   hard_deletes => 'invalidate');
+SELECT scd2.define('by_both', source => 'people', key => 'id', strategy => 'check', check_cols => 'v',
+                   updated_at => 'at', hard_deletes => 'new_record');
 
 -- Runs all three, and shows one key in each.
 CREATE FUNCTION run(day int, key int) RETURNS SETOF text LANGUAGE sql AS $$
     SELECT scd2.apply(t, as_of => mar(day)) FROM unnest('{by_time,by_value,by_both}'::regclass[]) t;
     SELECT format('%-8s %s', t, history(format('%s WHERE id = %s', t, key), label))
-    FROM (VALUES ('by_time', 'v'), ('by_value', 'v'), ('by_both', $q$CASE WHEN is_deleted THEN '-' ELSE '' END || v$q$)) t (t, label)
+    FROM (VALUES ('by_time', 'v'), ('by_value', 'v'),
+                 ('by_both', $q$CASE WHEN is_deleted THEN '-' ELSE '' END || v$q$)) t (t, label)
 $$;
 SELECT run(2, 1);
 
@@ -82,9 +87,11 @@ SELECT count(*) FROM by_value WHERE valid_to BETWEEN :'started' AND clock_timest
 CREATE TABLE prices (id int, v text, day date);
 INSERT INTO prices VALUES (1, 'a', '2025-03-01'), (2, 'x', '2025-03-01');
 SET TimeZone = 'Europe/Berlin';
-SELECT refused($$SELECT scd2.define('daily', source => 'prices', key => 'id', strategy => 'check', updated_at => 'day')$$);
+SELECT refused($$SELECT scd2.define('daily', source => 'prices', key => 'id', strategy => 'check',
+                                    updated_at => 'day')$$);
 SET TimeZone = 'UTC';
-SELECT scd2.define('daily', source => 'prices', key => 'id', strategy => 'check', updated_at => 'day', hard_deletes => 'invalidate');
+SELECT scd2.define('daily', source => 'prices', key => 'id', strategy => 'check', updated_at => 'day',
+                   hard_deletes => 'invalidate');
 CALL scd2.merge('daily', as_of => mar(1, 9));
 UPDATE prices SET v = 'b', day = '2025-03-02';
 CALL scd2.merge('daily', as_of => mar(2, 9));

@@ -9,8 +9,8 @@ INSERT INTO feed VALUES
     -- A condition that is NULL is false.
     (4, 'x', NULL, 9, mar(1)), (4, NULL, 'd', 10, mar(5));
 CREATE TABLE targets AS
-SELECT scd2.define(name, source => 'feed', key => 'id', updated_at => 'at', order_by => 'lsn', grain => 'day', check_cols => '*',
-                   deleted_when => $$op = 'd'$$, hard_deletes => rule) AS target
+SELECT scd2.define(name, source => 'feed', key => 'id', updated_at => 'at', order_by => 'lsn', grain => 'day',
+                   check_cols => '*', deleted_when => $$op = 'd'$$, hard_deletes => rule) AS target
 FROM (VALUES ('gaps', NULL), ('markers', 'new_record'), ('ignoring', 'ignore')) t (name, rule);
 
 -- Merges one day into each target, and shows a key as gaps and as markers.
@@ -19,7 +19,8 @@ BEGIN
     PERFORM scd2.apply(target, mar(day), mar(day + 1), prune, force => prune) FROM targets;
     ASSERT differences('TABLE gaps', 'TABLE ignoring') = 0;
     RETURN QUERY SELECT history(format('gaps WHERE id = %s', key));
-    RETURN QUERY SELECT history(format('markers WHERE id = %s', key), $q$CASE WHEN is_deleted THEN '-' ELSE '' END || v$q$);
+    RETURN QUERY SELECT history(format('markers WHERE id = %s', key),
+                                $q$CASE WHEN is_deleted THEN '-' ELSE '' END || v$q$);
 END $$;
 
 SELECT r.target, inserted FROM targets t, scd2.apply(t.target) r;

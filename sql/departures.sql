@@ -3,7 +3,8 @@
 SET client_min_messages = warning;
 CALL begin_test('departures');
 CREATE TABLE s (id int, "City" text, tier text, fax text);
-INSERT INTO s VALUES (1, 'Oslo', 'gold', '1'), (2, 'Lima', 'tin', NULL), (NULL, 'Bonn', 'tin', NULL), (4, NULL, 'tin', NULL);
+INSERT INTO s VALUES (1, 'Oslo', 'gold', '1'), (2, 'Lima', 'tin', NULL), (NULL, 'Bonn', 'tin', NULL),
+                     (4, NULL, 'tin', NULL);
 SELECT scd2.define('h', source => 's', key => 'id', strategy => 'check');
 CALL scd2.merge('h', as_of => mar(1));
 

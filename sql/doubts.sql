@@ -6,7 +6,8 @@ CALL begin_test('doubts');
 -- "*" leaves out what an expression mentions. Flags, numbers and times need no warning.
 CREATE TABLE s (id int, status text, doc jsonb, gone boolean, name text);
 INSERT INTO s VALUES (1, 'trial', '{"at": "2025-03-01"}', false, 'x');
-\set define 'SELECT scd2.define(''h'', source => ''s'', key => ''id'', strategy => ''check'', deleted_when => $$gone OR status = ''closed''$$'
+\set define 'SELECT scd2.define(''h'', source => ''s'', key => ''id'', strategy => ''check'''
+\set define :define ', deleted_when => $$gone OR status = ''closed''$$'
 :define, loaded_at => $$(doc ->> 'at')::date$$);
 -- Defining it again says nothing, and naming the columns settles it.
 :define, loaded_at => $$(doc ->> 'at')::date$$, lookback => '2 days');
@@ -21,7 +22,8 @@ SELECT history('h', 'status');
 -- A log that is overwritten: the flag is set, and the time stays or only loaded_at moves.
 CREATE TABLE log (id int, v text, gone boolean, seq int, loaded timestamptz, at timestamptz);
 INSERT INTO log VALUES (1, 'a', false, 1, mar(1), mar(1)), (2, 'z', false, 1, mar(1), mar(1));
-SELECT scd2.define('log_h', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'gone', order_by => 'seq', loaded_at => 'loaded');
+SELECT scd2.define('log_h', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'gone', order_by => 'seq',
+                   loaded_at => 'loaded');
 CALL scd2.merge('log_h');
 BEGIN;
 UPDATE log SET gone = true, loaded = mar(2) WHERE id = 1;

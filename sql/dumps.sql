@@ -37,13 +37,15 @@ SELECT history('h');
 
 -- Markers, and no deletions at all.
 SELECT inserted FROM unnest(ARRAY['new_record', 'ignore']) rule,
-     scd2.apply(scd2.define(rule, source => 'stock', key => 'id', updated_at => 'at', strategy => 'dumps', hard_deletes => rule, max_delete_fraction => 1));
+     scd2.apply(scd2.define(rule, source => 'stock', key => 'id', updated_at => 'at', strategy => 'dumps',
+                            hard_deletes => rule, max_delete_fraction => 1));
 SELECT history('new_record', 'concat(v, is_deleted)'), history('ignore');
 
 -- A listed source that misses a dump deletes nothing. One that starts late has missed none.
 CREATE TABLE east (id text, v int, day date);
 CREATE TABLE west (LIKE east);
-INSERT INTO east VALUES ('e1', 1, '2025-03-01'), ('e2', 1, '2025-03-01'), ('e1', 1, '2025-03-02'), ('e1', 1, '2025-03-03'), ('e1', 2, '2025-03-04'), ('e1', 2, '2025-03-05');
+INSERT INTO east VALUES ('e1', 1, '2025-03-01'), ('e2', 1, '2025-03-01'), ('e1', 1, '2025-03-02'),
+                        ('e1', 1, '2025-03-03'), ('e1', 2, '2025-03-04'), ('e1', 2, '2025-03-05');
 INSERT INTO west VALUES ('w1', 1, '2025-03-03'), ('w2', 1, '2025-03-03'), ('w1', 1, '2025-03-05');
 SELECT scd2.define('both_h', source => 'east, west', key => 'id', updated_at => 'day', strategy => 'dumps');
 CALL scd2.merge('both_h');
@@ -55,7 +57,8 @@ SELECT history('both_h');
 -- A late dump brings a and b, which the next one lacks. That one is judged by all the keys before it.
 CREATE TABLE shelf (shop int, id text, at timestamptz);
 INSERT INTO shelf VALUES (1, 'c', mar(3)), (2, 'x', mar(1)), (2, 'y', mar(1)), (2, 'z', mar(1));
-SELECT scd2.define('shelf_h', source => 'shelf', key => 'shop, id', updated_at => 'at', strategy => 'dumps', delete_scope => 'shop');
+SELECT scd2.define('shelf_h', source => 'shelf', key => 'shop, id', updated_at => 'at', strategy => 'dumps',
+                   delete_scope => 'shop');
 SELECT inserted FROM scd2.apply('shelf_h');
 INSERT INTO shelf VALUES (1, 'a', mar(1)), (1, 'b', mar(1));
 SELECT refused($$CALL scd2.merge('shelf_h', mar(1), mar(2))$$);
@@ -72,7 +75,8 @@ CREATE TABLE north (shop text, id text, at timestamptz);
 CREATE TABLE south (LIKE north);
 INSERT INTO north VALUES ('n', 'a', mar(1)), ('n', 'a', mar(3));
 INSERT INTO south VALUES ('s', 'b', mar(1)), ('s', 'c', mar(1));
-SELECT inserted FROM scd2.apply(scd2.define('shops_h', source => 'north, south', key => 'shop, id', updated_at => 'at', strategy => 'dumps', delete_scope => 'shop'));
+SELECT inserted FROM scd2.apply(scd2.define('shops_h', source => 'north, south', key => 'shop, id', updated_at => 'at',
+                                            strategy => 'dumps', delete_scope => 'shop'));
 DELETE FROM north WHERE at = mar(1);
 SELECT refused($$CALL scd2.merge('shops_h', mar(1), mar(2), prune => true)$$);
 

@@ -5,14 +5,17 @@ CALL begin_test('erase');
 CREATE FUNCTION found_in(wanted text) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(string_agg(relname, ' ' ORDER BY relname), 'nowhere') FROM pg_class
     WHERE CASE WHEN relkind = 'r' AND relnamespace IN ('erase'::regnamespace, 'scd2'::regnamespace)
-               THEN query_to_xml(format('SELECT 1 FROM %s t WHERE t::text ~ %L', oid::regclass, wanted || '|' || encode(wanted::bytea, 'hex')),
+               THEN query_to_xml(format('SELECT 1 FROM %s t WHERE t::text ~ %L', oid::regclass,
+                                        wanted || '|' || encode(wanted::bytea, 'hex')),
                                  true, true, '')::text <> '' END
 $$;
 
 -- Extension only
 CREATE TABLE log (name text, v text, email text, gone boolean, at timestamptz);
-INSERT INTO log SELECT name, 'a', lower(name) || '@mail', false, mar(1) FROM unnest('{Ann,Bob,Cyd,Dot,NULL}'::text[]) name;
-SELECT scd2.define('h', source => 'log', key => 'name', updated_at => 'at', deleted_when => 'gone', check_cols => 'v, email', keep_undo => 5);
+INSERT INTO log
+SELECT name, 'a', lower(name) || '@mail', false, mar(1) FROM unnest('{Ann,Bob,Cyd,Dot,NULL}'::text[]) name;
+SELECT scd2.define('h', source => 'log', key => 'name', updated_at => 'at', deleted_when => 'gone',
+                   check_cols => 'v, email', keep_undo => 5);
 CALL scd2.merge('h');
 INSERT INTO log SELECT name, 'b', email, false, mar(2) FROM log;
 SELECT status FROM scd2.audit('h', checks => '{SELECT 1}');
@@ -57,10 +60,11 @@ DROP TABLE kept;
 -- The filter is judged on the key as the target has it, under the saved search path, for each source.
 CREATE TABLE north AS SELECT 1.000 AS id, 'n' AS v, mar(1) AS at;
 CREATE TABLE south AS SELECT 1.000 AS id, 's' AS v, mar(1) AS at;
-CREATE TABLE parted (id numeric(5, 2), v text, at timestamptz, origin text, valid_from timestamptz, valid_to timestamptz) PARTITION BY LIST (origin);
+CREATE TABLE parted (id numeric(5, 2), v text, at timestamptz, origin text, valid_from timestamptz,
+                     valid_to timestamptz) PARTITION BY LIST (origin);
 CREATE TABLE parted_0 PARTITION OF parted DEFAULT;
-SELECT inserted FROM scd2.apply(scd2.define('parted', source => 'north, south', key => 'origin, id', updated_at => 'at', column_names => '{"source": "origin"}',
-                                            on_schema_change => 'ignore'));
+SELECT inserted FROM scd2.apply(scd2.define('parted', source => 'north, south', key => 'origin, id', updated_at => 'at',
+                                            column_names => '{"source": "origin"}', on_schema_change => 'ignore'));
 CREATE TABLE requests AS SELECT 1.00 AS id, 'erase.south' AS origin;
 SET search_path = public;
 SELECT refused($$CALL scd2.erase('erase.parted', '(id, origin) IN (TABLE requests)')$$);
@@ -72,8 +76,10 @@ DROP TABLE south;
 SELECT refused($$CALL scd2.erase('parted', 'id = 2')$$);
 
 -- A query is a source too. A fact that points to a version keeps its row.
-CREATE TABLE keyed (sk int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id numeric, v text, valid_from timestamptz, valid_to timestamptz);
-SELECT inserted FROM scd2.apply(scd2.define('keyed', source_query => 'SELECT id, v FROM north; -- all', key => 'id', strategy => 'check'));
+CREATE TABLE keyed (sk int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id numeric, v text, valid_from timestamptz,
+                    valid_to timestamptz);
+SELECT inserted FROM scd2.apply(scd2.define('keyed', source_query => 'SELECT id, v FROM north; -- all', key => 'id',
+    strategy => 'check'));
 CREATE TABLE facts (sk int REFERENCES keyed);
 INSERT INTO facts VALUES (1);
 SELECT refused($$CALL scd2.erase('keyed', 'true')$$);
@@ -83,7 +89,8 @@ SELECT sk, v FROM keyed;
 
 -- Readers who load by written_at see the erasure. A value that says "as before" brings nothing back.
 CREATE TABLE feed AS SELECT 1 AS id, 'a' AS v, 'n/a' AS email, mar(1) AS at UNION ALL SELECT 2, 'a', NULL, mar(1);
-SELECT inserted FROM scd2.apply(scd2.define('marked', source => 'feed', key => 'id', updated_at => 'at', check_cols => '*', partial_cols => 'email',
+SELECT inserted FROM scd2.apply(scd2.define('marked', source => 'feed', key => 'id', updated_at => 'at',
+                                            check_cols => '*', partial_cols => 'email',
                                             unchanged_value => 'n/a', column_names => '{"written_at": "written"}'));
 UPDATE marked SET written = mar(1), email = CASE id WHEN 1 THEN 'kept' END;
 CALL scd2.erase('marked', 'true', 'email');
@@ -97,6 +104,8 @@ SELECT refused($$CALL scd2.erase('marked', 'true', 'v', force => true)$$);
 
 SELECT refused($$CALL scd2.erase('marked')$$);
 SELECT refused(format('CALL scd2.erase(''marked'', %L, %L, true)', key_filter, columns))
-FROM (VALUES (' ', NULL), ('v = ''a''', NULL), ('false) OR (true', NULL), ('false); DELETE FROM marked WHERE (true', NULL),
-             ('true', ''), ('true', 'v, colour'), ('true', 'id'), ('true', 'at'), ('true', 'valid_to')) a (key_filter, columns);
+FROM (VALUES (' ', NULL), ('v = ''a''', NULL), ('false) OR (true', NULL),
+             ('false); DELETE FROM marked WHERE (true', NULL),
+             ('true', ''), ('true', 'v, colour'), ('true', 'id'), ('true', 'at'),
+             ('true', 'valid_to')) a (key_filter, columns);
 SELECT count(*) FROM marked;

@@ -6,7 +6,8 @@ CREATE TABLE log AS SELECT nullif(id, 0) AS id, 'k' || id AS v, id || '@mail' AS
                     FROM generate_series(0, 5) id;
 CREATE TABLE team_log AS SELECT team, 't' || team AS label, mar(1) AS at FROM generate_series(0, 1) team;
 CREATE FUNCTION follow(target text, query text, key text DEFAULT 'id') RETURNS bigint
-RETURN (scd2.apply(scd2.define(target, source_query => query, key => key, strategy => 'check'), as_of => mar(2))).inserted;
+RETURN (scd2.apply(scd2.define(target, source_query => query, key => key, strategy => 'check'),
+                   as_of => mar(2))).inserted;
 CREATE FUNCTION held(tab text, value text DEFAULT 'id') RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format($q$SELECT string_agg(coalesce(%s::text, 'null'), ' ' ORDER BY id) FROM %s$q$, value, tab) INTO value;

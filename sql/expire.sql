@@ -3,9 +3,10 @@
 CALL begin_test('expire');
 CREATE TABLE log (id int, v text, at timestamptz);
 INSERT INTO log VALUES (1, 'a', mar(1)), (1, 'b', mar(3)), (1, 'c', mar(3, 6)), (1, 'd', mar(9)),
-                       (2, 'x', mar(1)), (2, NULL, mar(2)), (2, 'y', mar(8)), (3, 'p', mar(1)), (3, NULL, mar(3)), (4, 'z', mar(1));
-SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'v IS NULL', hard_deletes => 'new_record',
-                   valid_to_current => '9999-12-31');
+                       (2, 'x', mar(1)), (2, NULL, mar(2)), (2, 'y', mar(8)), (3, 'p', mar(1)), (3, NULL, mar(3)),
+                       (4, 'z', mar(1));
+SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'v IS NULL',
+                   hard_deletes => 'new_record', valid_to_current => '9999-12-31');
 SELECT refused($$CALL scd2.expire('h', mar(3))$$);
 CALL scd2.merge('h');
 
@@ -28,7 +29,8 @@ CALL scd2.expire('h', '10000-01-01', force => true);
 SELECT history('h');
 
 -- The limit moves back to the edge of a bucket in the definition's zone. Holes before it are named.
-SELECT scd2.define('daily', source => 'log', key => 'id', updated_at => 'at', grain => 'day', time_zone => 'America/New_York');
+SELECT scd2.define('daily', source => 'log', key => 'id', updated_at => 'at', grain => 'day',
+                   time_zone => 'America/New_York');
 CALL scd2.merge('daily', '2025-02-28', '2025-03-01');
 CALL scd2.merge('daily', '2025-03-02', '2025-03-10');
 CALL scd2.expire('daily', '2025-03-03 23:00');
@@ -37,7 +39,8 @@ SELECT history('daily', key => 'id');
 -- Dates are local, and current state is merged up to its last run.
 CREATE TABLE state AS SELECT 1 AS id, 'a' AS v;
 CREATE TABLE dated (id int, v text, valid_from date, valid_to date);
-SELECT inserted FROM scd2.apply(scd2.define('dated', source => 'state', key => 'id', strategy => 'check', time_zone => 'Asia/Tokyo'), as_of => '2025-03-01');
+SELECT inserted FROM scd2.apply(scd2.define('dated', source => 'state', key => 'id', strategy => 'check',
+                                            time_zone => 'Asia/Tokyo'), as_of => '2025-03-01');
 UPDATE state SET v = 'b';
 SELECT inserted FROM scd2.apply('dated', as_of => '2025-03-03 09:00');
 CALL scd2.expire('dated', '2025-03-02 23:59');
@@ -45,7 +48,8 @@ CALL scd2.expire('dated', date '2025-03-03');
 SELECT refused($$CALL scd2.expire('dated', '2025-03-04')$$);
 
 -- Of a target that is partitioned by valid_to, only the partitions in question are read.
-CREATE TABLE yearly AS SELECT 1 AS id, year::text AS v, make_date(year, 6, 1) AS at FROM generate_series(2020, 2023) year;
+CREATE TABLE yearly AS
+SELECT 1 AS id, year::text AS v, make_date(year, 6, 1) AS at FROM generate_series(2020, 2023) year;
 CREATE TABLE parted (LIKE yearly, valid_from date, valid_to date) PARTITION BY RANGE (valid_to);
 CREATE TABLE parted_2021 PARTITION OF parted FOR VALUES FROM (MINVALUE) TO ('2022-01-01');
 CREATE TABLE parted_2022 PARTITION OF parted FOR VALUES FROM ('2022-01-01') TO ('2023-01-01');
@@ -61,8 +65,9 @@ COMMIT;
 -- In Sao Paulo, 4 November 2018 began at 01:00. A limit there leaves that day, and its marker, alone.
 CREATE TABLE days (id int, v text, at date);
 INSERT INTO days VALUES (1, 'a', '2018-11-02'), (1, NULL, '2018-11-04'), (2, 'x', '2018-11-05');
-SELECT inserted FROM scd2.apply(scd2.define('skipped', source => 'days', key => 'id', updated_at => 'at', deleted_when => 'v IS NULL',
-                                            hard_deletes => 'new_record', time_zone => 'America/Sao_Paulo'));
+SELECT inserted
+FROM scd2.apply(scd2.define('skipped', source => 'days', key => 'id', updated_at => 'at', deleted_when => 'v IS NULL',
+                            hard_deletes => 'new_record', time_zone => 'America/Sao_Paulo'));
 CALL scd2.expire('skipped', '2018-11-04');
 INSERT INTO days VALUES (3, 'too late', '2018-11-03'), (4, 'in time', '2018-11-04');
 SELECT inserted, deleted FROM scd2.apply('skipped', '2018-11-01', '2018-11-06');
@@ -70,9 +75,11 @@ SELECT id, v, valid_from, valid_to, is_deleted FROM skipped ORDER BY id;
 
 -- A limit in the hour that repeats moves back to its own minute, and not to the end of that hour.
 CREATE TABLE minutes (id int, v text, at timestamp);
-INSERT INTO minutes VALUES (1, 'a', '2024-11-03 00:30'), (1, 'b', '2024-11-03 01:00'), (1, 'c', '2024-11-03 01:58'), (1, 'd', '2024-11-03 03:00');
-SELECT inserted FROM scd2.apply(scd2.define('repeated', source => 'minutes', key => 'id', updated_at => 'at', grain => 'minute',
-                                            time_zone => 'America/New_York'));
+INSERT INTO minutes VALUES (1, 'a', '2024-11-03 00:30'), (1, 'b', '2024-11-03 01:00'), (1, 'c', '2024-11-03 01:58'),
+                           (1, 'd', '2024-11-03 03:00');
+SELECT inserted
+FROM scd2.apply(scd2.define('repeated', source => 'minutes', key => 'id', updated_at => 'at', grain => 'minute',
+                            time_zone => 'America/New_York'));
 CALL scd2.expire('repeated', '2024-11-03 01:10:20-05');
 SELECT v, valid_from, valid_to FROM repeated ORDER BY valid_from;
 
@@ -87,6 +94,7 @@ SELECT refused($$CALL scd2.expire('log', mar(1))$$);
 
 -- Extension only
 -- Undo could bring expired versions back, so the journal is cleared.
-SELECT inserted FROM scd2.apply(scd2.define('journaled', source => 'log', key => 'id', updated_at => 'at', keep_undo => 1));
+SELECT inserted
+FROM scd2.apply(scd2.define('journaled', source => 'log', key => 'id', updated_at => 'at', keep_undo => 1));
 CALL scd2.expire('journaled', mar(3));
 SELECT refused($$CALL scd2.undo('journaled')$$);

@@ -4,7 +4,8 @@ SET client_min_messages = warning;
 CALL begin_test('first_dumps');
 CREATE TABLE east (id int, v text, at timestamptz);
 CREATE TABLE west (LIKE east);
-SELECT scd2.define('h', source => 'east, west', key => 'id', updated_at => 'at', strategy => 'dumps', max_delete_fraction => 1);
+SELECT scd2.define('h', source => 'east, west', key => 'id', updated_at => 'at', strategy => 'dumps',
+                   max_delete_fraction => 1);
 
 -- Staging tables are emptied for each load. When one load fails, the dump is a missed one.
 INSERT INTO east VALUES (1, 'a', mar(1)), (2, 'b', mar(1));
@@ -17,7 +18,8 @@ SELECT history('h');
 
 -- Before a source has delivered, the others' dumps are complete.
 TRUNCATE east, west, h;
-INSERT INTO east VALUES (1, 'a', mar(1)), (2, 'b', mar(1)), (1, 'a', mar(2)), (2, 'b', mar(2)), (1, 'a', mar(3)), (1, 'a', mar(5));
+INSERT INTO east VALUES (1, 'a', mar(1)), (2, 'b', mar(1)), (1, 'a', mar(2)), (2, 'b', mar(2)), (1, 'a', mar(3)),
+                        (1, 'a', mar(5));
 INSERT INTO west VALUES (9, 'z', mar(5));
 CALL scd2.merge('h');
 SELECT history('h');

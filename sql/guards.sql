@@ -3,7 +3,8 @@
 CALL begin_test('guards');
 CREATE TABLE log (id int, v text, at timestamptz);
 INSERT INTO log VALUES (1, 'a', mar(1)), (1, 'b', mar(3)), (1, 'c', mar(5)), (2, 'x', mar(4));
-SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day', valid_to_current => '2100-01-01');
+SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day',
+                   valid_to_current => '2100-01-01');
 
 -- Rows with no proper time. A range cannot see a NULL; a first catch-up, a full refresh and a backfill do.
 INSERT INTO log VALUES (9, 'bad', NULL);
@@ -50,7 +51,8 @@ SELECT refused($$CALL scd2.merge('h', mar(4), mar(5), force => true)$$);
 
 -- max_delete_fraction, for a run over a log.
 CREATE TABLE feed AS SELECT id, false AS gone, mar(1) AS at FROM generate_series(1, 10) id;
-SELECT scd2.define('feed_h', source => 'feed', key => 'id', updated_at => 'at', deleted_when => 'gone', max_delete_fraction => 0.2);
+SELECT scd2.define('feed_h', source => 'feed', key => 'id', updated_at => 'at', deleted_when => 'gone',
+                   max_delete_fraction => 0.2);
 CALL scd2.merge('feed_h');
 INSERT INTO feed SELECT id, true, mar(2) FROM generate_series(1, 2) id;
 CALL scd2.merge('feed_h');

@@ -3,9 +3,11 @@
 SET client_min_messages = warning;
 CALL begin_test('kept_rows');
 CREATE TABLE log (id int, v text, at timestamptz);
-CREATE TABLE h (sk int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, LIKE log, valid_from timestamptz, valid_to timestamptz, scd_id text, live text);
+CREATE TABLE h (sk int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, LIKE log, valid_from timestamptz, valid_to timestamptz,
+                scd_id text, live text);
 CREATE TABLE facts (sk int REFERENCES h);
-\set define 'SELECT scd2.define(''h'', source => ''log'', key => ''id'', updated_at => ''at'', check_cols => ''v'', column_names => ''{"scd_id": "scd_id", "is_current": "live"}'''
+\set define 'SELECT scd2.define(''h'', source => ''log'', key => ''id'', updated_at => ''at'', check_cols => ''v'''
+\set define :define ', column_names => ''{"scd_id": "scd_id", "is_current": "live"}'''
 :define);
 INSERT INTO log VALUES (1, 'a', mar(5));
 CALL scd2.merge('h');
@@ -51,7 +53,8 @@ SELECT inserted, updated, deleted FROM scd2.apply('numbered_h');
 SELECT history('numbered_h', 'v || n'), inserted + updated + deleted FROM scd2.apply('numbered_h');
 
 -- Rows copied in after define get their index from the first run, or from the next define.
-SELECT scd2.define('copied', source => 'log', key => 'id', updated_at => 'at'), scd2.define('redefined', source => 'log', key => 'id', updated_at => 'at');
+SELECT scd2.define('copied', source => 'log', key => 'id', updated_at => 'at'),
+       scd2.define('redefined', source => 'log', key => 'id', updated_at => 'at');
 INSERT INTO copied VALUES (7, 'old', mar(1), mar(1), NULL);
 INSERT INTO redefined TABLE copied;
 CALL scd2.merge('copied');
@@ -61,5 +64,6 @@ SELECT indexes_of('copied'), indexes_of('redefined');
 -- Ends that would be rounded, and an index that subscribers need.
 CREATE TABLE coarse (LIKE log, valid_from timestamptz, valid_to timestamptz(0));
 SELECT refused($$SELECT scd2.define('coarse', source => 'log', key => 'id', updated_at => 'at')$$);
-ALTER TABLE copied ALTER id SET NOT NULL, ALTER valid_from SET NOT NULL, REPLICA IDENTITY USING INDEX copied_id_valid_from_idx;
+ALTER TABLE copied ALTER id SET NOT NULL, ALTER valid_from SET NOT NULL,
+                   REPLICA IDENTITY USING INDEX copied_id_valid_from_idx;
 SELECT refused($$SELECT scd2.define('copied', source => 'log', key => 'id, v', updated_at => 'at', force => true)$$);

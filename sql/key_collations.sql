@@ -3,7 +3,8 @@
 SET client_min_messages = warning;
 CALL begin_test('key_collations');
 CREATE TABLE log (id text COLLATE "C", v text, at timestamptz);
-INSERT INTO log VALUES ('apple', 'a', mar(1)), ('apple', 'b', mar(2)), ('Berry', 'c', mar(1)), ('Zucchini', 'd', mar(1));
+INSERT INTO log VALUES ('apple', 'a', mar(1)), ('apple', 'b', mar(2)), ('Berry', 'c', mar(1)),
+                       ('Zucchini', 'd', mar(1));
 CREATE TABLE h (id text COLLATE "en-US-x-icu", v text, at timestamptz, valid_from timestamptz, valid_to timestamptz);
 SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at');
 

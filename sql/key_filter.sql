@@ -19,7 +19,8 @@ SELECT history('h', key => '(shop, id)');
 CALL scd2.merge('h', full_refresh => true, force => true, key_filter => 'false');
 
 SELECT refused(format($$CALL scd2.merge('h', key_filter => %L)$$, f))
-FROM unnest(ARRAY[$$v = 'a'$$, 'valid_to IS NULL', 'id', 'id = 1) OR (true', 'true; SELECT 1', 'count(*) > 0', $$id = 'x'$$, '']) f;
+FROM unnest(ARRAY[$$v = 'a'$$, 'valid_to IS NULL', 'id', 'id = 1) OR (true',
+                  'true; SELECT 1', 'count(*) > 0', $$id = 'x'$$, '']) f;
 
 -- A reference to the whole row would mean one thing in the source and another in the target.
 SELECT refused($$CALL scd2.merge('h', prune => true, key_filter => 'source IS NOT NULL')$$);

@@ -2,9 +2,12 @@
 \a\t
 CALL begin_test('logs');
 CREATE TABLE log (id int, v text, at timestamptz);
-INSERT INTO log VALUES (1, 'a', mar(2, 8)), (1, 'b', mar(2, 20)), (1, 'c', mar(5)), (1, 'd', mar(9)), (2, 'x', mar(1)), (3, 'p', mar(6));
+INSERT INTO log VALUES (1, 'a', mar(2, 8)), (1, 'b', mar(2, 20)), (1, 'c', mar(5)), (1, 'd', mar(9)), (2, 'x', mar(1)),
+                       (3, 'p', mar(6));
 SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day');
-CREATE VIEW changes AS SELECT action, (version).v AS new, brief((version).valid_from) AS starts, brief((version).valid_to) AS ends, (stored).v AS old
+CREATE VIEW changes AS
+SELECT action, (version).v AS new, brief((version).valid_from) AS starts, brief((version).valid_to) AS ends,
+       (stored).v AS old
 FROM scd2.diff(NULL::h, mar(3), mar(8), prune => true);
 
 -- Ranges in any order. The last row of a bucket wins, at its own instant.
@@ -65,7 +68,8 @@ SELECT history('every');
 -- In a key, NULL equals NULL and nothing else, and parts do not run together.
 CREATE TABLE pairs (a text, b text, v int, at timestamptz);
 INSERT INTO pairs SELECT a, b, day, mar(day)
-FROM (VALUES (NULL, NULL), (NULL, ''), ('', NULL), ('', ''), ('ab', 'c'), ('a', 'bc'), ('a|', 'b'), ('a', '|b')) k (a, b), generate_series(1, 2) day;
+FROM (VALUES (NULL, NULL), (NULL, ''), ('', NULL), ('', ''), ('ab', 'c'), ('a', 'bc'), ('a|', 'b'),
+             ('a', '|b')) k (a, b), generate_series(1, 2) day;
 SELECT scd2.define('pairs_h', source => 'pairs', key => 'a, b', updated_at => 'at');
 CALL scd2.merge('pairs_h', mar(2), mar(3));
 CALL scd2.merge('pairs_h', mar(1), mar(2));

@@ -4,7 +4,8 @@ CALL begin_test('many_runs');
 CREATE TABLE log AS SELECT 1 AS id, day AS v, mar(day, 12) AS at FROM generate_series(1, 199) day;
 SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day', keep_undo => 1);
 CREATE VIEW coverage AS
-SELECT (SELECT count(*) FROM unnest(missing)) AS holes, range_merge(covered) = tstzrange(mar(1), mar(199, 12), '[]') AS spans_the_log
+SELECT (SELECT count(*) FROM unnest(missing)) AS holes,
+       range_merge(covered) = tstzrange(mar(1), mar(199, 12), '[]') AS spans_the_log
 FROM scd2.status WHERE target = 'h'::regclass;
 
 -- A run goes on from the last one that was not rolled back.
@@ -25,5 +26,6 @@ CALL scd2.undo('h');
 TABLE coverage;
 CALL scd2.backfill('h', only_missing => true);
 TABLE coverage;
-SELECT count(*), max(rows_read) FROM (SELECT * FROM scd2.runs WHERE target = 'h'::regclass ORDER BY run_id DESC LIMIT 99) backfill;
+SELECT count(*), max(rows_read)
+FROM (SELECT * FROM scd2.runs WHERE target = 'h'::regclass ORDER BY run_id DESC LIMIT 99) backfill;
 SELECT count(*) FROM h;

@@ -38,10 +38,12 @@ INSERT INTO log VALUES (1, 'b', mar(2)), (1, 'c', mar(2));
 INSERT INTO other VALUES (2, 'b', mar(2));
 CREATE TABLE before AS SELECT target, last_run_at FROM scd2.status;
 CREATE VIEW shown AS SELECT target, s.last_run_at > b.last_run_at AS ran, last_failed_at IS NOT NULL AS failed
-                     FROM scd2.status s JOIN before b USING (target) WHERE target::text !~ '\.' ORDER BY target::text COLLATE "C";
+                     FROM scd2.status s JOIN before b USING (target)
+                     WHERE target::text !~ '\.' ORDER BY target::text COLLATE "C";
 CALL scd2.merge_all('merge_all.%');
 TABLE shown;
-SELECT range, status, rows_read, inserted, duration FROM scd2.runs WHERE target = 'z'::regclass ORDER BY run_id DESC LIMIT 1;
+SELECT range, status, rows_read, inserted, duration FROM scd2.runs
+WHERE target = 'z'::regclass ORDER BY run_id DESC LIMIT 1;
 
 -- A success clears it. The pattern may be written with or without quotes.
 DELETE FROM log WHERE v = 'c';

@@ -2,13 +2,17 @@
 \a\t
 CALL begin_test('names');
 CREATE SCHEMA "Sales Data";
-CREATE TABLE "Sales Data"."Rate Card" ("PlanID" int, "a,b" text, "Monthly ""Net"" Fee" text, "order" int, "ValidOn" date);
-INSERT INTO "Sales Data"."Rate Card" VALUES (1, 'x', 'low', 1, '2025-03-01'), (1, 'x', 'high', 2, '2025-03-01'), (1, 'x', 'top', 1, '2025-03-02');
+CREATE TABLE "Sales Data"."Rate Card" ("PlanID" int, "a,b" text, "Monthly ""Net"" Fee" text, "order" int,
+                                       "ValidOn" date);
+INSERT INTO "Sales Data"."Rate Card" VALUES (1, 'x', 'low', 1, '2025-03-01'), (1, 'x', 'high', 2, '2025-03-01'),
+                                            (1, 'x', 'top', 1, '2025-03-02');
 
 -- Case is ignored where only one column can be meant, and lists may have braces.
 SELECT scd2.define('"Sales Data"."Rate History"', source => '"Sales Data"."Rate Card"', key => '{planid,"a,b"}',
-                   updated_at => 'ValidOn', order_by => 'order desc', check_cols => ' "Monthly ""Net"" Fee" ', grain => 'Day', keep_undo => 1);
-SELECT source, key, updated_at, order_by, check_cols, grain FROM scd2.definitions WHERE target = '"Sales Data"."Rate History"'::regclass;
+                   updated_at => 'ValidOn', order_by => 'order desc', check_cols => ' "Monthly ""Net"" Fee" ',
+                   grain => 'Day', keep_undo => 1);
+SELECT source, key, updated_at, order_by, check_cols, grain FROM scd2.definitions
+WHERE target = '"Sales Data"."Rate History"'::regclass;
 CALL scd2.merge('"Sales Data"."Rate History"', key_filter => '"PlanID" = 1');
 SELECT history('"Sales Data"."Rate History"', '"Monthly ""Net"" Fee"', '"PlanID"');
 SELECT scd2.create_views('"Sales Data"."Rate History"');

@@ -14,14 +14,17 @@ SET parallel_leader_participation = off;
 
 SELECT set_config('test.leader', pg_backend_pid()::text, false) \gset
 CREATE FUNCTION reader() RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE
-AS $$ BEGIN RETURN CASE pg_backend_pid()::text WHEN current_setting('test.leader') THEN 'leader' ELSE 'worker' END; END $$;
+AS $$ BEGIN RETURN CASE pg_backend_pid()::text WHEN current_setting('test.leader') THEN 'leader' ELSE 'worker' END;
+     END $$;
 
 -- Who has read the source for a first load.
-CREATE FUNCTION read_by(item text, key text DEFAULT 'id', target text DEFAULT 'probe') RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION read_by(item text, key text DEFAULT 'id', target text DEFAULT 'probe') RETURNS text
+LANGUAGE plpgsql AS $$
 DECLARE
     result text;
 BEGIN
-    PERFORM scd2.define(target, source_query => format('SELECT *, reader() FROM %s', item), key => key, updated_at => 'at');
+    PERFORM scd2.define(target, source_query => format('SELECT *, reader() FROM %s', item), key => key,
+                        updated_at => 'at');
     PERFORM scd2.apply('probe');
     SELECT format('%s: %s versions', string_agg(DISTINCT reader, ', '), count(*)) INTO result FROM probe;
     DROP TABLE probe;

@@ -18,7 +18,8 @@ CREATE TABLE by_end (LIKE by_key) PARTITION BY RANGE (valid_to);
 CREATE TABLE by_end_closed PARTITION OF by_end FOR VALUES FROM (MINVALUE) TO (MAXVALUE);
 CREATE TABLE by_end_open PARTITION OF by_end DEFAULT;
 
-CREATE TABLE targets AS SELECT scd2.define(t, source => 'log', key => 'id', updated_at => 'at', grain => 'day', keep_undo => 1) AS target
+CREATE TABLE targets AS
+SELECT scd2.define(t, source => 'log', key => 'id', updated_at => 'at', grain => 'day', keep_undo => 1) AS target
 FROM unnest(ARRAY['by_key', 'by_start', 'by_end']) t;
 SELECT target, indexes_of(target) FROM targets;
 
@@ -39,14 +40,18 @@ SELECT history('by_end'), differences('TABLE by_start', 'TABLE by_end');
 
 SELECT refused($$INSERT INTO log VALUES (1, 'z', mar(9)); CALL scd2.merge('by_start')$$);
 
--- Probes stop at the first partition that is late enough. A version may lie far beyond its range, or in a gap's default partition.
-CREATE TABLE daily AS SELECT id, day::text AS v, mar(day) AS at FROM generate_series(1, 3) id, generate_series(1, 20) day WHERE day % (id * id) = 1 OR id = 1;
+-- Probes stop at the first partition that is late enough. A version may lie far beyond its range, or in a
+-- gap's default partition.
+CREATE TABLE daily AS
+SELECT id, day::text AS v, mar(day) AS at FROM generate_series(1, 3) id, generate_series(1, 20) day
+WHERE day % (id * id) = 1 OR id = 1;
 CREATE TABLE by_day (LIKE by_key) PARTITION BY RANGE (valid_to);
 DO $$
 BEGIN
     FOR day IN REVERSE 20..2 LOOP
         CONTINUE WHEN day IN (5, 6);
-        EXECUTE format('CREATE TABLE by_day_%s PARTITION OF by_day FOR VALUES FROM (%L) TO (%L)', day, mar(day), mar(day + 1));
+        EXECUTE format('CREATE TABLE by_day_%s PARTITION OF by_day FOR VALUES FROM (%L) TO (%L)', day, mar(day),
+            mar(day + 1));
     END LOOP;
 END $$;
 CREATE TABLE by_day_rest PARTITION OF by_day DEFAULT;
@@ -59,7 +64,8 @@ SELECT differences('TABLE by_day', 'SELECT *, at, lead(at) OVER (PARTITION BY id
 CREATE MATERIALIZED VIEW frozen AS SELECT * FROM log WHERE id = 1;
 CREATE EXTENSION file_fdw;
 CREATE SERVER programs FOREIGN DATA WRAPPER file_fdw;
-CREATE FOREIGN TABLE outside (id int, v text, at timestamptz) SERVER programs OPTIONS (program 'echo 5,far,2025-03-02T00:00Z', format 'csv');
+CREATE FOREIGN TABLE outside (id int, v text, at timestamptz) SERVER programs
+    OPTIONS (program 'echo 5,far,2025-03-02T00:00Z', format 'csv');
 SELECT scd2.define('h', source => 'frozen, outside', key => 'id', updated_at => 'at');
 CALL scd2.merge('h');
 SELECT history('h');

@@ -7,7 +7,8 @@ CREATE TABLE contracts (id int, v text, starts timestamptz, ends timestamptz);
 INSERT INTO contracts VALUES (1, 'only', mar(1), NULL), (NULL, 'first', mar(1), mar(5)), (NULL, 'next', mar(5), NULL),
                              (3, 'first', mar(1), mar(5)), (3, 'next', mar(5), mar(7)), (3, 'last', mar(7), NULL),
                              (4, 'never', mar(2), mar(2));
-SELECT scd2.define('h', source => 'contracts', key => 'id', strategy => 'periods', updated_at => 'starts', valid_until => 'ends');
+SELECT scd2.define('h', source => 'contracts', key => 'id', strategy => 'periods', updated_at => 'starts',
+                   valid_until => 'ends');
 CALL scd2.merge('h');
 UPDATE contracts SET ends = starts WHERE id = 1 OR id = 3 AND v = 'next';
 CALL scd2.merge('h');
@@ -23,7 +24,8 @@ SELECT history('h');
 -- Ends at the last second or millisecond. The hint's expression settles it.
 CREATE TABLE prices (id int, v text, starts timestamptz, ends timestamptz);
 INSERT INTO prices VALUES (1, 'a', mar(1), mar(3) - interval '1 s'), (1, 'b', mar(3), NULL);
-\set define 'SELECT scd2.define(''prices_h'', source => ''prices'', key => ''id'', strategy => ''periods'', updated_at => ''starts'''
+\set define 'SELECT scd2.define(''prices_h'', source => ''prices'', key => ''id'', strategy => ''periods'''
+\set define :define ', updated_at => ''starts'''
 :define, valid_until => 'ends');
 :define, valid_until => 'ends + interval ''999 ms''');
 :define, valid_until => 'ends + interval ''1 s''');
@@ -31,9 +33,11 @@ INSERT INTO prices VALUES (1, 'a', mar(1), mar(3) - interval '1 s'), (1, 'b', ma
 -- Another history as the source, whose markers would pass for versions.
 CREATE TABLE log (id int, v text, gone boolean, at timestamptz);
 INSERT INTO log VALUES (1, 'a', false, mar(1)), (1, NULL, true, mar(4));
-SELECT scd2.define('marked', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'gone', hard_deletes => 'new_record');
+SELECT scd2.define('marked', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'gone',
+                   hard_deletes => 'new_record');
 CALL scd2.merge('marked');
-\set define 'SELECT scd2.define(''copied'', source => ''marked'', key => ''id'', strategy => ''periods'', updated_at => ''valid_from'', valid_until => ''valid_to'''
+\set define 'SELECT scd2.define(''copied'', source => ''marked'', key => ''id'', strategy => ''periods'''
+\set define :define ', updated_at => ''valid_from'', valid_until => ''valid_to'''
 :define);
 :define, deleted_when => 'is_deleted');
 CALL scd2.merge('copied');

@@ -3,9 +3,12 @@
 SET client_min_messages = warning;
 CALL begin_test('periods');
 CREATE TABLE prices (id int, v text, rank int, valid_from timestamptz, valid_to timestamptz);
-INSERT INTO prices VALUES (1, 'a', 0, mar(1), mar(4)), (1, 'a', 0, mar(4), mar(12)), (1, 'sale', 0, mar(6), mar(7)), (1, 'empty', 9, mar(8), mar(8)),
-                          (1, 'b', 0, mar(14), 'infinity'), (NULL, 'z', 1, mar(2), NULL), (NULL, 'low', 0, mar(3), mar(5));
-SELECT scd2.define('h', source => 'prices', key => 'id', strategy => 'periods', updated_at => 'valid_from', valid_until => 'valid_to', order_by => 'rank');
+INSERT INTO prices VALUES (1, 'a', 0, mar(1), mar(4)), (1, 'a', 0, mar(4), mar(12)), (1, 'sale', 0, mar(6), mar(7)),
+                          (1, 'empty', 9, mar(8), mar(8)),
+                          (1, 'b', 0, mar(14), 'infinity'), (NULL, 'z', 1, mar(2), NULL),
+                          (NULL, 'low', 0, mar(3), mar(5));
+SELECT scd2.define('h', source => 'prices', key => 'id', strategy => 'periods', updated_at => 'valid_from',
+                   valid_until => 'valid_to', order_by => 'rank');
 SELECT columns_of('h');
 
 -- Equal neighbours fold, the later start interrupts unless order_by says otherwise, and uncovered time is a gap.
@@ -41,14 +44,16 @@ UPDATE prices SET valid_to = mar(0) WHERE v = 'y';
 SELECT refused($$CALL scd2.merge('h')$$);
 SELECT refused($$CALL scd2.merge('h', mar(1), mar(2))$$);
 SELECT refused($$CALL scd2.merge('h', as_of => mar(2))$$);
-SELECT refused(format($$SELECT scd2.define('bad', source => 'prices', key => 'id', updated_at => 'valid_from', %s)$$, options))
-FROM unnest(ARRAY[$$strategy => 'periods'$$, $$valid_until => 'valid_to'$$, $$strategy => 'periods', valid_until => 'rank'$$,
+SELECT refused(format($$SELECT scd2.define('bad', source => 'prices', key => 'id', updated_at => 'valid_from', %s)$$,
+                               options))
+FROM unnest(ARRAY[$$strategy => 'periods'$$, $$valid_until => 'valid_to'$$,
+                  $$strategy => 'periods', valid_until => 'rank'$$,
                   $$strategy => 'periods', valid_until => 'valid_to', overwrite_cols => 'v'$$]) options;
 
 -- Inclusive last days in, markers and inclusive ends out.
 CREATE TABLE contracts (id int, v text, first_day date, last_day date);
 INSERT INTO contracts VALUES (1, 'a', '2025-03-01', '2025-03-02'), (1, 'b', '2025-03-03', '2025-03-03');
-SELECT scd2.define('contracts_h', source => 'contracts', key => 'id', strategy => 'periods', updated_at => 'first_day', valid_until => 'last_day + 1',
-                   hard_deletes => 'new_record', valid_to_offset => '1 day');
+SELECT scd2.define('contracts_h', source => 'contracts', key => 'id', strategy => 'periods', updated_at => 'first_day',
+                   valid_until => 'last_day + 1', hard_deletes => 'new_record', valid_to_offset => '1 day');
 CALL scd2.merge('contracts_h');
 SELECT v, valid_from, valid_to, is_deleted FROM contracts_h ORDER BY valid_from;

@@ -2,14 +2,16 @@
 \a\t
 CALL begin_test('redefine');
 CREATE TABLE log (id int, shop int, v text, gone boolean, at timestamptz, sent timestamptz);
-INSERT INTO log VALUES (1, 1, 'a', false, mar(1), mar(1)), (1, 1, 'b', false, mar(2), mar(2)), (2, 1, 'x', false, mar(1), mar(1)), (2, 1, 'x', true, mar(3), mar(3));
+INSERT INTO log VALUES (1, 1, 'a', false, mar(1), mar(1)), (1, 1, 'b', false, mar(2), mar(2)),
+                       (2, 1, 'x', false, mar(1), mar(1)), (2, 1, 'x', true, mar(3), mar(3));
 
 -- Defines h with the usual options, changed as given; a JSON null leaves one out.
 CREATE PROCEDURE redefine(changes jsonb DEFAULT '{}') LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format('SELECT scd2.define(''h'', %s)',
                    (SELECT string_agg(format('%I => %L', key, value), ', ')
-                    FROM jsonb_each_text('{"source": "log", "key": "id", "updated_at": "at", "deleted_when": "gone"}' || changes)));
+                    FROM jsonb_each_text('{"source": "log", "key": "id", "updated_at": "at", "deleted_when": "gone"}'
+                                             || changes)));
 END $$;
 
 -- Anything goes while the target is empty.
@@ -30,8 +32,10 @@ SELECT status_of('h');
 
 -- What would change the meaning of stored rows needs force.
 SELECT refused(format('CALL redefine(%L)', c))
-FROM unnest(ARRAY['{"deleted_when": null}', '{"key": "id, shop"}', '{"strategy": "timestamp"}', '{"updated_at": "sent"}', '{"grain": "day"}',
-                  '{"time_zone": "Asia/Tokyo"}', '{"hard_deletes": "new_record"}', '{"column_names": {"valid_to": "ends"}}',
+FROM unnest(ARRAY['{"deleted_when": null}', '{"key": "id, shop"}', '{"strategy": "timestamp"}',
+                  '{"updated_at": "sent"}', '{"grain": "day"}',
+                  '{"time_zone": "Asia/Tokyo"}', '{"hard_deletes": "new_record"}',
+                  '{"column_names": {"valid_to": "ends"}}',
                   '{"layout": "dbt", "strategy": "log"}']) c;
 SELECT history('h');
 

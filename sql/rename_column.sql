@@ -5,14 +5,16 @@ CALL begin_test('rename_column');
 -- Extension only
 CREATE TABLE log ("Id" int, v text, status text, seq int, date text, at timestamptz);
 INSERT INTO log VALUES (1, 'a', 'v', 1, NULL, mar(1)), (2, 'x', 'v', 1, NULL, mar(1));
-SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', check_cols => '{V,status}', order_by => 'seq DESC, v', keep_undo => 3,
+SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', check_cols => '{V,status}',
+                   order_by => 'seq DESC, v', keep_undo => 3,
                    deleted_when => $$status = 'v closed' AND at::date > '2000-01-01'$$);
 CALL scd2.merge('h');
 SELECT scd2.create_views('h');
 INSERT INTO log VALUES (1, 'b', 'v', 1, NULL, mar(2));
 CALL scd2.merge('h');
 SELECT status FROM scd2.audit('h', mar(1), mar(9), checks => '{SELECT 1}');
-CREATE VIEW shown AS SELECT key, updated_at, check_cols, order_by, deleted_when FROM scd2.definitions WHERE target = 'h'::regclass;
+CREATE VIEW shown AS
+SELECT key, updated_at, check_cols, order_by, deleted_when FROM scd2.definitions WHERE target = 'h'::regclass;
 
 -- Lists and bare columns follow. A string or a type with the same name is no use of the column.
 ALTER TABLE log RENAME v TO "New, Value";
@@ -29,7 +31,8 @@ TABLE shown;
 ALTER TABLE log RENAME at TO seen;
 SELECT refused($$CALL scd2.rename_column('h', 'at', 'seen')$$);
 SELECT refused($$CALL scd2.rename_column('h', 'at', 'seen', '{"deleted_when": "sen IS NULL"}')$$);
-SELECT refused($$CALL scd2.rename_column('h', 'at', 'seen', '{"deleted_when": "seen IS NULL", "check_cols": "status"}')$$);
+SELECT refused($$CALL scd2.rename_column('h', 'at', 'seen',
+                                         '{"deleted_when": "seen IS NULL", "check_cols": "status"}')$$);
 CALL scd2.rename_column('h', 'at', 'seen', expressions => '{"deleted_when": "seen::date < ''2000-01-01''"}');
 TABLE shown;
 SELECT columns_of('h');
@@ -45,7 +48,8 @@ SELECT history('h', '"New, Value"');
 
 -- A run that came first has added the column. If it stored values there, they must be moved.
 CREATE TABLE people AS SELECT 1 AS id, 'a' AS v, 'n1' AS note, mar(1) AS at;
-SELECT inserted FROM scd2.apply(scd2.define('early', source => 'people', key => 'id', updated_at => 'at', check_cols => 'v', keep_undo => 1));
+SELECT inserted FROM scd2.apply(scd2.define('early', source => 'people', key => 'id', updated_at => 'at',
+                                            check_cols => 'v', keep_undo => 1));
 ALTER TABLE people RENAME note TO remark;
 INSERT INTO people VALUES (1, 'b', 'n2', mar(5));
 SELECT inserted FROM scd2.apply('early', mar(5), mar(6));
@@ -59,9 +63,11 @@ SELECT history('early', 'remark');
 -- Both editions
 -- A query may be the one from before the rename. Partitions follow, as does a column that was renamed by hand.
 CREATE TABLE feed AS SELECT 1 AS id, 'a' AS v, mar(1) AS at;
-CREATE TABLE parted (id int, v text, at timestamptz, valid_from timestamptz, valid_to timestamptz) PARTITION BY HASH (id);
+CREATE TABLE parted (id int, v text, at timestamptz, valid_from timestamptz, valid_to timestamptz)
+    PARTITION BY HASH (id);
 CREATE TABLE parted_0 PARTITION OF parted FOR VALUES WITH (MODULUS 1, REMAINDER 0);
-SELECT inserted FROM scd2.apply(scd2.define('parted', source_query => 'SELECT id, v, at FROM feed', key => 'id', updated_at => 'at', check_cols => 'v'));
+SELECT inserted FROM scd2.apply(scd2.define('parted', source_query => 'SELECT id, v, at FROM feed', key => 'id',
+    updated_at => 'at', check_cols => 'v'));
 ALTER TABLE feed RENAME v TO w;
 ALTER TABLE feed RENAME id TO n;
 ALTER TABLE parted RENAME id TO n;
@@ -72,7 +78,8 @@ SELECT inserted + updated + deleted, columns_of('parted_0') FROM scd2.apply('par
 
 -- The bounds of periods are not stored, and may have the names of bookkeeping columns.
 CREATE TABLE prices AS SELECT 1 AS id, 'a' AS v, 'b' AS w, mar(1) AS valid_from, mar(5) AS ends;
-SELECT inserted FROM scd2.apply(scd2.define('priced', source => 'prices', key => 'id', strategy => 'periods', updated_at => 'valid_from', valid_until => 'ends'));
+SELECT inserted FROM scd2.apply(scd2.define('priced', source => 'prices', key => 'id', strategy => 'periods',
+                                            updated_at => 'valid_from', valid_until => 'ends'));
 ALTER TABLE prices RENAME valid_from TO starts;
 ALTER TABLE prices RENAME ends TO valid_to;
 CALL scd2.rename_column('priced', 'valid_from', 'starts');
@@ -92,4 +99,5 @@ INSERT INTO tasks VALUES (1, mar(9), 'b', 1, 1, mar(2));
 SELECT inserted FROM scd2.apply('due');
 
 SELECT refused(format('CALL scd2.rename_column(''priced'', %L, %L)', old, new))
-FROM (VALUES ('v', NULL), ('v', 'V'), ('colour', 'v'), ('v', 'colour'), ('v', 'w'), ('valid_from', 'v'), ('v', 'valid_to')) n (old, new);
+FROM (VALUES ('v', NULL), ('v', 'V'), ('colour', 'v'), ('v', 'colour'), ('v', 'w'), ('valid_from', 'v'),
+             ('v', 'valid_to')) n (old, new);

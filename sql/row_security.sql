@@ -12,11 +12,13 @@ DECLARE
     result text := refused(format('CALL scd2.merge(%L%s)', target, ', ' || nullif(arguments, '')));
 BEGIN
     IF result = 'NOT REFUSED' THEN
-        EXECUTE format($q$SELECT string_agg(id::text, ' ' ORDER BY id) FROM %s WHERE valid_to IS NULL$q$, target) INTO result;
+        EXECUTE format($q$SELECT string_agg(id::text, ' ' ORDER BY id) FROM %s
+                          WHERE valid_to IS NULL$q$, target) INTO result;
     END IF;
     RETURN coalesce('refused: ' || substring(result FROM 'The row security on (.*) is new'), result);
 END $$;
-CREATE FUNCTION settled(tab regclass) RETURNS jsonb RETURN (SELECT state -> 'settled' FROM scd2.targets WHERE target = tab);
+CREATE FUNCTION settled(tab regclass) RETURNS jsonb
+RETURN (SELECT state -> 'settled' FROM scd2.targets WHERE target = tab);
 \pset format unaligned
 \pset tuples_only on
 SET ROLE regress_scd2_etl;

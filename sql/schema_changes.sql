@@ -4,7 +4,8 @@ CALL begin_test('schema_changes');
 CREATE TABLE log (id int, v varchar(2), amount numeric(5, 1), at timestamptz);
 INSERT INTO log VALUES (1, 'a', 1, mar(1)), (2, 'x', 1, mar(1));
 SELECT inserted FROM (VALUES ('h', NULL), ('ignoring', 'ignore'), ('failing', 'fail')) t (name, rule),
-     scd2.apply(scd2.define(name, source => 'log', key => 'id', updated_at => 'at', check_cols => '*', on_schema_change => rule));
+     scd2.apply(scd2.define(name, source => 'log', key => 'id', updated_at => 'at', check_cols => '*',
+                            on_schema_change => rule));
 
 -- A new column starts a version only where it has a value. The previews leave the target alone.
 ALTER TABLE log ADD tier text;
@@ -36,7 +37,8 @@ DELETE FROM log WHERE id > 2;
 ALTER TABLE log ALTER id TYPE smallint;
 CALL scd2.merge('h');
 SELECT refused(format($$ALTER TABLE log ALTER %s; CALL scd2.merge('h')$$, change))
-FROM unnest(ARRAY['tier TYPE int USING 1', 'amount TYPE float8', 'amount TYPE numeric(8, 4)', 'id TYPE text', 'at TYPE timestamp']) change;
+FROM unnest(ARRAY['tier TYPE int USING 1', 'amount TYPE float8', 'amount TYPE numeric(8, 4)', 'id TYPE text',
+                  'at TYPE timestamp']) change;
 
 -- A column that leaves keeps its values. It starts no version, and versions that differ in it stay apart.
 ALTER TABLE log DROP tier;

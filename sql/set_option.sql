@@ -6,8 +6,10 @@ INSERT INTO "Log" VALUES (1, 'a', '02/03/2025', mar(1)), (1, 'it''s \', '04/03/2
 CREATE FUNCTION is_gone(v text) RETURNS boolean RETURN v IS NULL;
 SET DateStyle = 'ISO, DMY';
 SET IntervalStyle = 'sql_standard';
-SELECT scd2.define('"History"', source => '"Log"', key => 'id', updated_at => 'day::date', deleted_when => $$is_gone(v) OR v = '\'$$,
-                   begin_at => '2025-01-02', lookback => '1 mon 2 hours', column_names => '{"valid_from": "Starts At"}');
+SELECT scd2.define('"History"', source => '"Log"', key => 'id', updated_at => 'day::date',
+                   deleted_when => $$is_gone(v) OR v = '\'$$,
+                   begin_at => '2025-01-02', lookback => '1 mon 2 hours',
+                   column_names => '{"valid_from": "Starts At"}');
 CALL scd2.merge('"History"');
 
 -- From a session with other settings, one option changes and nothing else does.
@@ -45,7 +47,8 @@ TABLE changed;
 SELECT refused($$SELECT scd2.set_option('"History"', 'grain', 'month')$$);
 SELECT scd2.set_option('"History"', 'grain', 'day', force => true);
 SELECT refused(format('SELECT scd2.set_option(''"History"'', %L, %L)', name, value))
-FROM (VALUES ('lookbak', '1 day'), ('search_path', 'public'), ('force', 'true'), (NULL, NULL), ('key', NULL), ('lookback', 'soon'), ('check_cols', 'colour')) o (name, value);
+FROM (VALUES ('lookbak', '1 day'), ('search_path', 'public'), ('force', 'true'), (NULL, NULL), ('key', NULL),
+             ('lookback', 'soon'), ('check_cols', 'colour')) o (name, value);
 SELECT refused($$SELECT scd2.set_option('"History"', 'lookback', 3)$$);
 SELECT refused($$SELECT scd2.set_option('"Log"', 'grain', 'day')$$);
 SELECT refused($$SELECT scd2.definition_sql('"Log"')$$);
@@ -53,4 +56,5 @@ SELECT refused($$SELECT scd2.definition_sql(NULL)$$);
 
 -- The owner's way into the catalog takes nothing that could break its views.
 SELECT refused(format('SELECT scd2_engine.amend(''"History"'', %s)', arguments))
-FROM unnest(ARRAY[$$'{"lookback": "soon"}'$$, $$'{"key": 1}'$$, $$'{"key": null}'$$, $$'[]'$$, $$columns => '{a,NULL}'$$, $$expired_before => 'infinity'$$]) arguments;
+FROM unnest(ARRAY[$$'{"lookback": "soon"}'$$, $$'{"key": 1}'$$, $$'{"key": null}'$$, $$'[]'$$,
+                  $$columns => '{a,NULL}'$$, $$expired_before => 'infinity'$$]) arguments;

@@ -22,16 +22,19 @@ SELECT history('h');
 
 -- One that joins later is read from its start.
 CREATE TABLE phone AS SELECT 2 AS id, 'old' AS v, mar(-100) AS at;
-SELECT scd2.define('h', source => 'shop, web, phone', key => 'id', updated_at => 'at', column_names => '{"source": "origin"}');
+SELECT scd2.define('h', source => 'shop, web, phone', key => 'id', updated_at => 'at',
+                   column_names => '{"source": "origin"}');
 CALL scd2.merge('h');
 SELECT history('h WHERE id = 2');
 
 -- The source may be part of the key.
-SELECT scd2.define('apart', source => '{shop,web}', key => 'origin, id', updated_at => 'at', column_names => '{"source": "origin"}');
+SELECT scd2.define('apart', source => '{shop,web}', key => 'origin, id', updated_at => 'at',
+                   column_names => '{"source": "origin"}');
 CALL scd2.merge('apart', key_filter => $$origin LIKE '%web'$$);
 CALL scd2.merge('apart');
 SELECT history('apart', key => 'origin');
 
 CREATE TABLE clash (id uuid, at date);
 SELECT refused($$SELECT scd2.define('bad', source => 'shop, clash', key => 'id', updated_at => 'at')$$);
-SELECT refused($$SELECT scd2.define('bad', source_query => 'TABLE web', key => 'id', updated_at => 'at', column_names => '{"source": "origin"}')$$);
+SELECT refused($$SELECT scd2.define('bad', source_query => 'TABLE web', key => 'id', updated_at => 'at',
+                                    column_names => '{"source": "origin"}')$$);

@@ -4,20 +4,28 @@ SET client_min_messages = warning;
 CALL begin_test('stored_forms');
 CREATE TABLE log (id int, v text, gone boolean, at date);
 CREATE TABLE h (id int, v text, valid_from date, valid_to date, live char(1), dead smallint);
-INSERT INTO h VALUES (1, 'a', '2025-03-01', '2025-03-02', 'N', 0), (1, 'b', '2025-03-03', '2025-03-03', 'N', NULL), (1, 'c', '2025-03-04', '9999-12-31', 'Y', 0);
-\set define 'SELECT scd2.define(''h'', source => ''log'', key => ''id'', updated_at => ''at'', deleted_when => ''gone'', hard_deletes => ''new_record'', valid_to_current => ''9999-12-31'', column_names => ''{"is_current": "live", "is_deleted": "dead"}'''
+INSERT INTO h VALUES (1, 'a', '2025-03-01', '2025-03-02', 'N', 0), (1, 'b', '2025-03-03', '2025-03-03', 'N', NULL),
+                     (1, 'c', '2025-03-04', '9999-12-31', 'Y', 0);
+\set define 'SELECT scd2.define(''h'', source => ''log'', key => ''id'', updated_at => ''at'''
+\set define :define ', deleted_when => ''gone'', hard_deletes => ''new_record'', valid_to_current => ''9999-12-31'''
+\set define :define ', column_names => ''{"is_current": "live", "is_deleted": "dead"}'''
 SELECT refused(:'define' || options || ')')
-FROM unnest(ARRAY[$$, flag_values => 'Y,N'$$, $$, valid_to_offset => '1 day'$$, $$, valid_to_offset => '1 day', flag_values => 'J,N'$$,
-                  $$, valid_to_offset => '1 hour', flag_values => 'Y,N'$$, $$, valid_to_offset => '1 month'$$, $$, flag_values => 'Y'$$]) options;
+FROM unnest(ARRAY[$$, flag_values => 'Y,N'$$, $$, valid_to_offset => '1 day'$$,
+                  $$, valid_to_offset => '1 day', flag_values => 'J,N'$$,
+                  $$, valid_to_offset => '1 hour', flag_values => 'Y,N'$$, $$, valid_to_offset => '1 month'$$,
+                  $$, flag_values => 'Y'$$]) options;
 :define, valid_to_offset => '1 day', flag_values => ' Y , N');
 INSERT INTO log VALUES (1, 'd', false, '2025-03-06'), (1, NULL, true, '2025-03-07');
 CALL scd2.merge('h');
-CREATE VIEW shown AS SELECT string_agg(concat_ws('/', v, valid_from - date '2025-02-28', nullif(valid_to, '9999-12-31') - date '2025-02-28', live, dead), ' ' ORDER BY valid_from) FROM h;
+CREATE VIEW shown AS
+SELECT string_agg(concat_ws('/', v, valid_from - date '2025-02-28', nullif(valid_to, '9999-12-31') - date '2025-02-28',
+                            live, dead), ' ' ORDER BY valid_from) FROM h;
 TABLE shown;
 SELECT count(*) FROM scd2.verify('h');
 
 -- The same as SQL: exclusive ends, and no opinion of the reader's own.
-SELECT format('SELECT v, %s, %s, %s, %s FROM h x ORDER BY valid_from', valid_to, is_open, is_marker, format(ends_after, $$date '2025-03-03'$$))
+SELECT format('SELECT v, %s, %s, %s, %s FROM h x ORDER BY valid_from', valid_to, is_open, is_marker,
+              format(ends_after, $$date '2025-03-03'$$))
 AS query FROM scd2.stored_form('h', 'x') \gset
 :query;
 
@@ -44,7 +52,8 @@ SELECT refused($$CALL scd2.merge('fast_h')$$);
 
 -- Stored rows are numbered when the column is added, and numbers go on from the oldest.
 DELETE FROM fast WHERE v = 'c';
-SELECT scd2.define('fast_h', source => 'fast', key => 'id', updated_at => 'at', valid_to_offset => '1 ms', column_names => '{"version_number": "n"}');
+SELECT scd2.define('fast_h', source => 'fast', key => 'id', updated_at => 'at', valid_to_offset => '1 ms',
+                   column_names => '{"version_number": "n"}');
 UPDATE fast_h SET n = n + 10;
 CREATE UNIQUE INDEX ON fast_h (id, n);
 INSERT INTO fast VALUES (1, 'first', '2025-02-01');

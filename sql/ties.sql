@@ -2,15 +2,18 @@
 \a\t
 CALL begin_test('ties');
 CREATE TABLE log (id int, v text, note text, seq int, at timestamptz, loaded timestamptz);
-CREATE FUNCTION winners(options text DEFAULT 'force => false') RETURNS SETOF text LANGUAGE plpgsql SET client_min_messages = warning AS $$
+CREATE FUNCTION winners(options text DEFAULT 'force => false') RETURNS SETOF text
+LANGUAGE plpgsql SET client_min_messages = warning AS $$
 BEGIN
     DROP TABLE IF EXISTS h;
-    EXECUTE format($q$SELECT scd2.apply(scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day', %s))$q$, options);
+    EXECUTE format($q$SELECT scd2.apply(scd2.define('h', source => 'log', key => 'id', updated_at => 'at',
+                                                    grain => 'day', %s))$q$, options);
     RETURN QUERY SELECT history('h');
 END $$;
 
 -- Identical rows are one row, and a tie that a later row beats is none.
-INSERT INTO log (id, v, at) VALUES (1, 'a', mar(1)), (1, 'a', mar(1)), (2, 'a', mar(1)), (2, 'b', mar(1)), (2, 'c', mar(1, 1));
+INSERT INTO log (id, v, at) VALUES (1, 'a', mar(1)), (1, 'a', mar(1)), (2, 'a', mar(1)), (2, 'b', mar(1)),
+                                   (2, 'c', mar(1, 1));
 SELECT winners();
 
 -- order_by decides. NULL loses in both directions, and time comes first.
@@ -32,7 +35,8 @@ SELECT history('h');
 
 -- pick does not depend on the order of the rows.
 TRUNCATE log;
-INSERT INTO log (id, v, at) VALUES (1, 'a', mar(1)), (1, 'c', mar(1)), (1, 'b', mar(1)), (2, 'c', mar(1)), (2, 'b', mar(1)), (2, 'a', mar(1));
+INSERT INTO log (id, v, at) VALUES (1, 'a', mar(1)), (1, 'c', mar(1)), (1, 'b', mar(1)), (2, 'c', mar(1)),
+                                   (2, 'b', mar(1)), (2, 'a', mar(1));
 SELECT winners($$on_tie => 'pick'$$);
 
 -- Only tracked columns make a tie, and so does a deletion.
@@ -44,14 +48,18 @@ SELECT refused($q$SELECT winners($$check_cols => 'v', deleted_when => 'note = ''
 
 -- Equal values that are spelled differently do not tie. Which one is stored does not depend on the order of the rows.
 CREATE TYPE amount AS (n numeric);
-CREATE FUNCTION spellings_stored(type text, a text, b text) RETURNS bigint LANGUAGE plpgsql SET client_min_messages = warning AS $$
+CREATE FUNCTION spellings_stored(type text, a text, b text) RETURNS bigint
+LANGUAGE plpgsql SET client_min_messages = warning AS $$
 BEGIN
     DROP TABLE IF EXISTS spelled, h;
     EXECUTE format('CREATE TABLE spelled (id int, v %s, at timestamptz)', type);
-    EXECUTE format('INSERT INTO spelled VALUES (1, %1$L, mar(1)), (1, %2$L, mar(1)), (2, %2$L, mar(1)), (2, %1$L, mar(1))', a, b);
+    EXECUTE format('INSERT INTO spelled VALUES (1, %1$L, mar(1)), (1, %2$L, mar(1)),
+                                               (2, %2$L, mar(1)), (2, %1$L, mar(1))', a, b);
     PERFORM scd2.apply(scd2.define('h', source => 'spelled', key => 'id', updated_at => 'at'));
     RETURN (SELECT count(DISTINCT concat(v)) FROM h);
 END $$;
 SELECT type, spellings_stored(type, a, b)
-FROM (VALUES ('numeric', '1', '1.0'), ('bpchar', 'a', 'a '), ('real', '0', '-0'), ('float8', '0', '-0'), ('interval', '1 day', '24 hours'),
-             ('jsonb', '[1]', '[1.0]'), ('numeric[]', '{1}', '{1.0}'), ('numrange', '[1,2)', '[1.0,2)'), ('amount', '(1)', '(1.0)')) pairs (type, a, b);
+FROM (VALUES ('numeric', '1', '1.0'), ('bpchar', 'a', 'a '), ('real', '0', '-0'), ('float8', '0', '-0'),
+             ('interval', '1 day', '24 hours'),
+             ('jsonb', '[1]', '[1.0]'), ('numeric[]', '{1}', '{1.0}'), ('numrange', '[1,2)', '[1.0,2)'),
+             ('amount', '(1)', '(1.0)')) pairs (type, a, b);

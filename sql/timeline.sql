@@ -4,11 +4,15 @@ CALL begin_test('timeline');
 CREATE TABLE accounts (id int, customer_id int, "Ships To" int, status text, at timestamptz);
 CREATE TABLE customers (customer_id bigint, city varchar(9), tier text, doc json, at timestamptz);
 INSERT INTO accounts VALUES (1, 7, 8, 'a', mar(2)), (1, 7, 8, 'b', mar(5)), (1, 8, 8, 'b', mar(9)),
-                            (2, 9, NULL, 'c', mar(1)), (2, NULL, NULL, NULL, mar(3)), (2, 9, NULL, 'c', mar(4)), (NULL, NULL, 7, 'n', mar(1));
-INSERT INTO customers VALUES (7, 'Oslo', 'tin', '{}', mar(1)), (7, 'Oslo', 'gold', '{}', mar(3)), (7, 'Lima', 'gold', '{}', mar(4)), (7, NULL, NULL, NULL, mar(7)),
+                            (2, 9, NULL, 'c', mar(1)), (2, NULL, NULL, NULL, mar(3)), (2, 9, NULL, 'c', mar(4)),
+                            (NULL, NULL, 7, 'n', mar(1));
+INSERT INTO customers VALUES (7, 'Oslo', 'tin', '{}', mar(1)), (7, 'Oslo', 'gold', '{}', mar(3)),
+                             (7, 'Lima', 'gold', '{}', mar(4)), (7, NULL, NULL, NULL, mar(7)),
                              (8, 'Bonn', 'tin', '[]', mar(1)), (NULL, 'None', 'tin', '{}', mar(6));
-SELECT inserted FROM scd2.apply(scd2.define('account', source => 'accounts', key => 'id', updated_at => 'at', deleted_when => 'status IS NULL'));
-SELECT inserted FROM scd2.apply(scd2.define('"Customer"', source => 'customers', key => 'customer_id', updated_at => 'at', deleted_when => 'city IS NULL',
+SELECT inserted FROM scd2.apply(scd2.define('account', source => 'accounts', key => 'id', updated_at => 'at',
+                                            deleted_when => 'status IS NULL'));
+SELECT inserted FROM scd2.apply(scd2.define('"Customer"', source => 'customers', key => 'customer_id',
+                                            updated_at => 'at', deleted_when => 'city IS NULL',
                                             hard_deletes => 'new_record', valid_to_current => 'infinity'));
 
 -- The customer is found by the name of its key, and NULL finds NULL. A change of tier cuts nothing.
@@ -17,13 +21,16 @@ SELECT columns_of('joined'), obj_description('joined'::regclass);
 SELECT history('joined', 'concat(status, city)');
 
 -- It is stored as periods.
-SELECT inserted FROM scd2.apply(scd2.define('stored', source_query => scd2.timeline('account, "Customer"', 'status, city'), key => 'id',
-                                            strategy => 'periods', updated_at => 'valid_from', valid_until => 'valid_to'));
+SELECT inserted
+FROM scd2.apply(scd2.define('stored', source_query => scd2.timeline('account, "Customer"', 'status, city'), key => 'id',
+                            strategy => 'periods', updated_at => 'valid_from',
+                            valid_until => 'valid_to'));
 SELECT differences('TABLE stored', 'TABLE joined');
 
 -- One history twice, with expressions, and a type that has no equality.
 SELECT scd2.create_timeline('timeline."Two Ways"', 'account AS a, "Customer" billing, timeline."Customer" "Ship"',
-                            $$billing.city || '>' || "Ship".city AS v, "Ship".doc -- a comment$$, '{"Ship": "\"Ships To\""}');
+                            $$billing.city || '>' || "Ship".city AS v,
+                              "Ship".doc -- a comment$$, '{"Ship": "\"Ships To\""}');
 SELECT history('"Two Ways"', 'concat(v, doc)');
 
 -- One history alone is fused on the columns asked for, which by default are the tracked ones.
@@ -42,10 +49,13 @@ SELECT refused($$SELECT scd2.create_timeline('accounts', 'account', 'status')$$)
 SELECT refused($$SELECT scd2.create_timeline(NULL, 'account', 'status')$$);
 
 SELECT refused(format('SELECT scd2.timeline(%L, ''status'')', histories))
-FROM unnest(ARRAY[NULL, 'account,', 'account; SELECT', 'account, nothing', 'account, customers', 'account, account', '"Customer", account']) histories;
+FROM unnest(ARRAY[NULL, 'account,', 'account; SELECT', 'account, nothing', 'account, customers', 'account, account',
+                  '"Customer", account']) histories;
 SELECT refused(format('SELECT scd2.timeline(''account a, "Customer" c'', %L)', columns))
-FROM unnest(ARRAY['customer_id', 'colour', 'a.*', 'status, city AS status', '', 'status FROM account; DROP TABLE accounts; SELECT 1',
-                  'status) x, (SELECT city', 'status FROM account UNION SELECT city', 'max(status)', 'generate_series(1, id)']) columns;
+FROM unnest(ARRAY['customer_id', 'colour', 'a.*', 'status, city AS status', '',
+                  'status FROM account; DROP TABLE accounts; SELECT 1',
+                  'status) x, (SELECT city', 'status FROM account UNION SELECT city', 'max(status)',
+                  'generate_series(1, id)']) columns;
 SELECT refused(format('SELECT scd2.timeline(''account a, "Customer" c'', ''city'', %L)', join_on))
 FROM unnest(ARRAY['[]', '{"a": "id"}', '{"c": 1}', '{"c": "c.customer_id"}', '{"c": "id, id"}', '{"c": "status"}',
                   '{"c": "1; DROP TABLE accounts; SELECT 1"}']) join_on;

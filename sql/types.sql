@@ -22,7 +22,8 @@ BEGIN
         PERFORM scd2.define('keyed', source => 'log', key => 'x', updated_at => 'at');
         PERFORM scd2.apply('keyed'::text::regclass, mar(day), mar(day + 1)) FROM generate_series(1, 3) day;
         result := format('%s, key %s, rewritten %s', result, (SELECT history('keyed', 'n', 'id')),
-                         (SELECT inserted + updated + deleted FROM scd2.apply('keyed'::text::regclass, mar(1), mar(4))));
+                         (SELECT inserted + updated + deleted
+                          FROM scd2.apply('keyed'::text::regclass, mar(1), mar(4))));
     END IF;
     RETURN result;
 END $$;
@@ -30,17 +31,21 @@ END $$;
 SELECT try(type, a, b, c) FROM (VALUES
     ('numeric', '1.0', '1.00', '1.01'), ('float8', '0', '-0', 'NaN'), ('interval', '1 day', '24 hours', '1 hour'),
     ('bpchar', 'a', 'a  ', 'b'), ('citext', 'Ada', 'ADA', 'Bo'),
-    ('jsonb', '{"a": 1.0}', '{"a": 1.00}', '{}'), ('numeric[]', '{1.0,NULL}', '{1.00,NULL}', '{}'), ('citext[]', '{a}', '{A}', NULL),
+    ('jsonb', '{"a": 1.0}', '{"a": 1.00}', '{}'), ('numeric[]', '{1.0,NULL}', '{1.00,NULL}', '{}'),
+    ('citext[]', '{a}', '{A}', NULL),
     ('pair', '(1.0,)', '(1.00,)', '(,)'), ('numrange', '[1.0,2)', '[1.00,2)', 'empty'), ('mood', 'sad', 'sad', 'glad'),
-    ('positive', '1', '1', '2'), ('bit(3)', '101', '101', '110'), ('name', 'a', 'a', 'b'), ('macaddr', '0:0:0:0:0:1', '0:0:0:0:0:1', NULL),
+    ('positive', '1', '1', '2'), ('bit(3)', '101', '101', '110'), ('name', 'a', 'a', 'b'),
+    ('macaddr', '0:0:0:0:0:1', '0:0:0:0:0:1', NULL),
     ('uuid', repeat('a', 32), repeat('A', 32), repeat('b', 32)), ('text', NULL, NULL, '')) t (type, a, b, c);
 
 -- Without an equality, bytes decide. The = of box compares only areas.
 SELECT try(type, a, a, c, false) FROM (VALUES
-    ('json', '{"a":1}', '{"a": 1}'), ('json[]', '{1}', '{2}'), ('point', '(1,2)', '(2,1)'), ('box', '(0,0),(1,1)', '(5,5),(6,6)')) t (type, a, c);
+    ('json', '{"a":1}', '{"a": 1}'), ('json[]', '{1}', '{2}'), ('point', '(1,2)', '(2,1)'),
+    ('box', '(0,0),(1,1)', '(5,5),(6,6)')) t (type, a, c);
 
 -- Large values compare by content, however they are stored, and outlive the source.
-CREATE FUNCTION noise(seed int) RETURNS text RETURN (SELECT string_agg(md5((seed * 1000 + n)::text), '') FROM generate_series(1, 500) n);
+CREATE FUNCTION noise(seed int) RETURNS text
+RETURN (SELECT string_agg(md5((seed * 1000 + n)::text), '') FROM generate_series(1, 500) n);
 CREATE TABLE docs (id text, body text, at timestamptz);
 INSERT INTO docs VALUES (repeat('k', 5000), repeat('a', 100000), mar(1));
 ALTER TABLE docs ALTER id SET STORAGE EXTERNAL, ALTER body SET STORAGE EXTERNAL;
@@ -78,7 +83,8 @@ CREATE DOMAIN moment AS timestamptz(0) CHECK (VALUE < mar(20));
 CREATE TABLE fine (id int, v numeric, code text, at timestamptz);
 CREATE TABLE coarse (id positive, v numeric(10, 2), code varchar(2), valid_from moment, valid_to moment);
 INSERT INTO fine VALUES (1, 1.000, 'ab', mar(1) + '0.2 s'), (1, 1, 'ab', mar(2)), (1, 2, 'ab', mar(3));
-SELECT scd2.define('coarse', source => 'fine', key => 'id', updated_at => 'at', check_cols => 'v', on_schema_change => 'ignore');
+SELECT scd2.define('coarse', source => 'fine', key => 'id', updated_at => 'at', check_cols => 'v',
+                   on_schema_change => 'ignore');
 CALL scd2.merge('coarse');
 CALL scd2.merge('coarse', mar(1), mar(4));
 SELECT history('coarse');
@@ -88,7 +94,9 @@ FROM unnest(ARRAY[$$0, 3, 'ab', mar(4)$$, $$1, 3, 'abc', mar(4)$$, $$1, 3, 'ab',
 -- Both editions
 
 -- Equal keys meet though memory runs out between them.
-CREATE TABLE many AS SELECT (CASE day WHEN 1 THEN 'K' ELSE 'k' END || n)::citext AS id, mar(day) AS at FROM generate_series(1, 2) day, generate_series(1, 5000) n;
+CREATE TABLE many AS
+SELECT (CASE day WHEN 1 THEN 'K' ELSE 'k' END || n)::citext AS id, mar(day) AS at
+FROM generate_series(1, 2) day, generate_series(1, 5000) n;
 SELECT scd2.define('many_h', source => 'many', key => 'id', updated_at => 'at');
 SET work_mem = '64kB';
 CALL scd2.merge('many_h', mar(1), mar(2));

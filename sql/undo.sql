@@ -3,8 +3,10 @@
 CALL begin_test('undo');
 CREATE TABLE log (id int, v text, f float8, doc json, at timestamptz);
 CREATE TABLE h (sk int GENERATED ALWAYS AS IDENTITY, LIKE log, note text, valid_from timestamptz, valid_to timestamptz);
-CREATE FUNCTION keep(runs int) RETURNS regclass RETURN scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day', keep_undo => runs);
-INSERT INTO log VALUES (1, 'a', 0.1::float8 + 0.2, 'null', mar(1)), (1, 'b', '-0', '{ }', mar(3)), (NULL, 'x', 'NaN', NULL, mar(1)), (NULL, 'y', NULL, '[]', mar(4));
+CREATE FUNCTION keep(runs int) RETURNS regclass
+RETURN scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day', keep_undo => runs);
+INSERT INTO log VALUES (1, 'a', 0.1::float8 + 0.2, 'null', mar(1)), (1, 'b', '-0', '{ }', mar(3)),
+                       (NULL, 'x', 'NaN', NULL, mar(1)), (NULL, 'y', NULL, '[]', mar(4));
 SELECT keep(0);
 CALL scd2.merge('h');
 SELECT refused($$CALL scd2.undo('h')$$);
@@ -62,9 +64,13 @@ SELECT regexp_replace(refused($$CALL scd2.undo('ended')$$), 'run \d+', 'run N');
 -- The target's own columns are neither compared nor put back, so a trigger's stamp or a later note is in nobody's way.
 CREATE TABLE events AS SELECT 1 AS id, 'a' AS v, mar(1) AS at;
 CREATE TABLE stamped (LIKE events, valid_from timestamptz, valid_to timestamptz, writes int, note text, old text);
-CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.writes := coalesce(NEW.writes, 0) + 1; RETURN NEW; END $$;
+CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.writes := coalesce(NEW.writes, 0) + 1; RETURN NEW;
+END $$;
 CREATE TRIGGER stamp BEFORE INSERT OR UPDATE ON stamped FOR EACH ROW EXECUTE FUNCTION stamp();
-SELECT inserted FROM scd2.apply(scd2.define('stamped', source => 'events', key => 'id', updated_at => 'at', grain => 'day', keep_undo => 3));
+SELECT inserted FROM scd2.apply(scd2.define('stamped', source => 'events', key => 'id', updated_at => 'at',
+                                            grain => 'day', keep_undo => 3));
 INSERT INTO events VALUES (1, 'A', mar(1, 6));
 CALL scd2.merge('stamped');
 INSERT INTO events VALUES (1, 'b', mar(2));
@@ -78,7 +84,8 @@ SELECT history('stamped', $$concat_ws('/', v, note, writes)$$);
 DELETE FROM events;
 CALL scd2.merge('stamped', mar(1), mar(9), prune => true, force => true);
 ALTER TABLE stamped DROP old, ADD added int NOT NULL DEFAULT 7;
-SELECT regexp_replace(refused($$ALTER TABLE stamped RENAME note TO remark; CALL scd2.undo('stamped')$$), 'run \d+', 'run N');
+SELECT regexp_replace(refused($$ALTER TABLE stamped RENAME note TO remark; CALL scd2.undo('stamped')$$), 'run \d+',
+                      'run N');
 CALL scd2.undo('stamped');
 SELECT history('stamped', $$concat_ws('/', v, note, added)$$);
 
@@ -96,7 +103,8 @@ SELECT refused($$CALL scd2.merge('stamped', mar(3), mar(4))$$);
 
 -- Undo stamps written_at anew, for readers that load incrementally, and the next undo does not mind.
 CREATE TABLE days AS SELECT 1 AS id, day AS v, mar(day) AS at FROM generate_series(1, 3) day;
-SELECT scd2.define('loaded', source => 'days', key => 'id', updated_at => 'at', column_names => '{"written_at": "stamp"}', keep_undo => 3);
+SELECT scd2.define('loaded', source => 'days', key => 'id', updated_at => 'at',
+                   column_names => '{"written_at": "stamp"}', keep_undo => 3);
 SELECT sum(inserted) FROM generate_series(1, 3) day, scd2.apply('loaded', mar(day), mar(day + 1));
 DELETE FROM days WHERE v = 3;
 SELECT deleted FROM scd2.apply('loaded', mar(3), mar(4), prune => true, force => true);

@@ -10,8 +10,11 @@ INSERT INTO h (id, v, valid_from, valid_to, scd_id) VALUES
     (NULL, 'open', mar(1), NULL, 'f'), (NULL, 'open too', mar(2), NULL, 'g'),
     (4, 'empty', mar(1), mar(1), 'h'), (4, 'backward', mar(3), mar(2), 'i'), (4, 'real', mar(1), NULL, 'j'),
     (5, 'before', mar(1), mar(2), 'k'), (5, 'after', mar(4), NULL, 'a');
-SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', column_names => '{"scd_id": "scd_id"}', on_schema_change => 'ignore');
-CREATE VIEW problems AS SELECT problem, key, brief(valid_from) AS starts, detail FROM scd2.verify('h') ORDER BY key, valid_from, problem COLLATE "C";
+SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', column_names => '{"scd_id": "scd_id"}',
+                   on_schema_change => 'ignore');
+CREATE VIEW problems AS
+SELECT problem, key, brief(valid_from) AS starts, detail
+FROM scd2.verify('h') ORDER BY key, valid_from, problem COLLATE "C";
 TABLE problems;
 SELECT indexes_of('h');
 
@@ -24,7 +27,8 @@ SELECT history('h'), indexes_of('h');
 TABLE problems;
 
 -- Where keys can be deleted, a gap is no problem.
-SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'v IS NULL', on_schema_change => 'ignore', force => true);
+SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'v IS NULL',
+                   on_schema_change => 'ignore', force => true);
 SELECT count(*) FROM problems;
 -- Both editions
 
@@ -37,7 +41,8 @@ DELETE FROM compared WHERE v = 'b';
 UPDATE compared SET v = 'y' WHERE v = 'x';
 DELETE FROM log WHERE id = 3;
 BEGIN READ ONLY;
-SELECT problem, key, brief(valid_from), detail FROM scd2.verify('compared', against_source => true) ORDER BY key, valid_from, problem COLLATE "C";
+SELECT problem, key, brief(valid_from), detail FROM scd2.verify('compared', against_source => true)
+ORDER BY key, valid_from, problem COLLATE "C";
 COMMIT;
 
 -- Neither needs the source.

@@ -59,16 +59,22 @@ ROLLBACK;
 CREATE TABLE "Parted" (LIKE log, valid_from timestamptz, valid_to timestamptz) PARTITION BY LIST (id);
 CREATE TABLE parted_rest (valid_to timestamptz, valid_from timestamptz, at timestamptz, v text, id int);
 ALTER TABLE "Parted" ATTACH PARTITION parted_rest DEFAULT;
-SELECT inserted FROM scd2.apply(scd2.define('"Parted"', source => 'log', key => 'id', updated_at => 'at', grain => 'day'));
+SELECT inserted
+FROM scd2.apply(scd2.define('"Parted"', source => 'log', key => 'id', updated_at => 'at', grain => 'day'));
 ALTER TABLE "Parted" ADD UNIQUE (valid_from, id);
-CREATE TABLE facts (id int, since timestamptz, CONSTRAINT points FOREIGN KEY (since, id) REFERENCES "Parted" (valid_from, id));
+CREATE TABLE facts (id int, since timestamptz,
+                    CONSTRAINT points FOREIGN KEY (since, id) REFERENCES "Parted" (valid_from, id));
 INSERT INTO facts VALUES (2, mar(2));
 UPDATE log SET at = at + '1 hour';
 SELECT regexp_replace(refused($$CALL scd2.merge('"Parted"', mar(1), mar(9))$$), 'key "\w+"', 'key K');
 
 -- A violation in a trigger's own statement is left as it is.
-CREATE FUNCTION add_fact() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO facts VALUES (9, mar(9)); RETURN NULL; END $$;
-SELECT refused($$CREATE TRIGGER t AFTER INSERT ON h EXECUTE FUNCTION add_fact(); CALL scd2.merge('h', mar(1), mar(9))$$);
+CREATE FUNCTION add_fact() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO facts VALUES (9, mar(9)); RETURN NULL;
+END $$;
+SELECT refused($$CREATE TRIGGER t AFTER INSERT ON h EXECUTE FUNCTION add_fact();
+                 CALL scd2.merge('h', mar(1), mar(9))$$);
 
 -- An error says what the run was doing, and quotes no generated SQL.
 CREATE TRIGGER t BEFORE UPDATE ON h FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();

@@ -6,18 +6,22 @@ CREATE TABLE log (id int, v text, at timestamptz);
 CREATE TABLE shape (LIKE log, valid_from timestamptz, valid_to timestamptz);
 
 -- A table without triggers is written directly. One with them takes INSERT, UPDATE and DELETE.
-CREATE TABLE direct (LIKE shape, CHECK (v <> 'bad'), EXCLUDE USING gist (id WITH =, tstzrange(valid_from, valid_to) WITH &&));
+CREATE TABLE direct (LIKE shape, CHECK (v <> 'bad'),
+                     EXCLUDE USING gist (id WITH =, tstzrange(valid_from, valid_to) WITH &&));
 CREATE UNIQUE INDEX ON direct (id) WHERE valid_to IS NULL;
 CREATE TABLE general (LIKE direct INCLUDING ALL, sk int GENERATED ALWAYS AS IDENTITY, note text DEFAULT 'new',
-                      loud text GENERATED ALWAYS AS (upper(v)) STORED, is_open boolean GENERATED ALWAYS AS (valid_to IS NULL) STORED);
+                      loud text GENERATED ALWAYS AS (upper(v)) STORED,
+                      is_open boolean GENERATED ALWAYS AS (valid_to IS NULL) STORED);
 CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    RAISE NOTICE '% % to %', TG_OP, OLD.v || '[' || brief(OLD.valid_from) || ',' || coalesce(brief(OLD.valid_to), '') || ')',
-                                    NEW.v || '[' || brief(NEW.valid_from) || ',' || coalesce(brief(NEW.valid_to), '') || ')';
+    RAISE NOTICE '% % to %', TG_OP,
+        OLD.v || '[' || brief(OLD.valid_from) || ',' || coalesce(brief(OLD.valid_to), '') || ')',
+        NEW.v || '[' || brief(NEW.valid_from) || ',' || coalesce(brief(NEW.valid_to), '') || ')';
     RETURN NULL;
 END $$;
 CREATE TRIGGER tell AFTER INSERT OR UPDATE OR DELETE ON general FOR EACH ROW EXECUTE FUNCTION tell();
-SELECT scd2.define(t, source => 'log', key => 'id', updated_at => 'at', grain => 'day') FROM unnest(ARRAY['direct', 'general']) t;
+SELECT scd2.define(t, source => 'log', key => 'id', updated_at => 'at', grain => 'day')
+FROM unnest(ARRAY['direct', 'general']) t;
 CREATE PROCEDURE merge_both() LANGUAGE plpgsql AS $$
 BEGIN
     CALL scd2.merge('direct', full_refresh => true, force => true);
@@ -25,7 +29,8 @@ BEGIN
     ASSERT differences('TABLE direct', 'SELECT id, v, at, valid_from, valid_to FROM general') = 0;
 END $$;
 
-INSERT INTO log VALUES (1, 'a', mar(1, 12)), (1, 'b', mar(2, 12)), (1, 'c', mar(3, 12)), (1, 'd', mar(5)), (1, 'e', mar(7));
+INSERT INTO log VALUES (1, 'a', mar(1, 12)), (1, 'b', mar(2, 12)), (1, 'c', mar(3, 12)), (1, 'd', mar(5)),
+                       (1, 'e', mar(7));
 CALL merge_both();
 ALTER TABLE general DISABLE TRIGGER tell;
 UPDATE general SET note = 'mine';
@@ -79,7 +84,8 @@ INSERT INTO log VALUES (1, 'f', mar(8)), (1, 'g', mar(9));
 CALL scd2.merge('general');
 
 -- An identity column that the source supplies.
-CREATE TABLE supplied (id int GENERATED ALWAYS AS IDENTITY, v text, at timestamptz, valid_from timestamptz, valid_to timestamptz);
+CREATE TABLE supplied (id int GENERATED ALWAYS AS IDENTITY, v text, at timestamptz, valid_from timestamptz,
+                       valid_to timestamptz);
 SELECT scd2.define('supplied', source => 'log', key => 'id', updated_at => 'at', grain => 'month');
 CALL scd2.merge('supplied');
 INSERT INTO log VALUES (1, 'h', mar(10));

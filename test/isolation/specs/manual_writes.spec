@@ -13,7 +13,9 @@ teardown { DROP TABLE history, log; }
 session m
 setup               { SET datestyle = iso; }
 # A target with a trigger is written with ordinary statements, and a plain one directly.
-step m_trigger      { CREATE TRIGGER t BEFORE UPDATE ON history FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger(); }
+step m_trigger {
+    CREATE TRIGGER t BEFORE UPDATE ON history FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+}
 step m_committed    { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step m_repeatable   { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step m_serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; }

@@ -6,7 +6,8 @@ setup
     CREATE SCHEMA staging;
     CREATE TABLE live.people AS SELECT id, 'a' AS v FROM generate_series(1, 2) id;
     CREATE TABLE staging.people AS TABLE live.people LIMIT 1;
-    SELECT scd2.define('history', source => 'live.people', key => 'id', strategy => 'check', hard_deletes => 'invalidate');
+    SELECT scd2.define('history', source => 'live.people', key => 'id', strategy => 'check',
+                       hard_deletes => 'invalidate');
     SELECT inserted FROM scd2.apply('history');
 }
 teardown { DROP TABLE history, live.people; DROP SCHEMA live, staging; }
@@ -19,7 +20,9 @@ step m_commit { COMMIT; }
 session d
 step d_load   { INSERT INTO staging.people VALUES (2, 'a'); DROP TABLE live.people; }
 step d_move   { ALTER TABLE staging.people SET SCHEMA live; }
-step d_rename { ALTER SCHEMA live RENAME TO old; ALTER SCHEMA staging RENAME TO live; ALTER SCHEMA old RENAME TO staging; }
+step d_rename {
+    ALTER SCHEMA live RENAME TO old; ALTER SCHEMA staging RENAME TO live; ALTER SCHEMA old RENAME TO staging;
+}
 
 permutation m_begin d_load d_move m_merge m_commit m_merge
 permutation m_begin d_load d_rename m_merge m_commit m_merge

@@ -18,8 +18,12 @@ session b
 step b_committed    { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step b_repeatable   { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step b_serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_create       { SELECT scd2.define('history', source => 'log', key => 'id', updated_at => 'at', on_tie => 'pick'); }
-step b_adopt        { SELECT scd2.define('adopted', source => 'log', key => 'id', updated_at => 'at', on_tie => 'pick'); }
+step b_create {
+    SELECT scd2.define('history', source => 'log', key => 'id', updated_at => 'at', on_tie => 'pick');
+}
+step b_adopt {
+    SELECT scd2.define('adopted', source => 'log', key => 'id', updated_at => 'at', on_tie => 'pick');
+}
 step b_commit       { COMMIT; }
 step b_show         { SELECT target, on_tie FROM scd2.definitions; }
 
