@@ -39,7 +39,8 @@ BEGIN
     END IF;
 END $$;
 
--- "outline" has the fields of a scd2_engine.backfill_scope. The result's "edges" are each batch's start and end in turn.
+-- "outline" has the fields of a scd2_engine.backfill_scope. The "edges" of the result are each batch's start and end
+-- in turn.
 CREATE FUNCTION scd2_engine.cut_batches(outline jsonb, batch interval) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

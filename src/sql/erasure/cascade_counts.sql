@@ -1,3 +1,5 @@
+-- The rows deleted so far on both sides of each key that cascades from a target, or NULL if none does.
+--
 -- No call deletes rows of another table through ON DELETE CASCADE. A query beforehand could not be sure of that: the
 -- owner may not be allowed to see those rows, others may be adding some, and a trigger or a move between partitions
 -- changes what is deleted. So the write goes ahead, and refuse_cascaded takes it back if the server's own counts of
@@ -10,6 +12,3 @@ BEGIN
                        'holders', (SELECT sum(pg_stat_get_xact_tuples_deleted(t)) FROM unnest(k.holders) t)))
             FROM scd2_engine.cascade_keys(target) k);
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.cascade_counts IS
-    'internal: the rows deleted so far on both sides of each key that cascades from a target, or NULL if none does';

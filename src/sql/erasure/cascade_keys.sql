@@ -1,4 +1,5 @@
--- The keys are found without pg_class, in which Citus hides the shards that a run writes.
+-- The keys from other tables to a target that have ON DELETE CASCADE, and the tables on each side. The keys are found
+-- without pg_class, in which Citus hides the shards that a run writes.
 CREATE FUNCTION scd2_engine.cascade_keys(target regclass)
 RETURNS TABLE (id oid, name name, referencing regclass, referenced regclass, holders oid[], versions oid[])
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -15,6 +16,3 @@ BEGIN
     WHERE k.conrelid <> ALL (family) AND k.conparentid NOT IN (SELECT parent.oid FROM keys parent)
     ORDER BY k.oid;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.cascade_keys IS
-    'internal: the keys from other tables to a target that have ON DELETE CASCADE, and the tables on each side';

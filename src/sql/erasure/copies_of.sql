@@ -1,6 +1,7 @@
--- A copy has the target's key by name, and takes its rows from nothing but the target and other copies. Any other
--- reader may hold the erased values under keys that the filter cannot pick, and so is refused. With "columns", so is a
--- copy that may hold them under another name. The copies come in the order in which they read each other.
+-- The targets that an erasure from a target must reach too. A copy has the target's key by name, and takes its rows
+-- from nothing but the target and other copies. Any other reader may hold the erased values under keys that the
+-- filter cannot pick, and so is refused. With "columns", so is a copy that may hold them under another name. The
+-- copies come in the order in which they read each other.
 CREATE FUNCTION scd2_engine.copies_of(target regclass, columns text[]) RETURNS regclass[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -44,5 +45,3 @@ BEGIN
     END IF;
     RETURN erased[2:];
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.copies_of IS 'internal: the targets that an erasure from a target must reach too';

@@ -1,5 +1,6 @@
--- An erasure's condition is judged once, by the owner of its target and under that one's settings. It is judged on all
--- keys that the copy holds, since the target itself may have lost some. The result lists the keys that it picked.
+-- The condition by which scd2.erase picks a copy's keys. An erasure's condition is judged once, by the owner of its
+-- target and under that one's settings. It is judged on all keys that the copy holds, since the target itself may
+-- have lost some. The result lists the keys that it picked.
 CREATE FUNCTION scd2_engine.copy_condition(target regclass, condition text, copy regclass) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -44,5 +45,3 @@ BEGIN
                    WHERE %s)$q$,
         scd2_engine.key_sql(copy, in_json), picked, same_key);
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.copy_condition IS 'internal: the condition by which scd2.erase picks a copy''s keys';

@@ -1,5 +1,5 @@
--- Does what as_owner does, for a statement that deletes the versions that "leaving" picks; see watch_cascades.
--- That is NULL if it only updates.
+-- Runs a statement as a target's owner, and refuses it if a foreign key takes other rows along. "leaving" picks the
+-- versions that it deletes, and is NULL if it only updates; see watch_cascades.
 CREATE FUNCTION scd2_engine.delete_versions(target regclass, leaving text, statement text) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -9,6 +9,3 @@ BEGIN
     PERFORM scd2_engine.refuse_cascaded(target, counts);
     RETURN result;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.delete_versions IS
-    'internal: runs a statement as a target''s owner, and refuses it if a foreign key takes other rows along';

@@ -1,5 +1,5 @@
--- An erasure cannot be taken back, so a filter that looks like a slip is refused. The result is SQL over a row that has
--- the target's own name.
+-- Checks the key_filter of scd2.erase, and returns its SQL. An erasure cannot be taken back, so a filter that looks
+-- like a slip is refused. The result is SQL over a row that has the target's own name.
 CREATE FUNCTION scd2_engine.erase_condition(target regclass, key_filter text) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -38,5 +38,3 @@ BEGIN
     END IF;
     RETURN condition;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.erase_condition IS 'internal: checks the key_filter of scd2.erase, and returns its SQL';

@@ -1,4 +1,5 @@
--- "condition" is SQL over a row that has the target's name. With "columns", only those are cleared.
+-- Erases from one target, its undo journal and its evidence. "condition" is SQL over a row that has the target's
+-- name. With "columns", only those are cleared.
 CREATE FUNCTION scd2_engine.erase_from(target regclass, condition text, columns text[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -44,5 +45,3 @@ BEGIN
     RAISE NOTICE '%: % %', scd2_engine.table_name(target), rows,
                  CASE WHEN columns IS NULL THEN 'deleted' ELSE 'updated' END;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.erase_from IS 'internal: erases from one target, its undo journal and its evidence';

@@ -1,3 +1,4 @@
+-- Deletes the versions that ended by a time, and records that runs are to ignore what lies before it.
 CREATE PROCEDURE scd2.expire(target regclass, older_than scd2.instant, force boolean DEFAULT false)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' AS $$
 DECLARE
@@ -15,13 +16,15 @@ DECLARE
 BEGIN
     IF isfinite(cutoff) IS NOT TRUE THEN
         RAISE EXCEPTION 'older_than is missing or infinite'
-            USING ERRCODE = 'invalid_parameter_value', HINT = 'Give a date or a time, such as now() - interval ''7 years''.';
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'Give a date or a time, such as now() - interval ''7 years''.';
     END IF;
     -- Without a zone, the last minute before the clock goes back is a bucket that spans the repeated hour.
     IF def.options ->> 'grain' = 'minute' THEN
         cutoff := date_trunc('minute', cutoff, zone);
     ELSIF def.options ->> 'grain' <> 'none' THEN
-        cutoff := (scd2_engine.first_buckets(cutoff, cutoff + interval '1 us', def.options ->> 'grain', form.time_type, form.time_zone)).starts[1];
+        cutoff := (scd2_engine.first_buckets(cutoff, cutoff + interval '1 us', def.options ->> 'grain',
+                                             form.time_type, form.time_zone)).starts[1];
     END IF;
 
     -- Only logs and dumps are merged by range. Other sources are read whole, as they are at the time.
@@ -41,15 +44,20 @@ BEGIN
     IF cutoff > coalesce(status.expired_before, '-infinity') THEN
         IF status.missing && tstzrange(status.expired_before, cutoff) THEN
             RAISE WARNING 'target % has time before the limit that was never merged, and now never will be', target
-                USING DETAIL = format('It is %s.', status.missing * tstzmultirange(tstzrange(status.expired_before, cutoff)));
+                USING DETAIL = format('It is %s.',
+                                      status.missing * tstzmultirange(tstzrange(status.expired_before, cutoff)));
         END IF;
     END IF;
 
-    on_clock := CASE WHEN form.time_type = 'timestamptz'::regtype THEN format('%L::timestamptz', cutoff)
-                     ELSE format('%L::timestamp', cutoff AT TIME ZONE zone) END;
-    -- A local time that the clock skips at the limit, such as a date's midnight, is not before it.
-    earliest := CASE WHEN form.time_type = 'timestamptz'::regtype THEN on_clock
-                     ELSE format('%L::timestamp', least(cutoff AT TIME ZONE zone, (cutoff - interval '1 us') AT TIME ZONE zone + interval '1 us')) END;
+    IF form.time_type = 'timestamptz'::regtype THEN
+        on_clock := format('%L::timestamptz', cutoff);
+        earliest := on_clock;
+    ELSE
+        on_clock := format('%L::timestamp', cutoff AT TIME ZONE zone);
+        -- A local time that the clock skips at the limit, such as a date's midnight, is not before it.
+        earliest := format('%L::timestamp', least(cutoff AT TIME ZONE zone,
+                                                  (cutoff - interval '1 us') AT TIME ZONE zone + interval '1 us'));
+    END IF;
     is_old := format('NOT (%s) OR (%s) AND %s OPERATOR(pg_catalog.<) %s',
                      format(form.ends_after, on_clock), form.is_marker, form.valid_from, earliest);
     expired := format('FROM %s WHERE %s', scd2_engine.qualified_name(target), is_old);
@@ -62,7 +70,7 @@ BEGIN
     END IF;
     PERFORM scd2_engine.as_owner(target, 'DELETE FROM ' || scd2_engine.qualified_name(def.journal));
     PERFORM scd2_engine.amend(target, expired_before => cutoff);
-    RAISE NOTICE '%: before %: % deleted', (SELECT c.relname FROM pg_class c WHERE c.oid = target), cutoff, rows;
+    RAISE NOTICE '%: before %: % deleted', scd2_engine.table_name(target), cutoff, rows;
 END $$;
 
 COMMENT ON PROCEDURE scd2.expire IS 'drops the versions that ended by a time, and settles the time before it';

@@ -1,4 +1,5 @@
--- For a write whose deletions cannot be counted. "leaving" is as for watch_cascades.
+-- Refuses a write whose deletions cannot be counted, if rows of another table refer to the versions that will go.
+-- "leaving" is as for watch_cascades.
 CREATE FUNCTION scd2_engine.foresee_cascade(
     target regclass, key_id oid, key_name name, referencing regclass, referenced regclass, leaving text,
     is_distributed boolean)
@@ -47,5 +48,3 @@ BEGIN
         PERFORM scd2_engine.refuse_cascade(target, key_name, referencing);
     END IF;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.foresee_cascade IS 'internal: refuses if rows of another table refer to some versions';

@@ -1,6 +1,8 @@
--- Returns several statements, for one WITH. A packed row that holds such a key gives way to its
--- changes in the text form; see src/journal/journal.h. Both images of a change are of one key.
-CREATE FUNCTION scd2_engine.journal_erase_sql(target regclass, journal regclass, condition text, columns text[]) RETURNS text[]
+-- SQL that erases keys, or columns of theirs, from an undo journal: several statements, for one WITH. A packed row
+-- that holds such a key gives way to its changes in the text form; see src/journal/journal.h. Both images of a change
+-- are of one key.
+CREATE FUNCTION scd2_engine.journal_erase_sql(target regclass, journal regclass, condition text, columns text[])
+RETURNS text[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     relation text := scd2_engine.qualified_name(journal);
@@ -22,21 +24,25 @@ BEGIN
         before := format($q$pg_catalog.jsonb_set(%s, ARRAY[%L], 'null', false)$q$, before, name);
         after := format($q$pg_catalog.jsonb_set(%s, ARRAY[%L], 'null', false)$q$, after, name);
     END LOOP;
-    steps[1] := CASE WHEN columns IS NULL THEN format('DELETE FROM %s image WHERE %s', relation, in_text)
-                     ELSE format('UPDATE %s image SET before = %s, after = %s WHERE %s', relation, before, after, in_text) END;
+    IF columns IS NULL THEN
+        steps[1] := format('DELETE FROM %s image WHERE %s', relation, in_text);
+    ELSE
+        steps[1] := format('UPDATE %s image SET before = %s, after = %s WHERE %s', relation, before, after, in_text);
+    END IF;
 
     -- A journal of 0.1.0 has no packed rows until its next run.
     IF 'images' = ANY (scd2_engine.columns_of(journal)) THEN
         steps[2] := format('DELETE FROM %s packed WHERE %s', relation, in_pack);
-        steps[3] := format(
-            $q$INSERT INTO %1$s (run_id, change, position, before, after)
-               SELECT packed.run_id, packed.change, packed.position OPERATOR(pg_catalog.+) image.n,
-                      CASE WHEN hit.erased THEN %5$s ELSE image.before END, CASE WHEN hit.erased THEN %6$s ELSE image.after END
-               FROM (SELECT * FROM %1$s packed WHERE %2$s OFFSET 0) packed, %3$s, LATERAL (SELECT %4$s OFFSET 0) hit (erased)
-               WHERE %7$L OR NOT hit.erased$q$,
+        steps[3] := format($q$
+            INSERT INTO %1$s (run_id, change, position, before, after)
+            SELECT packed.run_id, packed.change, packed.position OPERATOR(pg_catalog.+) image.n,
+                   CASE WHEN hit.erased THEN %5$s ELSE image.before END,
+                   CASE WHEN hit.erased THEN %6$s ELSE image.after END
+            FROM (SELECT * FROM %1$s packed WHERE %2$s OFFSET 0) packed,
+                 %3$s,
+                 LATERAL (SELECT %4$s OFFSET 0) hit (erased)
+            WHERE %7$L OR NOT hit.erased$q$,
             relation, in_pack, unpacked, matches, before, after, columns IS NOT NULL);
     END IF;
     RETURN steps;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.journal_erase_sql IS 'internal: SQL that erases keys, or columns of theirs, from an undo journal';

@@ -1,4 +1,4 @@
--- Both images of a change are of one key, so either will do.
+-- A query for one image of each change in a journal. Both images of a change are of one key, so either will do.
 CREATE FUNCTION scd2_engine.journal_images_sql(journal regclass) RETURNS text
 LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT format($q$SELECT coalesce(before, after) FROM %s
@@ -10,5 +10,3 @@ LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
                       FROM %s packed, scd2_engine.journal_images(packed.columns, packed.images) image$q$, name) END
     FROM scd2_engine.qualified_name(journal) name
 $$;
-
-COMMENT ON FUNCTION scd2_engine.journal_images_sql IS 'internal: a query for one image of each change in a journal';

@@ -1,7 +1,8 @@
--- In "id IN (SELECT id FROM requests)", the second id is the target's if requests has none. The parser tells of that in
--- one case only: a query that groups by an expression may use it anywhere but in a subquery. So the condition becomes
--- the HAVING of a query in which the bare name stands for an expression, as the column of a FULL JOIN's USING does.
--- The qualified name stands for the row of an outer query, which is allowed anywhere.
+-- A column of the key that a subquery uses by a bare name. In "id IN (SELECT id FROM requests)", the second id is the
+-- target's if requests has none. The parser tells of that in one case only: a query that groups by an expression may
+-- use it anywhere but in a subquery. So the condition becomes the HAVING of a query in which the bare name stands for
+-- an expression, as the column of a FULL JOIN's USING does. The qualified name stands for the row of an outer query,
+-- which is allowed anywhere.
 CREATE FUNCTION scd2_engine.key_in_subquery(target regclass, condition text, path text) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -29,5 +30,3 @@ BEGIN
     END LOOP;
     RETURN NULL;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.key_in_subquery IS 'internal: a column of the key that a subquery uses by a bare name';

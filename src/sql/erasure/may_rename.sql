@@ -1,5 +1,6 @@
--- Nothing records where a query's column comes from, so this errs on the safe side. It is true if the copy has a column
--- that no table behind it has, and its source_query, or a view with such a column, uses one of "columns".
+-- Whether a copy may hold some columns under other names. Nothing records where a query's column comes from, so this
+-- errs on the safe side. It is true if the copy has a column that no table behind it has, and its source_query, or a
+-- view with such a column, uses one of "columns".
 CREATE FUNCTION scd2_engine.may_rename(copy regclass, columns text[]) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -25,5 +26,3 @@ BEGIN
                    WHERE w.ev_class = ANY (behind) AND a.attname = ANY (columns)
                      AND NOT scd2_engine.columns_of(w.ev_class) <@ known);
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.may_rename IS 'internal: whether a copy may hold some columns under other names';

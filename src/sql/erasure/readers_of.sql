@@ -1,8 +1,5 @@
--- For the targets whose source the caller cannot look into: all but those in "judged". It sees the whole catalog, and
--- gives away no more than which targets may read these.
---
--- Parsing another role's source_query would run that role's code with rights that are not its own. So here, and for a
--- query that no longer parses, each word counts as whatever it could name.
+-- Which targets may read some histories, among those whose source the caller cannot look into: all but those in
+-- "judged". It sees the whole catalog, and gives away no more than that.
 CREATE FUNCTION scd2_engine.readers_of(histories regclass[], judged regclass[]) RETURNS SETOF regclass
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH RECURSIVE others AS (
@@ -29,5 +26,3 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     )
     SELECT DISTINCT r.target FROM reads r WHERE r.class = 'pg_class'::regclass AND r.object = ANY (histories)
 $$;
-
-COMMENT ON FUNCTION scd2_engine.readers_of IS 'internal: the targets of other roles that may read some histories';

@@ -1,3 +1,4 @@
+-- Raises the error for a key that would cascade.
 CREATE FUNCTION scd2_engine.refuse_cascade(target regclass, key name, referencing regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -7,5 +8,3 @@ BEGIN
                               'ON DELETE CASCADE.', key),
               HINT = 'Point them to another version or delete them first, or give the key ON DELETE SET NULL.';
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.refuse_cascade IS 'internal: raises the error for a key that would cascade';

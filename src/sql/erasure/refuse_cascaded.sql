@@ -1,4 +1,4 @@
--- "before" is what cascade_counts gave before the write.
+-- Refuses a write that has deleted rows of another table. "before" is what cascade_counts gave before the write.
 CREATE FUNCTION scd2_engine.refuse_cascaded(target regclass, before jsonb) RETURNS void
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -10,5 +10,3 @@ BEGIN
     WHERE after -> k.id::text -> 'versions' <> before -> k.id::text -> 'versions'
       AND after -> k.id::text -> 'holders' <> before -> k.id::text -> 'holders';
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.refuse_cascaded IS 'internal: refuses a write that has deleted rows of another table';

@@ -1,4 +1,5 @@
--- Unlike scd2_engine.objects_read, this looks behind materialized views, whose readers hold copies too.
+-- The relations whose values a source may show. Unlike scd2_engine.objects_read, this looks behind materialized
+-- views, whose readers hold copies too.
 --
 -- "gives_rows" marks the relations that a target's rows come from. Those are the ones that store rows, with a partition
 -- counted as its root, but not the histories that a timeline joins to its first. A source_query that cannot be parsed
@@ -17,5 +18,3 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     SELECT c.oid, bool_or(NOT r.is_joined AND c.relkind IN ('r', 'p', 'f', 'm') AND NOT c.relispartition)
     FROM reads r JOIN pg_class c ON (c.tableoid, c.oid) = (r.class, r.object) GROUP BY c.oid
 $$;
-
-COMMENT ON FUNCTION scd2_engine.relations_behind IS 'internal: the relations whose values a source may show';

@@ -1,3 +1,4 @@
+-- Refuses to clear a column that a history needs.
 CREATE FUNCTION scd2_engine.require_erasable(target regclass, columns text[]) RETURNS void
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -15,5 +16,3 @@ BEGIN
         END IF;
     END LOOP;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.require_erasable IS 'internal: refuses to clear a column that a history needs';

@@ -8,35 +8,46 @@ DECLARE
     settled   timestamptz := (SELECT s.expired_before FROM scd2.status s WHERE s.target = source_holds.target);
     has_value text := CASE WHEN def.unchanged_value IS NULL THEN 'pg_catalog.num_nonnulls(%I)::boolean'
                            ELSE '%I::pg_catalog.text OPERATOR(pg_catalog.<>) %L' END;
+    parts     text[] := scd2_engine.list_items(def.source);
     part      text;
     relation  text;
     names     text[];
     overrides jsonb;
-    counts    text;
+    counts    text[];
+    probe     text;
 BEGIN
-    FOREACH part IN ARRAY coalesce(scd2_engine.list_items(def.source), '{NULL}') LOOP
+    FOREACH part IN ARRAY coalesce(parts, '{NULL}') LOOP
         -- A query may end in a semicolon, and comments after it.
         relation := coalesce(part, format(E'(%s\n)',
                                           regexp_replace(def.source_query, E';(\\s|;|--[^\n]*|/[*][^*]*[*]/)*$', '')));
-        names := ARRAY(SELECT json_object_keys(scd2_engine.as_owner(target, format(
-            'SELECT pg_catalog.to_json(nulls.*) FROM (SELECT source.* FROM (SELECT) one LEFT JOIN %s source ON false) nulls',
-            relation))::json));
+        probe := format($q$
+            SELECT pg_catalog.to_json(nulls.*)
+            FROM (SELECT source.* FROM (SELECT) one LEFT JOIN %s source ON false) nulls$q$, relation);
+        names := ARRAY(SELECT json_object_keys(scd2_engine.as_owner(target, probe)::json));
 
         -- The role "source" is the part's name, and a column that only other parts have is NULL.
-        SELECT coalesce(jsonb_object_agg(k, quote_nullable(CASE WHEN k = def.column_names ->> 'source' THEN part END)), '{}')
-        INTO overrides FROM unnest((scd2.stored_form(target)).key) k
-        WHERE k <> ALL (names) AND (k = def.column_names ->> 'source' OR cardinality(scd2_engine.list_items(def.source)) > 1);
+        SELECT coalesce(jsonb_object_agg(k, quote_nullable(CASE WHEN is_label THEN part END)), '{}')
+        INTO overrides
+        FROM unnest((scd2.stored_form(target)).key) k, LATERAL (SELECT k = def.column_names ->> 'source') l (is_label)
+        WHERE k <> ALL (names) AND (is_label OR cardinality(parts) > 1);
 
-        counts := concat_ws(' AND ', 'true',
-            scd2_engine.expression_sql(def.deleted_when, names) || ' IS NOT TRUE',
-            CASE WHEN def.strategy IN ('log', 'dumps') AND settled IS NOT NULL
-                      AND num_nonnulls(def.update_cols, def.overwrite_cols, def.partial_cols) = 0
-                 THEN format('(%s OPERATOR(pg_catalog.<) %L::timestamptz) IS NOT TRUE', scd2_engine.expression_sql(def.updated_at, names), settled) END,
-            CASE WHEN columns IS NOT NULL
-                 THEN (SELECT format('(%s)', coalesce(string_agg(format(has_value, c, def.unchanged_value), ' OR '), 'false'))
-                       FROM unnest(columns) c WHERE c = ANY (names)) END);
-        IF scd2_engine.as_owner(target, format('SELECT 1 FROM (SELECT %s FROM %s source WHERE %s) %I WHERE %s LIMIT 1',
-                                        scd2_engine.key_sql(target, 'source.%1$I', overrides), relation, counts, scd2_engine.table_name(target), condition)) IS NOT NULL THEN
+        -- The conditions under which a row counts. One that is NULL is left out.
+        counts := ARRAY['true', scd2_engine.expression_sql(def.deleted_when, names) || ' IS NOT TRUE'];
+        IF def.strategy IN ('log', 'dumps') AND settled IS NOT NULL
+           AND num_nonnulls(def.update_cols, def.overwrite_cols, def.partial_cols) = 0 THEN
+            counts := counts || format('(%s OPERATOR(pg_catalog.<) %L::timestamptz) IS NOT TRUE',
+                                       scd2_engine.expression_sql(def.updated_at, names), settled);
+        END IF;
+        IF columns IS NOT NULL THEN
+            counts := counts || (
+                SELECT format('(%s)', coalesce(string_agg(format(has_value, c, def.unchanged_value), ' OR '), 'false'))
+                FROM unnest(columns) c WHERE c = ANY (names));
+        END IF;
+
+        probe := format('SELECT 1 FROM (SELECT %s FROM %s source WHERE %s) %I WHERE %s LIMIT 1',
+                        scd2_engine.key_sql(target, 'source.%1$I', overrides), relation,
+                        array_to_string(counts, ' AND '), scd2_engine.table_name(target), condition);
+        IF scd2_engine.as_owner(target, probe) IS NOT NULL THEN
             RETURN true;
         END IF;
     END LOOP;
@@ -45,5 +56,3 @@ EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_schema_name THEN
     RAISE EXCEPTION 'cannot tell whether the source of target % still holds these keys: %', target, SQLERRM
         USING ERRCODE = SQLSTATE, HINT = 'Mend the source, or pass force => true.';
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.source_holds IS 'internal: whether a run could bring back what scd2.erase removes';

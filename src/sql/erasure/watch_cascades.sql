@@ -1,6 +1,6 @@
--- Comes before a write, and gives what refuse_cascaded needs after it. Where this session cannot count deletions, it
--- looks for referring rows now, and gives NULL. "leaving" picks the versions that will go: it is SQL over a row that
--- has the target's name.
+-- Begins to keep a write from deleting in other tables. Comes before a write, and gives what refuse_cascaded needs
+-- after it. Where this session cannot count deletions, it looks for referring rows now, and gives NULL. "leaving"
+-- picks the versions that will go: it is SQL over a row that has the target's name.
 CREATE FUNCTION scd2_engine.watch_cascades(target regclass, leaving text) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -18,5 +18,3 @@ BEGIN
     FROM scd2_engine.cascade_keys(target) k WHERE leaving IS NOT NULL;
     RETURN NULL;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.watch_cascades IS 'internal: begins to keep a write from deleting in other tables';

@@ -1,4 +1,4 @@
--- With no search_path of its own, since the arguments are the caller's SQL.
+-- Makes a view of a timeline. It has no search_path of its own, since the arguments are the caller's SQL.
 CREATE FUNCTION scd2.create_timeline(name text, histories text, columns text DEFAULT NULL, join_on jsonb DEFAULT NULL)
 RETURNS regclass
 LANGUAGE plpgsql AS $$

@@ -1,3 +1,4 @@
+-- Creates or replaces the view <target>_current and the function <target>_as_of, for the target's owner.
 CREATE FUNCTION scd2.create_views(target regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

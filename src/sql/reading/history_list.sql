@@ -1,7 +1,9 @@
+-- The targets and aliases that a timeline is asked for.
 CREATE FUNCTION scd2_engine.history_list(histories text, path text, OUT targets regclass[], OUT aliases text[])
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    advice CONSTANT text := 'List targets as in FROM, each with an optional alias: ''dim_account a, dim_address billing''.';
+    advice CONSTANT text :=
+        'List targets as in FROM, each with an optional alias: ''dim_account a, dim_address billing''.';
     word   CONSTANT text := E'(?:"(?:[^"]|"")+"|[^\\s",.;()]+)';
     item   CONSTANT text := format(E'\\s*(%1$s(?:\\.%1$s){0,2})(?:\\s+(?:as\\s+)?(%1$s))?\\s*,', word);
     parts  text[];
@@ -15,7 +17,8 @@ BEGIN
         targets := targets || scd2_engine.try_fragment(
             'histories', histories, advice,
             format('SELECT %L::pg_catalog.regclass::pg_catalog.oid', parts[1]), path)::oid::regclass;
-        SELECT name INTO alias FROM unnest(parse_ident(coalesce(parts[2], parts[1]))::name[]) WITH ORDINALITY p (name, n)
+        SELECT name INTO alias
+        FROM unnest(parse_ident(coalesce(parts[2], parts[1]))::name[]) WITH ORDINALITY p (name, n)
         ORDER BY n DESC LIMIT 1;
         IF alias = ANY (aliases) THEN
             RAISE EXCEPTION 'histories has the name "%" twice', alias USING ERRCODE = 'duplicate_alias', HINT = advice;
@@ -23,5 +26,3 @@ BEGIN
         aliases := aliases || alias;
     END LOOP;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.history_list IS 'internal: the targets and aliases that a timeline is asked for';

@@ -1,4 +1,5 @@
--- The result is SQL over a row named "alias".
+-- Checks that a key_filter is one condition over the key, and returns it as SQL. The result is SQL over a row named
+-- "alias".
 CREATE FUNCTION scd2_engine.key_condition(target regclass, key_filter text, path text, alias text DEFAULT 'source')
 RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -8,11 +9,9 @@ BEGIN
     IF key_filter IS NULL THEN
         RETURN 'true';
     END IF;
-    SELECT string_agg(quote_ident(k), ', ') INTO key FROM unnest((scd2.stored_form(target)).key) k;
+    key := scd2_engine.name_list((scd2.stored_form(target)).key);
     RETURN scd2_engine.check_expression(
         'key_filter', key_filter, format('Give one condition over the key. It can use: %s.', key),
         format('(SELECT %s FROM pg_catalog.unnest(NULL::%s[])) %I', key, scd2_engine.qualified_name(target), alias),
         '', path);
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.key_condition IS 'internal: checks that a key_filter is one condition over the key, and returns it as SQL';

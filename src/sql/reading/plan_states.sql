@@ -1,13 +1,14 @@
--- The query takes the arrays of scd2_engine.first_buckets. It finds each version's buckets by binary
--- search, where a join would compare every version with every bucket.
+-- Checks the arguments of scd2.states, and gives its range and query. The query takes the arrays of
+-- scd2_engine.first_buckets. It finds each version's buckets by binary search, where a join would compare every
+-- version with every bucket.
 CREATE FUNCTION scd2_engine.plan_states(
     target regclass, range_start scd2.instant, range_end scd2.instant, grain text, key_filter text, path text,
-    OUT starts timestamptz, OUT ends timestamptz, OUT unit text, OUT time_type regtype, OUT time_zone text, OUT query text)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    OUT starts timestamptz, OUT ends timestamptz, OUT unit text, OUT time_type regtype, OUT time_zone text,
+    OUT query text
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    grains CONSTANT text[] := '{minute,hour,day,week,month,quarter,year}'::text[];
-    form   record := scd2.stored_form(target, 'source');
-    edges  text := CASE form.time_type WHEN 'timestamptz'::regtype THEN '$2' ELSE '$3' END;
+    form  record := scd2.stored_form(target, 'source');
+    edges text := CASE form.time_type WHEN 'timestamptz'::regtype THEN '$2' ELSE '$3' END;
 BEGIN
     time_type := form.time_type;
     time_zone := form.time_zone;
@@ -19,21 +20,18 @@ BEGIN
                   HINT = 'Give both bounds, such as ''2025-01-01'' and ''2026-01-01''.';
     END IF;
     PERFORM scd2_engine.check_range(starts, ends);
+    unit := scd2_engine.choose('grain', coalesce(grain, 'day'), '{minute,hour,day,week,month,quarter,year}'::text[]);
 
-    unit := lower(btrim(coalesce(grain, 'day')) COLLATE "C");
-    IF unit <> ALL (grains) THEN
-        RAISE EXCEPTION 'grain "%" is not known', grain
-            USING ERRCODE = 'invalid_parameter_value', HINT = format('Use one of: %s.', array_to_string(grains, ', '));
-    END IF;
-
-    query := format(
-        $q$SELECT $1[pg_catalog.generate_series(pg_catalog.width_bucket(%1$s, %3$s) OPERATOR(pg_catalog.+) 1,
-                                                coalesce(pg_catalog.width_bucket(%2$s, %3$s), pg_catalog.cardinality($1)))],
-                  ROW(source.*)::%4$s
-           %5$s AND %6$s AND %1$s OPERATOR(pg_catalog.<) %3$s[pg_catalog.cardinality($1)] AND (%7$s)$q$,
+    query := format($q$
+        SELECT $1[pg_catalog.generate_series(
+                   pg_catalog.width_bucket(%1$s, %3$s) OPERATOR(pg_catalog.+) 1,
+                   coalesce(pg_catalog.width_bucket(%2$s, %3$s), pg_catalog.cardinality($1)))],
+               ROW(source.*)::%4$s
+        %5$s
+          AND %6$s
+          AND %1$s OPERATOR(pg_catalog.<) %3$s[pg_catalog.cardinality($1)]
+          AND (%7$s)$q$,
         form.valid_from, form.valid_to, edges, scd2_engine.qualified_name(target), scd2_engine.versions_sql(target),
         scd2_engine.key_condition(target, key_filter, path),
         format(form.ends_after, scd2_engine.just_before_sql(edges || '[1]', time_type)));
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.plan_states IS 'internal: checks the arguments of scd2.states, and gives its range and query';

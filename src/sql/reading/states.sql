@@ -1,5 +1,6 @@
--- With no search_path of its own, since key_filter is the caller's SQL. The planner cannot guess
--- how many buckets a version spans, and would compile even small queries.
+-- The versions in force at the end of each bucket, read a batch of buckets at a time. It has no search_path of its
+-- own, since key_filter is the caller's SQL. The planner cannot guess how many buckets a version spans, and would
+-- compile even small queries.
 CREATE FUNCTION scd2.states(
     target anyelement,
     range_start scd2.instant DEFAULT NULL,
@@ -11,8 +12,9 @@ LANGUAGE plpgsql STABLE SET jit = off AS $$
 -- The linter cannot see that a dynamic query fills the result.
 -- @plpgsql_check_options: extra_warnings = off
 DECLARE
-    plan    record := scd2_engine.plan_states(scd2_engine.target_of(pg_catalog.pg_typeof(target)), range_start, range_end,
-                                       grain, key_filter, pg_catalog.current_setting('search_path'));
+    plan    record := scd2_engine.plan_states(
+        scd2_engine.target_of(pg_catalog.pg_typeof(target)), range_start, range_end, grain, key_filter,
+        pg_catalog.current_setting('search_path'));
     buckets record;
 BEGIN
     WHILE plan.starts OPERATOR(pg_catalog.<) plan.ends LOOP

@@ -1,3 +1,4 @@
+-- The table that NULL::target stands for.
 CREATE FUNCTION scd2_engine.target_of(row_type regtype) RETURNS regclass
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -10,5 +11,3 @@ BEGIN
     END IF;
     RETURN target;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.target_of IS 'internal: the table that NULL::target stands for';

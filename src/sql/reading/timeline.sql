@@ -1,4 +1,4 @@
--- With no search_path of its own, since the arguments are the caller's SQL.
+-- The text of a timeline's query. It has no search_path of its own, since the arguments are the caller's SQL.
 CREATE FUNCTION scd2.timeline(histories text, columns text DEFAULT NULL, join_on jsonb DEFAULT NULL) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN

@@ -1,4 +1,5 @@
--- The result is a select list over the earlier histories, with one value for each column of the key.
+-- The values by which a history joins a timeline. The result is a select list over the earlier histories, with one
+-- value for each column of the key.
 CREATE FUNCTION scd2_engine.timeline_keys(targets regclass[], aliases text[], place int, join_on jsonb) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -11,7 +12,8 @@ BEGIN
         RETURN given #>> '{}';
     ELSIF given IS NOT NULL THEN
         RAISE EXCEPTION 'join_on for "%" is not a string: %', aliases[place], given
-            USING ERRCODE = 'invalid_parameter_value', HINT = 'Give the values of its key in order: "a.country, a.zip".';
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = 'Give the values of its key in order: "a.country, a.zip".';
     END IF;
 
     FOREACH name IN ARRAY (scd2.stored_form(targets[place])).key LOOP
@@ -28,5 +30,3 @@ BEGIN
     END LOOP;
     RETURN array_to_string(keys, ', ');
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.timeline_keys IS 'internal: the values by which a history joins a timeline';

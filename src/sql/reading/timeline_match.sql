@@ -1,6 +1,6 @@
--- IS NOT DISTINCT FROM can use neither an index nor a hash table. So a history is joined twice: as
--- "plain key" by =, and as "null key" for just its keys that hold a NULL. No row matches both.
--- The values of the other side are "the values"."key 1" and so on, with these types.
+-- The conditions on the key by which a history joins a timeline. IS NOT DISTINCT FROM can use neither an index nor a
+-- hash table. So a history is joined twice: as "plain key" by =, and as "null key" for just its keys that hold a
+-- NULL. No row matches both. The values of the other side are "the values"."key 1" and so on, with these types.
 CREATE FUNCTION scd2_engine.timeline_match(target regclass, alias text, types regtype[], OUT plain text, OUT nulls text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -13,7 +13,8 @@ DECLARE
 BEGIN
     IF cardinality(types) <> cardinality(key) THEN
         RAISE EXCEPTION 'join_on for "%" does not give one value for each column of its key', alias
-            USING ERRCODE = 'invalid_parameter_value', HINT = format('Give them in this order: %s.', array_to_string(key, ', '));
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = format('Give them in this order: %s.', array_to_string(key, ', '));
     END IF;
 
     FOR part IN
@@ -42,15 +43,19 @@ BEGIN
         END IF;
 
         stored := format('"null key"."key %s"', part.n);
-        plain := concat_ws(' AND ', plain, scd2_engine.equals_sql(format('"plain key"."key %s"', part.n), wanted, part.type));
+        plain := concat_ws(' AND ', plain,
+                           scd2_engine.equals_sql(format('"plain key"."key %s"', part.n), wanted, part.type));
         has_null := has_null || (stored || ' IS NULL');
-        nulls := concat_ws(' AND ', nulls, CASE
-            WHEN cardinality(key) = 1 THEN format('(%s IS NULL) OPERATOR(pg_catalog.=) (%s IS NULL)', stored, wanted)
+        IF cardinality(key) = 1 THEN
+            nulls := format('(%s IS NULL) OPERATOR(pg_catalog.=) (%s IS NULL)', stored, wanted);
+        ELSE
             -- An index can serve the first condition, and a hash table the second.
-            ELSE format('(%1$s OR %2$s IS NULL AND %3$s IS NULL) AND ARRAY[%2$s::%4$s] OPERATOR(pg_catalog.=) ARRAY[%3$s::%4$s]',
-                        scd2_engine.equals_sql(stored, wanted, part.type), stored, wanted, format_type(common, -1)) END);
+            nulls := concat_ws(' AND ', nulls,
+                format('(%s OR %s IS NULL AND %s IS NULL)',
+                       scd2_engine.equals_sql(stored, wanted, part.type), stored, wanted),
+                format('ARRAY[%1$s::%3$s] OPERATOR(pg_catalog.=) ARRAY[%2$s::%3$s]',
+                       stored, wanted, format_type(common, -1)));
+        END IF;
     END LOOP;
     nulls := format('(%s) AND %s', array_to_string(has_null, ' OR '), nulls);
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.timeline_match IS 'internal: the conditions on the key by which a history joins a timeline';

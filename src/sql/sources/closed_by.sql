@@ -26,5 +26,3 @@ BEGIN
                    END COLLATE "C")
         FROM reads r JOIN pg_class c ON (c.tableoid, c.oid) = (r.class, r.object));
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.closed_by IS 'internal: finds row security or column privileges behind some objects';

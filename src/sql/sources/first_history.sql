@@ -1,5 +1,6 @@
--- scd2.create_timeline lists the histories in the view's comment, as they were written. The first is the one relation of
--- that name which the view uses. NULL for any other view, and if that leaves a doubt.
+-- The history that a timeline begins with. scd2.create_timeline lists the histories in the view's comment, as they
+-- were written. The first is the one relation of that name which the view uses. NULL for any other view, and if that
+-- leaves a doubt.
 CREATE FUNCTION scd2_engine.first_history(timeline oid) RETURNS regclass
 LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT min(c.oid)
@@ -10,5 +11,3 @@ LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
       AND (c.relnamespace <> to_regnamespace(quote_ident(parts[cardinality(parts) - 1]))) IS NOT TRUE
     HAVING count(*) = 1
 $$;
-
-COMMENT ON FUNCTION scd2_engine.first_history IS 'internal: the history that a timeline begins with';

@@ -20,5 +20,3 @@ BEGIN
                      WHERE t.oid = user_object AND t.typrelid <> 0;
     END IF;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.objects_used IS 'internal: what a view, a function or a row type stands for';

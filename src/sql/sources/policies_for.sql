@@ -13,5 +13,3 @@ BEGIN
     WHERE p.polrelid = relation AND p.polcmd IN ('*', 'r') AND p.polqual IS NOT NULL
       AND EXISTS (SELECT FROM unnest(p.polroles) r WHERE r = 0 OR pg_has_role(reader, r, 'USAGE'));
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.policies_for IS 'internal: the policies under which a role reads a table';

@@ -1,4 +1,5 @@
--- "hidden_in" comes from weigh_row_security. The result type lets a statement call this in a condition.
+-- Refuses a run that would take hidden rows for deleted. "hidden_in" comes from weigh_row_security. The result type
+-- lets a statement call this in a condition.
 CREATE FUNCTION scd2_engine.refuse_hidden_rows(target text, hidden_in text) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -7,5 +8,3 @@ BEGIN
               DETAIL = format('The row security on %s is new, has changed, or has not been confirmed.', hidden_in),
               HINT = 'Let the role read every row. If the policies are meant, pass force => true once.';
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.refuse_hidden_rows IS 'internal: refuses a run that would take hidden rows for deleted';

@@ -9,5 +9,3 @@ BEGIN
                    WHERE (c.oid, r.oid) = (relation, reader) AND c.relrowsecurity AND NOT (r.rolsuper OR r.rolbypassrls)
                      AND (c.relforcerowsecurity OR NOT pg_has_role(reader, c.relowner, 'USAGE')));
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.row_security_applies IS 'internal: whether a role is subject to a table''s policies';

@@ -49,5 +49,3 @@ BEGIN
         SELECT coalesce(jsonb_agg(s ORDER BY s."table", s.role), '[]') FROM secured s
         WHERE NOT ('true' = ANY (s.permissive) AND s.restrictive = '{}'));
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.row_security_of IS 'internal: the row security that may hide rows of a source';

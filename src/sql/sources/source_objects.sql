@@ -1,5 +1,5 @@
--- "options" are a definition's, and the caller must be able to act as its owner. A query that cannot be parsed at
--- the moment gives one row of NULLs.
+-- What a definition's source or source_query itself names. "options" are a definition's, and the caller must be able
+-- to act as its owner. A query that cannot be parsed at the moment gives one row of NULLs.
 CREATE FUNCTION scd2_engine.source_objects(options jsonb, owner regrole) RETURNS TABLE (class oid, object oid)
 LANGUAGE plpgsql STRICT ROWS 2 SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO, YMD' AS $$
 BEGIN
@@ -16,5 +16,3 @@ BEGIN
         RETURN NEXT;
     END;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.source_objects IS 'internal: what a definition''s source or source_query itself names';

@@ -1,4 +1,4 @@
--- The caller must be able to act as the owner of each.
+-- Which of these targets read which others. The caller must be able to act as the owner of each.
 CREATE FUNCTION scd2_engine.upstream_targets(targets regclass[]) RETURNS TABLE (target regclass, upstream regclass)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH chosen AS MATERIALIZED (
@@ -7,5 +7,3 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     SELECT t.target, r.object FROM chosen t, scd2_engine.objects_read(t.options, t.relowner) r
     WHERE r.class = 'pg_class'::regclass AND r.object = ANY (targets) AND r.object <> t.target
 $$;
-
-COMMENT ON FUNCTION scd2_engine.upstream_targets IS 'internal: which of these targets read which others';

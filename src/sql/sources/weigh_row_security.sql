@@ -29,5 +29,3 @@ BEGIN
     remembered := nullif(remembered, '{}');
     hidden_in := nullif(array_to_string(tables, ', '), '');
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.weigh_row_security IS 'internal: finds row security that is not known to be meant';

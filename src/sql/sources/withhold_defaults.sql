@@ -1,5 +1,6 @@
--- Takes back what ALTER DEFAULT PRIVILEGES gave to a relation and to routines that have just been created, unless
--- "closed_by" is NULL. PUBLIC may still call the routines: that is so for any, and they run with the caller's rights.
+-- Keeps default privileges from opening closed data. Takes back what ALTER DEFAULT PRIVILEGES gave to a relation and
+-- to routines that have just been created, unless "closed_by" is NULL. PUBLIC may still call the routines: that is so
+-- for any, and they run with the caller's rights.
 CREATE FUNCTION scd2_engine.withhold_defaults(closed_by text, relation regclass, routines regprocedure[] DEFAULT '{}')
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -25,5 +26,3 @@ BEGIN
                   HINT = 'Use GRANT for the roles that may read all of it.';
     END LOOP;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.withhold_defaults IS 'internal: keeps default privileges from opening closed data';

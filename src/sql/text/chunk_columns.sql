@@ -1,5 +1,6 @@
--- TimescaleDB cannot update a row into another chunk, so a version that changes one of these columns is deleted, and
--- inserted again with all its values. There are none if a foreign key's action would tell that from an update.
+-- The columns whose change moves a row of a hypertable. TimescaleDB cannot update a row into another chunk, so a
+-- version that changes one of these columns is deleted, and inserted again with all its values. There are none if a
+-- foreign key's action would tell that from an update.
 CREATE FUNCTION scd2_engine.chunk_columns(target regclass) RETURNS SETOF text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -11,5 +12,3 @@ BEGIN
             to_regclass('timescaledb_information.dimensions')) USING scd2_engine.qualified_name(target);
     END IF;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.chunk_columns IS 'internal: the columns whose change moves a row of a hypertable';

@@ -1,3 +1,4 @@
+-- The condition that a value changes if it is stored as another type, or NULL if none does.
 CREATE FUNCTION scd2_engine.conversion_loses_sql(value text, given regtype, kept regtype, kept_typmod int) RETURNS text
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -39,6 +40,3 @@ BEGIN
                    format('%s::%s', converted, format_type(given, -1)), value)
     END;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.conversion_loses_sql IS
-    'internal: the condition that a value changes if it is stored as another type, or NULL if none does';

@@ -1,5 +1,6 @@
--- For a column of the FROM item "source" that is about to be converted. "part" is the listed source that has it,
--- if the conversion is to the type that the list has in common, and NULL if it is to the target's.
+-- SQL that gives a column's value, or refuses it if another type cannot hold it exactly. For a column of the FROM
+-- item "source" that is about to be converted. "part" is the listed source that has it, if the conversion is to the
+-- type that the list has in common, and NULL if it is to the target's.
 CREATE FUNCTION scd2_engine.exact_value_sql(name text, given regtype, given_typmod int, kept regtype, kept_typmod int,
                                             part text DEFAULT NULL) RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
@@ -22,6 +23,3 @@ BEGIN
     RETURN format('(CASE WHEN %s THEN scd2_engine.refuse_inexact(%s, %L, %L, %L, %L) ELSE %2$s END)',
                   loses, value, name, kept_name, detail, hint);
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.exact_value_sql IS
-    'internal: SQL that gives a column''s value, or refuses it if another type cannot hold it exactly';

@@ -10,7 +10,7 @@ END $$;
 -- SQL for that text, over a row that has the key's columns. Unlike a cast, concat() prints a value as psql does.
 CREATE FUNCTION scd2_engine.key_text_sql(key text[]) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT format('scd2_engine.key_text(%L, %s)', scd2_engine.name_list(key),
-                  string_agg(format('CASE WHEN num_nulls(%1$I) = 0 THEN concat(%1$I) COLLATE "default" END', name), ', '))
-    FROM unnest(key) name
+    SELECT format('scd2_engine.key_text(%L, %s)', scd2_engine.name_list(key), string_agg(part, ', '))
+    FROM unnest(key) name,
+         format('CASE WHEN num_nulls(%1$I) = 0 THEN concat(%1$I) COLLATE "default" END', name) part
 $$;

@@ -1,5 +1,6 @@
--- The range is tested first, since a cast beyond it would fail without naming the column or the value.
--- A decimal counts as held by a float that prints as it, as with 0.1.
+-- The condition that a number changes if it is stored as another type of number. The range is tested first, since a
+-- cast beyond it would fail without naming the column or the value. A decimal counts as held by a float that prints
+-- as it, as with 0.1.
 CREATE FUNCTION scd2_engine.number_loses_sql(value text, given regtype, kept regtype, kept_typmod int) RETURNS text
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -36,6 +37,3 @@ BEGIN
     END IF;
     RETURN format('CASE WHEN %s THEN true ELSE %s OPERATOR(pg_catalog.<>) %s END', beyond, back, number);
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.number_loses_sql IS
-    'internal: the condition that a number changes if it is stored as another type of number';

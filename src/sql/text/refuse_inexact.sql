@@ -1,4 +1,5 @@
--- It has the value's type, so that it can stand in the value's place in a query.
+-- Refuses a value that would be rounded or cut. It has the value's type, so that it can stand in the value's place in
+-- a query.
 CREATE FUNCTION scd2_engine.refuse_inexact(value anyelement, name text, kept text, detail text, hint text)
 RETURNS anyelement
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
@@ -19,5 +20,3 @@ BEGIN
                              WHEN category IN ('D', 'T') THEN 'datetime_field_overflow'
                              ELSE 'data_exception' END;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.refuse_inexact IS 'internal: refuses a value that would be rounded or cut';

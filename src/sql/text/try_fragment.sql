@@ -1,5 +1,6 @@
--- Runs a query that holds a user's SQL, under the user's search path, and restates the parser's
--- errors as errors of that argument. A cursor refuses a second statement before it runs the first.
+-- Tries a piece of SQL that a user gave, and returns the query's first value. Runs a query that holds a user's SQL,
+-- under the user's search path, and restates the parser's errors as errors of that argument. A cursor refuses a
+-- second statement before it runs the first.
 CREATE FUNCTION scd2_engine.try_fragment(argument text, fragment text, advice text, query text, path text) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -19,5 +20,3 @@ EXCEPTION
         RAISE EXCEPTION '% is not valid: %', argument, SQLERRM
             USING ERRCODE = SQLSTATE, DETAIL = format('Its text is: %s', fragment), HINT = advice;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.try_fragment IS 'internal: tries a piece of SQL that a user gave, and returns the query''s first value';

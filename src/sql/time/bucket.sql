@@ -3,8 +3,10 @@
 CREATE FUNCTION scd2_engine.bucket(at timestamp, type regtype, grain text, OUT starts timestamp, OUT ends timestamp)
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
 DECLARE
-    unit  interval := CASE grain WHEN 'none' THEN '1 us' WHEN 'quarter' THEN '3 months' ELSE '1 ' || grain END::interval;
-    local timestamp := scd2_engine.to_clock(at, CASE type WHEN 'timestamptz'::regtype THEN 'timestamp' ELSE 'timestamptz' END::regtype);
+    unit  interval := CASE grain WHEN 'none' THEN '1 us'
+                                 WHEN 'quarter' THEN '3 months'
+                                 ELSE '1 ' || grain END::interval;
+    local timestamp := CASE type WHEN 'timestamptz'::regtype THEN scd2_engine.to_clock(at) ELSE at END;
     edge  timestamp;
 BEGIN
     IF grain = 'none' OR NOT isfinite(at) THEN

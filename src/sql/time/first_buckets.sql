@@ -1,5 +1,6 @@
--- Gives at most a few thousand buckets, so that memory does not grow with the range. A caller goes
--- on from "reached" until that is NULL. The edges are those of a run with this grain.
+-- The earliest buckets that a range touches. Gives at most a few thousand buckets, so that memory does not grow with
+-- the range. A caller goes on from "reached" until that is NULL. The edges are those of a run with this grain: what
+-- scd2_engine.bucket finds one by one in the session's zone, this finds in bulk in any.
 CREATE FUNCTION scd2_engine.first_buckets(
     range_start timestamptz, range_end timestamptz, grain text, time_type regtype, time_zone text,
     OUT starts timestamptz[], OUT ends timestamptz[], OUT local_ends timestamp[], OUT reached timestamptz)
@@ -23,7 +24,8 @@ BEGIN
         edges := format($q$
             SELECT local, %s
             FROM date_trunc($3, $1 AT TIME ZONE $5) first,
-                 generate_series(first, least($2 AT TIME ZONE $5 + interval '3 hours', first + 2000 * $4) + $4, $4) local$q$,
+                 generate_series(first, least($2 AT TIME ZONE $5 + interval '3 hours', first + 2000 * $4) + $4,
+                                 $4) local$q$,
             scd2_engine.timestamptz_sql('local', 'timestamp', time_zone));
     END IF;
 
@@ -36,5 +38,3 @@ BEGIN
         INTO starts, ends, local_ends, reached
         USING range_start, range_end, grain, step, scd2_engine.zone_name(time_zone);
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.first_buckets IS 'internal: the earliest buckets that a range touches';

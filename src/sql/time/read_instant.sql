@@ -1,6 +1,8 @@
 -- Reads a value of scd2.instant onto the clock of a type. With "counts_days" it is a bound, which
 -- lies in the day that has begun even if the clock then went back.
-CREATE FUNCTION scd2_engine.read_instant(value text, name text, type regtype, counts_days boolean DEFAULT false) RETURNS timestamp
+CREATE FUNCTION scd2_engine.read_instant(
+    value text, name text, type regtype, counts_days boolean DEFAULT false
+) RETURNS timestamp
 LANGUAGE plpgsql STABLE STRICT SET DateStyle = 'ISO, YMD' AS $$
 DECLARE
     zone      text := current_setting('TimeZone');

@@ -1,5 +1,6 @@
 -- Refuses a value of scd2.instant, such as '03/01/25', whose meaning depends on DateStyle. Returns it.
-CREATE FUNCTION scd2_engine.require_unambiguous(value text, name text) RETURNS text LANGUAGE plpgsql STABLE STRICT SET DateStyle = 'ISO, YMD' AS $$
+CREATE FUNCTION scd2_engine.require_unambiguous(value text, name text) RETURNS text
+LANGUAGE plpgsql STABLE STRICT SET DateStyle = 'ISO, YMD' AS $$
 DECLARE
     fields   text;
     expected timestamp;
@@ -18,5 +19,6 @@ EXCEPTION WHEN data_exception THEN
         RAISE;
     END IF;
     RETURN scd2_engine.fail('invalid_datetime_format', format('%s "%s" is ambiguous', name, value),
-        'Write it with the year first: ''2025-03-01'' or ''2025-03-01 12:00+01''.', 'It depends on the order in which year, month and day are read.');
+        'Write it with the year first: ''2025-03-01'' or ''2025-03-01 12:00+01''.',
+        'It depends on the order in which year, month and day are read.');
 END $$;

@@ -1,6 +1,6 @@
--- A local time means the first instant at which the clock shows it or a later one, as in a run.
--- AT TIME ZONE would take the second of two midnights, and put a skipped 02:30 after 03:00.
--- The text calls nothing in this schema, so that a view made of it outlives the extension.
+-- SQL for the instant that a time on a target's clock means. A local time means the first instant at which the clock
+-- shows it or a later one, as in a run. AT TIME ZONE would take the second of two midnights, and put a skipped 02:30
+-- after 03:00. The text calls nothing in this schema, so that a view made of it outlives the extension.
 CREATE FUNCTION scd2_engine.timestamptz_sql(value text, time_type regtype, time_zone text) RETURNS text
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -20,5 +20,3 @@ BEGIN
                     unchanged, plain, local, zone)
     END;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.timestamptz_sql IS 'internal: SQL for the instant that a time on a target''s clock means';

@@ -1,3 +1,4 @@
+-- The call of scd2.define with these options.
 CREATE FUNCTION scd2_engine.define_call(target regclass, options jsonb) RETURNS text
 LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('SELECT scd2.define(%L%s)', scd2_engine.qualified_name(target),
@@ -5,5 +6,3 @@ LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     FROM scd2_engine.options() WITH ORDINALITY o
     WHERE o.kind <> 'setting' AND options ->> o.name IS NOT NULL
 $$;
-
-COMMENT ON FUNCTION scd2_engine.define_call IS 'internal: the call of scd2.define with these options';

@@ -1,6 +1,6 @@
--- An audit names its evidence <target>__<run_id> and <target>__<run_id>_source, and keeps no other
--- link. The target may since have a new name, or the run have left scd2.runs, so either sign will
--- do. "target" is NULL for evidence that has neither. Evidence may belong to a former
+-- The tables that failed audits have kept, and whose they are. An audit names its evidence <target>__<run_id> and
+-- <target>__<run_id>_source, and keeps no other link. The target may since have a new name, or the run have left
+-- scd2.runs, so either sign will do. "target" is NULL for evidence that has neither. Evidence may belong to a former
 -- owner, so this reads the whole catalog. It gives away only names.
 CREATE FUNCTION scd2_engine.evidence_tables() RETURNS TABLE (target regclass, evidence regclass)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -15,7 +15,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                                      WHERE (r.target, r.run_id, r.status) = (t.target, parts[2]::bigint, 'failed')),
                              -- A name that fills all its bytes was shortened.
                              tc.relnamespace = c.relnamespace AND
-                             (tc.relname = parts[1] OR octet_length(c.relname) > 59 AND starts_with(tc.relname, parts[1]))
+                             (tc.relname = parts[1]
+                              OR octet_length(c.relname) > 59 AND starts_with(tc.relname, parts[1]))
                      ) sign (by_run, by_name)
         -- A user's own table may be named like h__2024.
         WHERE CASE WHEN replay.target IS NULL AND parts[3] IS NULL THEN by_run AND by_name ELSE by_run OR by_name END
@@ -24,5 +25,3 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
       AND (c.relname LIKE E'%\\_\\_%' OR c.oid IN (SELECT t.target FROM scd2.targets t WHERE t.state ? 'replay'))
       AND (best.target IS NOT NULL OR replay.target IS NOT NULL)
 $$;
-
-COMMENT ON FUNCTION scd2_engine.evidence_tables IS 'internal: the tables that failed audits have kept, and whose they are';

@@ -1,4 +1,5 @@
--- A procedure that commits can have no search_path of its own, so every name here is qualified.
+-- Merges and commits each target in the order of merge_order. A procedure that commits can have no search_path of its
+-- own, so every name here is qualified.
 CREATE PROCEDURE scd2.merge_all(pattern text DEFAULT '%')
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -26,11 +27,13 @@ BEGIN
                 SET CONSTRAINTS ALL IMMEDIATE;
             EXCEPTION WHEN OTHERS OR assert_failure THEN
                 -- One that was dropped or forgotten since the call began is no failure.
-                CONTINUE WHEN NOT EXISTS (SELECT FROM scd2.definitions d WHERE d.target OPERATOR(pg_catalog.=) step.target);
+                CONTINUE WHEN NOT EXISTS (SELECT FROM scd2.definitions d
+                                          WHERE d.target OPERATOR(pg_catalog.=) step.target);
                 GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, advice = PG_EXCEPTION_HINT;
                 RAISE WARNING 'could not merge %: %', step.name, SQLERRM
                     USING ERRCODE = SQLSTATE, DETAIL = coalesce(nullif(detail, ''), 'The target is as it was.'),
-                          HINT = coalesce(nullif(advice, ''), 'scd2.merge on that target shows where the error arises.');
+                          HINT = coalesce(nullif(advice, ''),
+                                          'scd2.merge on that target shows where the error arises.');
                 PERFORM scd2_engine.record_failure(step.target);
                 failed := pg_catalog.array_append(failed, step.name);
                 unmerged := pg_catalog.array_append(unmerged, step.target);
@@ -44,8 +47,9 @@ BEGIN
         RAISE EXCEPTION 'could not merge: %', pg_catalog.array_to_string(failed, ', ')
             USING ERRCODE = 'data_exception',
                   DETAIL = CASE WHEN skipped IS NULL THEN 'The others are committed.'
-                                ELSE pg_catalog.format('Skipped, because they read those: %s. The others are committed.',
-                                                       pg_catalog.array_to_string(skipped, ', ')) END,
+                                ELSE pg_catalog.format(
+                                    'Skipped, because they read those: %s. The others are committed.',
+                                    pg_catalog.array_to_string(skipped, ', ')) END,
                   HINT = 'The warnings before this error give each cause. They are in the server''s log too.';
     ELSIF NOT FOUND THEN
         RAISE WARNING 'no target that you may merge has a name like "%"', pattern
@@ -53,4 +57,5 @@ BEGIN
     END IF;
 END $$;
 
-COMMENT ON PROCEDURE scd2.merge_all IS 'catches up every target whose name matches, upstream ones first, and commits each';
+COMMENT ON PROCEDURE scd2.merge_all IS
+    'catches up every target whose name matches, upstream ones first, and commits each';

@@ -1,3 +1,4 @@
+-- The targets of scd2.merge_all, each after those that it reads.
 CREATE FUNCTION scd2_engine.merge_order(pattern text)
 RETURNS TABLE (target regclass, name text, upstream regclass[], is_distributed boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -14,16 +15,19 @@ BEGIN
                      JOIN pg_class c ON c.oid = t.target JOIN pg_namespace n ON n.oid = c.relnamespace
                      WHERE scd2_engine.may_act_as(c.relowner)
                        AND NOT t.state ? 'replay' AND NOT pg_is_other_temp_schema(n.oid)
-                       AND (n.nspname || '.' || c.relname LIKE pattern OR format('%I.%I', n.nspname, c.relname) LIKE pattern)
+                       AND (n.nspname || '.' || c.relname LIKE pattern
+                            OR format('%I.%I', n.nspname, c.relname) LIKE pattern)
                      ORDER BY n.nspname, c.relname);
     SELECT array_agg(u.target), array_agg(u.upstream) INTO readers, inputs FROM scd2_engine.upstream_targets(waiting) u;
     IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
-        EXECUTE format('SELECT ARRAY(SELECT logicalrelid FROM %s)', to_regclass('pg_catalog.pg_dist_partition')) INTO distributed;
+        EXECUTE format('SELECT ARRAY(SELECT logicalrelid FROM %s)', to_regclass('pg_catalog.pg_dist_partition'))
+            INTO distributed;
     END IF;
 
     WHILE waiting <> '{}' LOOP
         ready := ARRAY(SELECT w FROM unnest(waiting) w
-                       WHERE w NOT IN (SELECT e.reader FROM unnest(readers, inputs) e (reader, input) WHERE e.input = ANY (waiting)));
+                       WHERE w NOT IN (SELECT e.reader FROM unnest(readers, inputs) e (reader, input)
+                                       WHERE e.input = ANY (waiting)));
         IF ready = '{}' THEN
             -- Each of the rest reads another of them, so following those comes round.
             circle := waiting[:1];
@@ -34,13 +38,14 @@ BEGIN
             END LOOP;
             RAISE EXCEPTION 'definitions form a circle: %',
                             array_to_string(circle[array_position(circle, circle[cardinality(circle)]):], ' reads ')
-                USING ERRCODE = 'invalid_recursion', HINT = 'Change one of their sources, or give a pattern that leaves one out.';
+                USING ERRCODE = 'invalid_recursion',
+                      HINT = 'Change one of their sources, or give a pattern that leaves one out.';
         END IF;
-        RETURN QUERY SELECT r, r::text, ARRAY(SELECT e.input FROM unnest(readers, inputs) e (reader, input) WHERE e.reader = r),
-                            r = ANY (distributed)
-                     FROM unnest(ready) r;
+        RETURN QUERY
+            SELECT r, r::text,
+                   ARRAY(SELECT e.input FROM unnest(readers, inputs) e (reader, input) WHERE e.reader = r),
+                   r = ANY (distributed)
+            FROM unnest(ready) r;
         waiting := ARRAY(SELECT w FROM unnest(waiting) w WHERE w <> ALL (ready));
     END LOOP;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.merge_order IS 'internal: the targets of scd2.merge_all, each after those that it reads';

@@ -14,8 +14,10 @@ BEGIN
                 SELECT jsonb_build_object(option.name, string_agg(
                            CASE WHEN is_old THEN quote_ident(new_name) || direction ELSE item END, ', ' ORDER BY n))
                 FROM unnest(scd2_engine.list_items(option.value)) WITH ORDINALITY i (item, n),
-                     coalesce(CASE option.name WHEN 'order_by' THEN substring(item FROM E'(?i)\\s+(?:asc|desc)$') END, '') direction,
-                     LATERAL (SELECT item <> '*' AND scd2_engine.read_name(left(item, length(item) - length(direction)), names) = old_name) o (is_old)
+                     concat(CASE option.name WHEN 'order_by'
+                            THEN substring(item FROM E'(?i)\\s+(?:asc|desc)$') END) direction,
+                     scd2_engine.read_name(left(item, length(item) - length(direction)), names) meant,
+                     LATERAL (SELECT item <> '*' AND meant = old_name) o (is_old)
                 HAVING bool_or(is_old)), '{}');
         ELSIF scd2_engine.read_name(option.value, names) = old_name THEN
             renamed := renamed || jsonb_build_object(option.name, quote_ident(new_name));
@@ -25,5 +27,3 @@ BEGIN
     END LOOP;
     RETURN renamed;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.renamed_options IS 'internal: a definition''s lists after a column is renamed';

@@ -1,4 +1,4 @@
--- For a routine that finds no definition, which may only be hidden.
+-- Refuses a role from which the catalog hides a target. A routine calls this when it finds no definition.
 CREATE FUNCTION scd2_engine.require_may_see(target regclass) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -10,5 +10,3 @@ BEGIN
                   HINT = 'A definition is shown only to roles that may read a column of its target.';
     END IF;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.require_may_see IS 'internal: refuses a role from which the catalog hides a target';

@@ -1,4 +1,5 @@
--- scd2.define saves the settings in force, so under those of a run it saves the same ones again.
+-- Defines a target again, with one option changed. scd2.define saves the settings in force, so under those of a run
+-- it saves the same ones again.
 CREATE FUNCTION scd2.set_option(target regclass, name text, value anycompatible, force boolean DEFAULT false)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' AS $$

@@ -1,13 +1,15 @@
--- The row is read after the wait, so it shows the work of whoever had the turn before.
-CREATE FUNCTION scd2_engine.take_turn(target regclass, OUT options jsonb, OUT source_columns text[], OUT roles jsonb, OUT journal regclass)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- Waits until a target is this transaction's to change, and reads its definition. The row is read after the wait, so
+-- it shows the work of whoever had the turn before.
+CREATE FUNCTION scd2_engine.take_turn(
+    target regclass,
+    OUT options jsonb, OUT source_columns text[], OUT roles jsonb, OUT journal regclass
+) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM scd2_engine.as_owner(target, NULL);
     -- After a missed drop, the journal's OID may be anybody's table.
-    SELECT t.options, ARRAY(SELECT jsonb_array_elements_text(t.state -> 'columns')), (t.options ->> 'column_names')::jsonb,
+    SELECT t.options, ARRAY(SELECT jsonb_array_elements_text(t.state -> 'columns')),
+           (t.options ->> 'column_names')::jsonb,
            CASE WHEN scd2_engine.columns_of(t.journal) @> '{run_id,change,position}' THEN t.journal END
     INTO options, source_columns, roles, journal
     FROM scd2.targets t WHERE t.target = take_turn.target;
 END $$;
-
-COMMENT ON FUNCTION scd2_engine.take_turn IS 'internal: waits until a target is this transaction''s to change, and reads its definition';
