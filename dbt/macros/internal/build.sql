@@ -101,7 +101,6 @@
 
 
 {% macro _define(relation, options, report) %}
-  {% do scd2._require_options(options) %}
   {% set query = 'select ' ~ scd2._call('define', relation, options) %}
   {% do report.statements.append(query) %}
   {% do scd2._relay(scd2._query_with_messages(query)[1]) %}

@@ -12,9 +12,6 @@
 
 {# What the server says, or none if it cannot tell. #}
 {% macro _stored_form(relation) %}
-  {% if not scd2._is_updated() %}
-    {{ return(none) }}
-  {% endif %}
   {{ return(scd2._query_json(
        "select to_jsonb(f) || jsonb_build_object('ends_after', format(f.ends_after, 'scd2_instant'))"
        ~ " from scd2.definitions d, scd2.stored_form(d.target, 'scd2_version') f"
@@ -23,8 +20,8 @@
 
 
 {#
-  The form of what the server cannot describe: a snapshot that dbt keeps, a table that is not built
-  yet, and any table under scd2 0.1.0. It is dbt's own, and knows no further option.
+  The form of what the server cannot describe: a snapshot that dbt keeps, or a table that is not
+  built yet. It is dbt's own, and knows no further option.
 #}
 {% macro _plain_form(relation, options) %}
   {% set columns = {} %}

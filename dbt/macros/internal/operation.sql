@@ -9,7 +9,7 @@
   {% for name, value in dict(target=history, **required).items() if value is none %}
     {% do exceptions.raise_compiler_error('scd2.' ~ procedure ~ ' needs the argument ' ~ name ~ '.') %}
   {% endfor %}
-  {% do scd2._require_update('scd2.' ~ procedure) %}
+  {% do scd2._require_scd2() %}
 
   {% set name = scd2._literal(history) if history is string and '.' in history
                 else scd2._name(ref(history) if history is string else history) %}

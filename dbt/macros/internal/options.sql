@@ -42,42 +42,50 @@
 {% endmacro %}
 
 
-{# The options that make a history a dimension. dbt's own snapshots know none of them. #}
-{% macro _dimension_options(node_config) %}
-  {% set options = {'valid_to_offset': scd2._interval(node_config.get('valid_to_offset')),
-                    'flag_values': scd2._flag_values(node_config.get('flag_values'))} %}
-  {% for name in ('unchanged_value', 'first_valid_from') %}
-    {% do options.update({name: node_config.get(name)}) %}
-  {% endfor %}
-  {% for name in ('overwrite_cols', 'update_cols', 'partial_cols', 'delete_scope') %}
-    {% do options.update({name: scd2._list(node_config.get(name)) or none}) %}
-  {% endfor %}
-  {{ return(options) }}
+{#
+  The options that the package must know by name. Any other in the server's table is a config of
+  models and snapshots alike, and needs nothing here.
+#}
+{% macro _special_options() %}
+  {{ return({
+       'not_configs': ['source', 'source_query', 'key'],
+       'models_only': ['grain', 'hard_deletes', 'begin_at', 'lookback', 'loaded_at', 'valid_to_current',
+                       'layout', 'scd_id_key', 'on_schema_change', 'valid_until'],
+       'may_be_left_to_dbt': ['strategy', 'updated_at', 'check_cols', 'ignore_cols', 'order_by', 'on_tie',
+                              'time_zone', 'deleted_when', 'max_delete_fraction', 'keep_undo', 'force'],
+       'take_all': ['check_cols', 'partial_cols']}) }}
 {% endmacro %}
 
 
-{# The options that mean the same for a model and a snapshot. #}
-{% macro _shared_options(node_config) %}
-  {% set options = scd2._dimension_options(node_config) %}
-  {% for name in ('strategy', 'updated_at', 'time_zone', 'on_tie', 'deleted_when',
-                  'max_delete_fraction', 'keep_undo', 'force', 'column_names') %}
-    {% do options.update({name: node_config.get(name)}) %}
-  {% endfor %}
-  {% for name in ('order_by', 'check_cols', 'ignore_cols') %}
-    {% do options.update({name: scd2._list(node_config.get(name))}) %}
-  {% endfor %}
-  {% for name in ('check_cols', 'partial_cols') if node_config.get(name) == 'all' %}
-    {% do options.update({name: '*'}) %}
-  {% endfor %}
-  {{ return(options) }}
+{# A config as scd2.define takes it. "option" is its row in the server's table. #}
+{% macro _option_value(option, value) %}
+  {% if value == 'all' and option['name'] in scd2._special_options().take_all %}
+    {{ return('*') }}
+  {% elif option['name'] == 'flag_values' %}
+    {{ return(scd2._flag_values(value)) }}
+  {% elif option['name'] == 'check_cols' %}
+    {# An empty list must not become the default, which may be to track every column. #}
+    {{ return(scd2._list(value)) }}
+  {% elif option['syntax'] == 'list' %}
+    {{ return(scd2._list(value) or none) }}
+  {% elif option['type'] == 'interval' %}
+    {{ return(scd2._interval(value)) }}
+  {% endif %}
+  {{ return(value) }}
 {% endmacro %}
 
 
-{# An older server would only say that it has no such function. #}
-{% macro _require_options(options) %}
-  {% for name in scd2._dimension_options({}) | list + ['valid_until'] if options.get(name) is not none %}
-    {% do scd2._require_update('The config ' ~ name) %}
+{#
+  Each option of the server, but for those in "without", with its value in a node's config. One that
+  is none is not passed, so the default is the server's. This cannot run while dbt parses.
+#}
+{% macro _options(node_config, without=[]) %}
+  {% set options = {} %}
+  {% for option in scd2._query("select name, type, syntax from scd2_engine.options() where kind <> 'setting'")
+       if option['name'] not in scd2._special_options().not_configs + without %}
+    {% do options.update({option['name']: scd2._option_value(option, node_config.get(option['name']))}) %}
   {% endfor %}
+  {{ return(options) }}
 {% endmacro %}
 
 
@@ -87,13 +95,7 @@
          "materialized='scd2' needs a unique_key: the column, or the list of columns, "
          ~ 'that names an entity.') %}
   {% endif %}
-  {% set options = scd2._shared_options(node_config) %}
-  {% for name in ('grain', 'hard_deletes', 'begin_at', 'loaded_at', 'valid_to_current', 'layout',
-                  'scd_id_key', 'on_schema_change', 'valid_until') %}
-    {% do options.update({name: node_config.get(name)}) %}
-  {% endfor %}
-  {% do options.update(key=scd2._list(node_config.get('unique_key')),
-                       lookback=scd2._interval(node_config.get('lookback'))) %}
+  {% set options = dict(scd2._options(node_config), key=scd2._list(node_config.get('unique_key'))) %}
   {# Dropping a column would drop its history. #}
   {% if options.on_schema_change == 'sync_all_columns' %}
     {% do options.update(on_schema_change='append_new_columns') %}
@@ -120,7 +122,7 @@
 
 
 {% macro _snapshot_options(node_config) %}
-  {% set options = scd2._shared_options(node_config) %}
+  {% set options = scd2._options(node_config, without=scd2._special_options().models_only) %}
   {% do options.update(scd2._snapshot_key(node_config.get('unique_key')) or {}) %}
   {% do options.update(layout='dbt', hard_deletes=adapter.get_hard_deletes_behavior(node_config)) %}
 
@@ -161,13 +163,13 @@
 
 {#
   The SELECT's columns, as check_cols. A leading "*" lets scd2 see that a tracked column has been
-  renamed. scd2 0.1.0 takes none, and a list that it stored stays as it is while it holds.
+  renamed. A list that was stored without one stays as it is while it holds.
 #}
 {% macro _all_columns(options, definition) %}
   {% set names = get_columns_in_query(sql) | reject('in', scd2._column_names(options.key)) | list %}
   {% set stored = (definition or {}).get('check_cols') or '*' %}
   {% set still_holds = not stored.startswith('*') and scd2._column_names(stored) == names %}
-  {% set items = [] if still_holds or not scd2._is_updated() else ['*'] %}
+  {% set items = [] if still_holds else ['*'] %}
   {% for name in names %}
     {% do items.append(scd2._quote(name)) %}
   {% endfor %}

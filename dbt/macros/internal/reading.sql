@@ -5,7 +5,6 @@
   That gives no rows, and the select list "shape", in which {0} is the table.
 #}
 {% macro _reading_call(routine, relation, range_start, range_end, arguments, shape) %}
-  {% do scd2._require_update('scd2.' ~ routine) %}
   {% set table = scd2._table(relation) %}
   {% set name = table.include(database=false).render() %}
   {% if scd2._is_mock(relation) %}
@@ -49,7 +48,6 @@
 
 
 {% macro _timeline(histories, columns, join_on) %}
-  {% do scd2._require_update('scd2.timeline') %}
   {% set items, samples, stand_ins = [], {}, {} %}
   {% for alias, relation in histories.items() %}
     {% set table = scd2._table(relation) %}

@@ -109,49 +109,6 @@
 {% endmacro %}
 
 
-{# Whether the database has scd2.<name>. Asking needs no right on the schema. #}
-{% macro _has_routine(name) %}
-  {{ return(scd2._query(
-       'select exists (select from pg_catalog.pg_proc p'
-       ~ ' join pg_catalog.pg_namespace n on n.oid = p.pronamespace'
-       ~ " where n.nspname = 'scd2' and p.proname = " ~ scd2._literal(name) ~ ')')[0][0]) }}
-{% endmacro %}
-
-
-{# Either edition will do. #}
-{% macro _require_scd2() %}
-  {% if not scd2._has_routine('define') %}
-    {% set has_files = scd2._query(
-         "select exists (select from pg_catalog.pg_available_extensions where name = 'scd2')")[0][0] %}
-    {% do exceptions.raise_compiler_error(
-         'scd2 is not installed in database "' ~ target.dbname ~ '". Install one of its editions.\n'
-         ~ 'The extension, which is the faster: '
-         ~ ('' if has_files else
-            'on the server, run "make && make install" in the source directory of scd2. Then, ')
-         ~ 'as a superuser, run in that database: CREATE EXTENSION scd2;\n'
-         ~ 'The portable edition, for a hosted server: run "make portable" in the source directory. '
-         ~ 'Then, as a role with CREATE on the database, run: psql -1 -f scd2-portable.sql') %}
-  {% endif %}
-{% endmacro %}
-
-
-{# Whether the database is past scd2 0.1.0. The package may be updated before the server is. #}
-{% macro _is_updated() %}
-  {{ return(scd2._has_routine('stored_form')) }}
-{% endmacro %}
-
-
-{% macro _require_update(feature) %}
-  {% do scd2._require_scd2() %}
-  {% if not scd2._is_updated() %}
-    {% do exceptions.raise_compiler_error(
-         feature ~ ' needs scd2 0.2.0, and database "' ~ target.dbname ~ '" has 0.1.0. Install the '
-         ~ 'new release on the server. Then, as a superuser, run in that database: '
-         ~ 'ALTER EXTENSION scd2 UPDATE;') %}
-  {% endif %}
-{% endmacro %}
-
-
 {# The stored options of a target, or none. #}
 {% macro _definition(relation) %}
   {{ return(scd2._query_json('select to_jsonb(d) from scd2.definitions d where d.target = '

@@ -109,8 +109,9 @@
 
 
 {% macro _leave_to_dbt(relation, definition, is_sample, obstacle) %}
-  {% for name, value in dict(scd2._dimension_options(model.config),
-                             column_names=config.get('column_names')).items() if value is not none %}
+  {% set special = scd2._special_options() %}
+  {% for name, value in scd2._options(model.config, without=special.models_only + special.may_be_left_to_dbt).items()
+       if value is not none %}
     {% do exceptions.raise_compiler_error(
          'scd2 cannot take this snapshot, because ' ~ obstacle ~ ", and dbt's own materialization "
          ~ 'would ignore ' ~ name ~ '. Remove the cause, or that config.') %}
