@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support import ROOT
+from support import ROOT, run
 
 EXAMPLE = re.compile(
     r"^```sql\n(?P<sql>.*?)^```\n(?:\n```output\n(?P<output>.*?)^```\n)?", re.S | re.M
@@ -82,12 +82,59 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-def test_reference_has_every_option(db):
-    (names,) = db.execute(
-        "SELECT proargnames[2:] FROM pg_proc WHERE oid = 'scd2.define'::regproc"
+def reference_section(start, end):
+    return (ROOT / "docs/reference.md").read_text().partition(start)[2].partition(end)[0]
+
+
+@pytest.mark.both_editions
+def test_reference_lists_the_public_routines(dsn):
+    """What psql shows for the schema is in the table of calls, and the reverse."""
+    cells = re.findall(r"^\| (.*?) \|", reference_section("| --- |", "\n## "), re.M)
+    calls = [cell for cell in cells if "(#views)" not in cell]
+    listed = {name for cell in calls for name in re.findall(r"`(\w+)(?:\(\))?`", cell)}
+    shown = run("psql", "-XAt", "-c", r"\df scd2.*", dsn)
+    assert {line.split("|")[1] for line in shown.splitlines()} == listed
+
+
+def documented_defaults(cell, strategies):
+    """The default for each strategy, from a cell such as "`none`; `day` for `dumps`"."""
+    defaults = dict.fromkeys(strategies)
+    for clause in cell.split("; "):
+        value, _, only_for = clause.partition(" for ")
+        value = value.strip("`")
+        # These say that there is no default value.
+        if value in ("", "NULL", "updated_at", "the key's columns") or value.startswith("required"):
+            value = None
+        defaults.update(dict.fromkeys(re.findall(r"`(\w+)`", only_for) or strategies, value))
+    return defaults
+
+
+def test_reference_agrees_with_the_table_of_options(db):
+    (strategies,) = db.execute(
+        "SELECT choices FROM scd2_engine.options() WHERE name = 'strategy'"
     ).fetchone()
-    rows = re.findall(r"^\| `(\w+)`", (ROOT / "docs/reference.md").read_text(), re.M)
-    assert set(names) - set(rows) == set()
+    table = db.execute(
+        """SELECT name, type, default_value, coalesce(defaults, '{}')
+           FROM scd2_engine.options() WHERE kind <> 'setting'"""
+    )
+    # The reference gives no type for text, nor for a time, which is written as text.
+    expected = [
+        (
+            name,
+            "" if kind in ("text", "scd2.instant") else kind,
+            {strategy: others.get(strategy, default) for strategy in strategies},
+        )
+        for name, kind, default, others in table
+    ]
+    rows = re.findall(
+        r"^\| `(\w+)`(?: `(\w+)`)?(?: †)? \|(.*?)\|",
+        reference_section("\n## define\n", "\n### Changing a definition\n"),
+        re.M,
+    )
+    documented = [
+        (name, kind, documented_defaults(cell.strip(), strategies)) for name, kind, cell in rows
+    ]
+    assert sorted(documented) == sorted(expected)
 
 
 def test_quoted_messages_are_real():
