@@ -8,14 +8,14 @@
 
 #include "base/ranges.h"
 #include "chain/problems.h"
-#include "read/scopes.h"
+#include "read/absence.h"
 #include "strategy/strategy.h"
 #include "utils/lsyscache.h"
 
 typedef struct CurrentState
 {
-	Instant as_of;	/* as valid_from would store it, and not in expired time */
-	Scopes *scopes; /* NULL without delete_scope */
+	Instant as_of; /* as valid_from would store it, and not in expired time */
+	Absence *absence;
 } CurrentState;
 
 /* What a key's source row, or its absence, does to its history. */
@@ -63,6 +63,14 @@ changes_carried_values(const ColumnMap *map, Row *row, Row *live)
 	return false;
 }
 
+static bool
+absence_counts(const Pass *pass, const PackedKey *key)
+{
+	const RangeSet *limits = absence_limits(((const CurrentState *) pass->state)->absence, key);
+
+	return limits == NULL || limits->count > 0;
+}
+
 /*
  * What does the key's source row, or its absence (winner is NULL), do? Most keys do not change, so
  * this looks only at the live version, and the caller fetches the older ones just for those that
@@ -72,11 +80,9 @@ static Effect
 find_effect(const Pass *pass, const PackedKey *key, const Event *winner, Row *live)
 {
 	const ColumnMap *map = pass->map;
-	const Scopes *scopes = ((const CurrentState *) pass->state)->scopes;
 
 	if (winner == NULL)
-		return live != NULL && deletes_missing_keys(map->def) &&
-					   (scopes == NULL || scopes_find(scopes, key) != NULL)
+		return live != NULL && deletes_missing_keys(map->def) && absence_counts(pass, key)
 				   ? EFFECT_EVENT
 				   : EFFECT_NONE;
 	if (winner->is_deletion || live == NULL)
@@ -152,7 +158,7 @@ time_event(const Pass *pass, const Event *winner, RowArray history, RangeSet *pr
 	Instant at = as_of;
 
 	if (row != NULL)
-		at = time_change(as_of, map->time_sql ? Max(winner->at, pass->job->settled) : as_of,
+		at = time_change(as_of, map->time_sql ? Max(winner->at, pass->job->expired_before) : as_of,
 						 history, pruned);
 	else if (live == NULL)
 		return (EventArray){0};
@@ -179,8 +185,8 @@ time_event(const Pass *pass, const Event *winner, RowArray history, RangeSet *pr
 static EventArray
 refresh_event(const Pass *pass, const PackedKey *key, const Event *winner, RowArray stored)
 {
-	Instant settled = pass->job->settled;
-	Row *old = stored.count > 0 && stored.rows[0].packed->at < settled &&
+	Instant expired_before = pass->job->expired_before;
+	Row *old = stored.count > 0 && stored.rows[0].packed->at < expired_before &&
 					   stored.rows[0].packed->kind == ROW_VERSION
 				   ? stored.rows
 				   : NULL;
@@ -189,8 +195,9 @@ refresh_event(const Pass *pass, const PackedKey *key, const Event *winner, RowAr
 	if (old == NULL)
 		return events;
 	if (events.count == 0)
-		return one_event(settled, NULL, false);
-	if (events.events[0].at == settled && find_effect(pass, key, winner, old) != EFFECT_EVENT)
+		return one_event(expired_before, NULL, false);
+	if (events.events[0].at == expired_before &&
+		find_effect(pass, key, winner, old) != EFFECT_EVENT)
 		return one_event(old->packed->at, winner->row, true);
 	return events;
 }
@@ -203,12 +210,12 @@ begin(Pass *pass)
 
 	state->as_of = Max(stored_form_round(&map->form, META_VALID_FROM,
 										 calendar_from_utc(map->calendar, pass->job->as_of)),
-					   pass->job->settled);
+					   pass->job->expired_before);
 	pass->buckets = calendar_create(map->calendar->type, GRAIN_ALL, map->def->zone);
-	state->scopes = scopes_read(map, pass->buckets, pass->job->ranges);
+	state->absence = absence_read(map, pass->buckets, pass->job->ranges);
 	pass->stored.of_the_present = pass->job->mode != MODE_FULL_REFRESH;
 	if (!pass->stored.of_the_present)
-		pass->rules.pruned = ranges_of(pass->job->settled, INSTANT_MAX);
+		pass->rules.pruned = ranges_of(pass->job->expired_before, INSTANT_MAX);
 }
 
 /* The key's last row, with what it leaves unchanged taken from the live version. Or NULL. */
@@ -271,6 +278,7 @@ const Strategy timestamp_strategy = {.traits = {.name = "timestamp",
 												.has_as_of = true,
 												.lists_all_keys = true,
 												.compares_updated_at = true},
+									 .runs = &present_runs,
 									 .begin = begin,
 									 .read_source = read_source_plainly,
 									 .build_chain = build_chain};
@@ -279,6 +287,7 @@ const Strategy check_strategy = {.traits = {.name = "check",
 											.has_as_of = true,
 											.lists_all_keys = true,
 											.allows_no_updated_at = true},
+								 .runs = &present_runs,
 								 .begin = begin,
 								 .read_source = read_source_plainly,
 								 .build_chain = build_chain};

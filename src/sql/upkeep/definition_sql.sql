@@ -1,4 +1,5 @@
--- The settings are always given, since the text may be run in any session.
+-- The statements that give a definition again. The settings are always given, since the text may be run in any
+-- session.
 CREATE FUNCTION scd2.definition_sql(target regclass) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -10,7 +11,7 @@ BEGIN
             USING ERRCODE = 'null_value_not_allowed', HINT = 'Give the name of a history table.';
     ELSIF options IS NULL THEN
         PERFORM scd2_engine.require_may_see(target);
-        RAISE EXCEPTION '"%" has no definition', (SELECT c.relname FROM pg_class c WHERE c.oid = target)
+        RAISE EXCEPTION '"%" has no definition', scd2_engine.table_name(target)
             USING ERRCODE = 'undefined_object',
                   HINT = 'Call scd2.define first. scd2.definitions lists the targets that have one.';
     END IF;
@@ -18,7 +19,8 @@ BEGIN
     options := options - ARRAY(SELECT name FROM unnest('{lookback,grain,max_delete_fraction}'::text[]) name
                                WHERE scd2_engine.origin_of(options, name) <> 'given');
     RETURN format(E'SET search_path = %s;\nSET DateStyle = %L;\nSET IntervalStyle = %L;\n%s;',
-                  (SELECT string_agg(quote_ident(scd2_engine.read_name(s)), ', ') FROM unnest(scd2_engine.list_items(options ->> 'search_path')) s),
+                  (SELECT string_agg(quote_ident(scd2_engine.read_name(s)), ', ')
+                   FROM unnest(scd2_engine.list_items(options ->> 'search_path')) s),
                   coalesce(options ->> 'date_order', 'YMD'), coalesce(options ->> 'interval_style', 'postgres'),
                   scd2_engine.define_call(target, options));
 END $$;
