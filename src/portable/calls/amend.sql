@@ -6,9 +6,10 @@ CREATE FUNCTION scd2_engine.amend(
 ) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    job scd2_engine.job := scd2_engine.open_target(target, true);
-    old text;
-    new text;
+    job    scd2_engine.job := scd2_engine.open_target(target, true);
+    source scd2_engine.source;
+    old    text;
+    new    text;
 BEGIN
     PERFORM scd2_engine.vet_amendment(options, expired_before);
     IF array_position(columns, NULL) > 0 THEN
@@ -20,11 +21,15 @@ BEGIN
     new := coalesce((SELECT min(n) FROM unnest(columns) n WHERE NOT job.state -> 'columns' ? n), old);
     SELECT array_replace(ARRAY(SELECT jsonb_array_elements_text(t.portable -> 'tracked')), old, new),
            array_replace(ARRAY(SELECT jsonb_array_elements_text(t.portable -> 'time_columns')), old, new)
-    INTO job.tracked, job.time_columns FROM scd2.targets t WHERE t.target = amend.target;
-    job.starred := job.tracked;
+    INTO source.tracked, source.time_columns FROM scd2.targets t WHERE t.target = amend.target;
+    source.starred := source.tracked;
+    job.source := source;
+
     job.options := job.options || coalesce(options, '{}');
-    job.state := scd2_engine.with_instant(job.state || jsonb_strip_nulls(jsonb_build_object('columns', columns)),
-        greatest(scd2_engine.instant_of(job.state -> 'expired_before'), expired_before AT TIME ZONE 'UTC'), 'expired_before');
+    job.state := job.state || jsonb_strip_nulls(jsonb_build_object('columns', columns));
+    job.state := scd2_engine.with_instant(job.state,
+        greatest(scd2_engine.instant_of(job.state -> 'expired_before'), expired_before AT TIME ZONE 'UTC'),
+        'expired_before');
     PERFORM scd2_engine.save(job);
 END $$;
 

@@ -1,23 +1,38 @@
-CREATE FUNCTION scd2_engine.stage_periods() RETURNS text IMMUTABLE RETURN $stage$
--- Each start and end of a key's rows begins a stretch. A row stands in each one that it covers, and a deletion in the others.
-scd2_periods AS MATERIALIZED (
-    SELECT *, row_number() OVER () AS id FROM {input}
-    WHERE CASE WHEN period_end < at AND NOT {counts_only} THEN scd2_engine.fail('data_exception',
-                   format('a source row of key %s begins at %s and ends before that, at %s', {key_text}, at::{time_type}, period_end::{time_type}),
-                   'Correct the row, or leave it out with a view or a source_query.')
-               ELSE period_end > at END
-),
-scd2_edges AS MATERIALIZED (
-    SELECT {keys}, id, edge, dense_rank() OVER (ORDER BY {keys}, edge) AS stretch
-    FROM (SELECT {keys}, id, greatest(edge, {expired}) AS edge FROM scd2_periods, LATERAL (VALUES (at), (period_end)) bounds (edge)
-          UNION ALL SELECT {keys}, NULL, {expired} FROM scd2_stored WHERE starts < {expired} -- if prunes and has_stored
-    ) bounds
-),
-scd2_periods_cut AS (
-    SELECT {keys|coalesce(p.@, e.@) AS @}{values:, p.@}, e.edge AS at, p.gone IS NOT FALSE AS gone, e.edge AS bucket, true AS merged,
-           true AS is_source, NULL::bigint AS n, false AS follows
-    FROM (SELECT DISTINCT ON (stretch) * FROM scd2_edges WHERE edge < 'infinity' ORDER BY stretch) e
-    LEFT JOIN (SELECT *, generate_series(first, last - 1) AS stretch
-               FROM scd2_periods JOIN (SELECT id, min(stretch) AS first, max(stretch) AS last FROM scd2_edges GROUP BY id) s USING (id)) p USING (stretch)
-)
-$stage$;
+-- The strategy "periods". Each start and end of a key's rows begins a stretch. A row stands in each one that it
+-- covers, and a deletion in the others.
+CREATE FUNCTION scd2_engine.stage_periods(job scd2_engine.job, shape scd2_engine.shape, input text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    expiry_edge text := '';
+BEGIN
+    IF (job.plan).prune AND shape.has_stored THEN
+        expiry_edge := scd2_engine.render(job.slots,
+            'UNION ALL SELECT {keys}, NULL, {expired_before} FROM scd2_stored WHERE starts < {expired_before}',
+            'expired_before', shape.expired_before);
+    END IF;
+    RETURN scd2_engine.render(job.slots, $sql$
+        scd2_periods AS MATERIALIZED (
+            SELECT *, row_number() OVER () AS id
+            FROM {input}
+            WHERE CASE WHEN period_end < at AND NOT {counts_only} THEN scd2_engine.refuse_backward_period(
+                           {key_text}, at::{time_type}::text, period_end::{time_type}::text)
+                       ELSE period_end > at END
+        ),
+        scd2_edges AS MATERIALIZED (
+            SELECT {keys}, id, edge, dense_rank() OVER (ORDER BY {keys}, edge) AS stretch
+            FROM (SELECT {keys}, id, greatest(edge, {expired_before}) AS edge
+                  FROM scd2_periods, LATERAL (VALUES (at), (period_end)) bounds (edge)
+                  {expiry_edge}) bounds
+        ),
+        scd2_periods_cut AS (
+            SELECT {keys|coalesce(p.@, e.@) AS @}{values:, p.@}, e.edge AS at, p.gone IS NOT FALSE AS gone,
+                   e.edge AS bucket, true AS merged, true AS is_source, NULL::bigint AS n, false AS follows
+            FROM (SELECT DISTINCT ON (stretch) * FROM scd2_edges WHERE edge < 'infinity' ORDER BY stretch) e
+            LEFT JOIN (SELECT *, generate_series(first, last - 1) AS stretch
+                       FROM scd2_periods
+                       JOIN (SELECT id, min(stretch) AS first, max(stretch) AS last FROM scd2_edges GROUP BY id) s
+                           USING (id)) p USING (stretch)
+        )$sql$,
+        'input', input, 'counts_only', (job.plan).counts_only::text, 'key_text', (job.form).key_text,
+        'time_type', job.time_type::text, 'expired_before', shape.expired_before, 'expiry_edge', expiry_edge);
+END $$;

@@ -1,52 +1,81 @@
--- Fills in a template of SQL. What is filled in is never read as a template again.
+-- Fills in a template of SQL. "pairs" are names and values, by turns. What is filled in is never read as a template.
 --
---   {name}            a member of job.vars or of "more"; else the aliases of a group of columns
---   {group:pattern}   the pattern once for each column of the group
---   {group|pattern}   the same, with commas between
+--   {name}            the value of that name
+--   {group}           the aliases of a group of slots, with commas between; slot_groups lists the groups
+--   {group|pattern}   the pattern once for each slot of the group, with commas between
 --   {group&pattern}   the same, with AND between; true if there is none
---   ... -- if a and not b     keeps the line only then; a group counts if it has columns, and a NULL flag is false
+--   {group:pattern}   the same, with nothing between
 --
--- In a pattern, @ is the column's alias, @name its name, @label that as a string, @source and @stored its value in a row of
--- the source and of the target, @type its type and collation, @plain the alias in a form that can be
--- compared and sorted, @equal the operator for that, and @unchanged its test for "as before".
-CREATE FUNCTION scd2_engine.render(job scd2_engine.job, template text, more jsonb DEFAULT '{}') RETURNS text
-LANGUAGE plpgsql STABLE AS $$
+-- In a pattern, @ is the slot's alias, @label its name as a string, and @name, @source and so on are its fields.
+-- A template has no conditions: its routine chooses between templates, or passes a fragment that may be empty.
+CREATE FUNCTION scd2_engine.render(slots scd2_engine.slot[], template text, VARIADIC pairs text[] DEFAULT '{}')
+RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    vars  jsonb := job.vars || more;
-    slots scd2_engine.slot[] := job.slots;
-    used  text[] := ARRAY(SELECT DISTINCT unnest(groups) FROM unnest(slots) WHERE strpos(template, ' -- if ') > 0);
-    lines text[] := '{}'::text[];
-    line  text;
-    word  text;
-    piece text;
-    parts text[];
-    sql   text := '';
+    pieces text[] := string_to_array(template, '{');
+    sql    text := pieces[1];
+    names  text[] := '{}'::text[];
+    unused text[];
+    piece  text;
+    word   text;
+    value  text;
 BEGIN
-    <<each_line>>
-    FOREACH line IN ARRAY string_to_array(template, E'\n') LOOP
-        FOREACH word IN ARRAY string_to_array(split_part(line, ' -- if ', 2), ' and ') LOOP
-            CONTINUE each_line WHEN starts_with(word, 'not ') = coalesce((vars ->> replace(word, 'not ', ''))::boolean, replace(word, 'not ', '') = ANY (used));
-        END LOOP;
-        lines := lines || rtrim(split_part(line, ' -- if ', 1));
+    FOR i IN 1 .. cardinality(pairs) BY 2 LOOP
+        names := names || pairs[i];
+    END LOOP;
+    unused := names;
+
+    FOREACH piece IN ARRAY pieces[2:] LOOP
+        word := split_part(piece, '}', 1);
+        IF word = ANY (names) THEN
+            value := pairs[2 * array_position(names, word)];
+            unused := array_remove(unused, word);
+        ELSE
+            value := scd2_engine.render_group(slots, word);
+        END IF;
+        IF value IS NULL THEN
+            RAISE internal_error USING MESSAGE = format('a template lacks a value for {%s}', word);
+        END IF;
+        sql := sql || value || substr(piece, length(word) + 2);
     END LOOP;
 
-    FOREACH piece IN ARRAY string_to_array('}' || array_to_string(lines, E'\n'), '{') LOOP
-        word := split_part(piece, '}', 1);
-        IF word <> '' AND NOT vars ? word THEN
-            parts := regexp_match(word, '^(\w+)([:|&]?)(.*)');
-            SELECT coalesce(string_agg(format(pattern, quote_ident(s.name), s.source, s.stored, s.type, s.plain, s.equal, s.unchanged, s.alias, quote_literal(s.name)),
-                                       CASE parts[2] WHEN ':' THEN '' WHEN '&' THEN ' AND ' ELSE ', ' END),
-                            CASE parts[2] WHEN '&' THEN 'true' ELSE '' END)
-            INTO word
-            FROM unnest(slots) s,
-                 replace(replace(replace(replace(replace(replace(replace(replace(replace(coalesce(nullif(parts[3], ''), '@'),
-                     '@label', '%9$s'), '@name', '%1$s'), '@source', '%2$s'), '@stored', '%3$s'), '@type', '%4$s'), '@plain', '%5$s'),
-                     '@equal', '%6$s'), '@unchanged', '%7$s'), '@', '%8$s') pattern
-            WHERE parts[1] = ANY (s.groups);
-        ELSE
-            word := coalesce(vars ->> word, '');
-        END IF;
-        sql := sql || word || substr(piece, strpos(piece, '}') + 1);
-    END LOOP;
+    IF unused <> '{}' THEN
+        RAISE internal_error USING MESSAGE = format('a template does not use {%s}', unused[1]);
+    END IF;
     RETURN sql;
+END $$;
+
+-- The text for what stands between two braces, or NULL if that does not begin with a group.
+CREATE FUNCTION scd2_engine.render_group(slots scd2_engine.slot[], word text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    wanted  text := split_part(translate(word, '|&', '::'), ':', 1);
+    joint   text := substr(word, length(wanted) + 1, 1);
+    pattern text := coalesce(nullif(substr(word, length(wanted) + 2), ''), '@');
+    glue    text := CASE joint WHEN ':' THEN '' WHEN '&' THEN ' AND ' ELSE ', ' END;
+    items   text;
+BEGIN
+    IF wanted <> ALL (scd2_engine.slot_groups()) THEN
+        RETURN NULL;
+    END IF;
+    pattern := replace(replace(replace(pattern, '@name', '%2$I'), '@label', '%2$L'), '@source', '%3$s');
+    pattern := replace(replace(replace(pattern, '@stored', '%4$s'), '@type', '%5$s'), '@plain', '%6$s');
+    pattern := replace(replace(replace(pattern, '@equal', '%7$s'), '@unchanged', '%8$s'), '@', '%1$s');
+
+    SELECT string_agg(format(pattern, s.alias, s.name, s.source, s.stored, s.type, s.plain, s.equal, s.unchanged), glue)
+    INTO items FROM unnest(slots) s WHERE wanted = ANY (s.groups);
+    RETURN coalesce(items, CASE joint WHEN '&' THEN 'true' ELSE '' END);
+END $$;
+
+-- A fragment for a template, or nothing.
+CREATE FUNCTION scd2_engine.only_if(condition boolean, fragment text) RETURNS text IMMUTABLE
+RETURN CASE WHEN condition THEN fragment ELSE '' END;
+
+-- Whether a group has any slot.
+CREATE FUNCTION scd2_engine.has_slots(slots scd2_engine.slot[], wanted text) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF wanted <> ALL (scd2_engine.slot_groups()) THEN
+        RAISE internal_error USING MESSAGE = format('there is no group of slots "%s"', wanted);
+    END IF;
+    RETURN EXISTS (SELECT FROM unnest(slots) s WHERE wanted = ANY (s.groups));
 END $$;

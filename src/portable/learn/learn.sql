@@ -1,0 +1,36 @@
+-- All that a run learns from the source before it computes its changes: ranges, dumps, counts, marks and guards.
+--
+-- It holds only under the snapshot that it was learnt with. A STABLE function uses that of the statement that calls
+-- it, so one statement must both call this and compute the changes, and all that reads rows from here must be STABLE.
+-- A step keeps what it finds in its part of the job, and what later runs need in job.state, which is saved after the
+-- write. The steps may be taken more than once, each time from the planned job.
+--
+-- The result is NULL if the target has been emptied or filled since the job was told which it is.
+CREATE FUNCTION scd2_engine.learn(job scd2_engine.job) RETURNS scd2_engine.job LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF job.writes AND job.is_empty <> scd2_engine.is_empty(job) THEN
+        RETURN NULL;
+    END IF;
+
+    -- Which time to merge.
+    IF (job.plan).ranges IS NULL THEN
+        job.plan := scd2_engine.plan_catch_up(job);
+        job.plan.ranges := (job.plan).ranges * scd2_engine.span(job.expired_before, 'infinity');
+    END IF;
+    IF job.strategy = 'dumps' AND cardinality((job.source).parts) > 1 THEN
+        job := scd2_engine.plan_first_dumps(job);
+    END IF;
+
+    -- What the source holds there.
+    IF job.writes THEN
+        PERFORM scd2_engine.refuse_renamed(job);
+    END IF;
+    job := scd2_engine.survey_source(job);
+
+    -- What to beware of.
+    IF job.writes AND job.strategy = 'periods' AND NOT (job.plan).prune AND NOT job.is_empty THEN
+        job.voided := scd2_engine.find_voided(job);
+    END IF;
+    job.guards := scd2_engine.plan_guards(job);
+    RETURN job;
+END $$;

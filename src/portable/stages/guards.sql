@@ -1,0 +1,98 @@
+-- The stages of the guards that judge a run as a whole. Reading the column "fails" of one raises its refusal.
+
+-- The guard "loss": the oldest stored event that is pruned with no successor, where the source may have been trimmed.
+CREATE FUNCTION scd2_engine.stage_lost(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    revoked tsmultirange := (job.first_dumps).revoked;
+    is_lost text := CASE job.strategy WHEN 'periods' THEN 'NOT (gone OR has_begun)' ELSE 'NOT has_source' END;
+BEGIN
+    IF revoked <> '{}' THEN
+        is_lost := is_lost || format(' AND NOT (gone AND %s)', scd2_engine.ranges_sql('at', job.time_type, revoked));
+    END IF;
+    -- With scopes, a dump speaks only for the keys to which it gave an event.
+    IF job.strategy = 'dumps' AND NOT scd2_engine.has_slots(job.slots, 'scope') THEN
+        is_lost := is_lost || ' AND bucket NOT IN (SELECT bucket FROM scd2_dumps)';
+    END IF;
+    RETURN scd2_engine.render(job.slots, $sql$
+        scd2_lost AS (
+            SELECT scd2_engine.refuse_loss({argument}, {key_text}, at::{time_type}::text, {reason}) AS fails
+            FROM (SELECT * FROM scd2_contestants
+                  WHERE is_pruned AND at < {lost_before} AND {is_lost}
+                  ORDER BY at LIMIT 1) oldest
+        )$sql$,
+        'argument', quote_literal(CASE WHEN (job.plan).full_refresh THEN 'full_refresh' ELSE 'prune' END),
+        'key_text', (job.form).key_text, 'time_type', job.time_type::text, 'is_lost', is_lost,
+        'reason', quote_literal((job.guards).loss_reason),
+        'lost_before', scd2_engine.instant_sql((job.guards).lost_before, job.time_type));
+END $$;
+
+-- How many keys the run deletes, if any, and of how many.
+CREATE FUNCTION scd2_engine.stage_deleted(job scd2_engine.job, shape scd2_engine.shape) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    is_in_scope text := 'true';
+    empties     text := 'false';
+BEGIN
+    IF scd2_engine.has_slots(job.slots, 'scope') THEN
+        is_in_scope := scd2_engine.render(job.slots,
+            'EXISTS (SELECT FROM scd2_scopes s WHERE {scope&ARRAY[s.@] = ARRAY[@stored]})');
+    END IF;
+    -- Periods that have all ended have no key to delete, and would be lost all the same.
+    IF job.strategy = 'periods' AND (job.plan).prune AND (job.guards).source_is_empty THEN
+        empties := format('EXISTS (SELECT FROM scd2_stored WHERE starts >= %s)', shape.expired_before);
+    END IF;
+    RETURN scd2_engine.render(job.slots, $sql$
+        scd2_deleted AS (
+            SELECT NULL::text AS dump, count(*) AS deleted,
+                   (SELECT count(*) FROM {target} source WHERE {is_open} AND NOT {is_marker} AND {is_in_scope}) AS alive
+            FROM (SELECT {keys} FROM scd2_stored WHERE until = 'infinity' AND next_starts = 'infinity' AND NOT gone
+                  EXCEPT
+                  SELECT {keys} FROM scd2_versions WHERE until = 'infinity' AND NOT gone) dying
+            HAVING count(*) > 0 OR {empties}
+        )$sql$,
+        'target', (job.form).target, 'is_open', (job.form).is_open, 'is_marker', (job.form).is_marker,
+        'is_in_scope', is_in_scope, 'empties', empties);
+END $$;
+
+-- The same for each dump, with the keys that it deletes anew.
+CREATE FUNCTION scd2_engine.stage_deleted_by_dumps(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    is_in_scope text := 'true';
+BEGIN
+    IF scd2_engine.has_slots(job.slots, 'scope') THEN
+        is_in_scope := scd2_engine.render(job.slots,
+            'EXISTS (SELECT FROM scd2_deliveries e WHERE e.bucket = d.bucket AND {scope&ARRAY[e.@] = ARRAY[s.@]})');
+    END IF;
+    RETURN scd2_engine.render(job.slots, $sql$
+        scd2_steps AS MATERIALIZED (
+            SELECT bucket{scope:, @}, sum(was_gone::int - gone::int) AS growth,
+                   count(*) FILTER (WHERE is_source AND gone AND NOT is_known) AS deleted
+            FROM scd2_folded
+            GROUP BY bucket{scope:, @}
+        ),
+        scd2_deleted AS (
+            SELECT (SELECT max(at)::{time_type}::text FROM scd2_deliveries WHERE bucket = d.bucket) AS dump, deleted,
+                   (SELECT sum(growth) FROM scd2_steps s WHERE s.bucket < d.bucket AND {is_in_scope}) AS alive
+            FROM (SELECT bucket, sum(deleted) AS deleted FROM scd2_steps
+                  GROUP BY bucket HAVING sum(deleted) > 0 ORDER BY bucket) d
+        )$sql$,
+        'time_type', job.time_type::text, 'is_in_scope', is_in_scope);
+END $$;
+
+-- The guard "share". Each test names a column: the planner would check one that names none even if no key is deleted.
+CREATE FUNCTION scd2_engine.stage_too_many(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN scd2_engine.render(job.slots, $sql$
+        scd2_too_many AS (
+            SELECT CASE WHEN {hiding_tables} IS NOT NULL AND deleted > 0
+                            THEN scd2_engine.refuse_hidden_rows({name}, {hiding_tables})
+                        WHEN {source_is_empty} AND deleted >= 0 THEN scd2_engine.refuse_empty_source({name})
+                        WHEN deleted::float8 / greatest(alive, 1) > {fraction}::float8
+                            THEN scd2_engine.refuse_share(dump, deleted, alive, {fraction})
+                   END AS fails
+            FROM scd2_deleted
+        )$sql$,
+        'hiding_tables', quote_nullable((job.plan).hiding_tables), 'name', quote_literal(job.name),
+        'source_is_empty', (job.guards).source_is_empty::text,
+        'fraction', quote_literal(coalesce(job.options ->> 'max_delete_fraction', '1')));
+END $$;
