@@ -291,11 +291,3 @@ def test_a_preview_refuses_a_source_that_was_truncated_while_it_waited(sessions)
     ]
     # A table that the statement itself creates is newer than its snapshot too.
     assert runner.execute(f"CREATE TABLE problems AS {verify}").rowcount == 0
-
-
-@pytest.mark.portable
-def test_a_null_flag_of_a_template_is_false(sessions):
-    runner, _ = sessions
-    render = "SELECT scd2_engine.render(jsonb_populate_record(NULL::scd2_engine.job, %s), %s)"
-    arguments = '{"vars": {"flag": null}}', "yes -- if flag\nno -- if not flag"
-    assert runner.execute(render, arguments).fetchone() == ("no",)

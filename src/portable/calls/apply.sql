@@ -9,7 +9,8 @@ CREATE FUNCTION scd2.apply(
     force boolean DEFAULT false
 ) RETURNS scd2.runs
 LANGUAGE sql AS $$
-    SELECT result FROM scd2_engine.run(target, range_start, range_end, prune, key_filter, as_of, full_refresh, force, NULL)
+    SELECT result
+    FROM scd2_engine.run(target, range_start, range_end, prune, key_filter, as_of, full_refresh, force, NULL)
 $$;
 
 COMMENT ON FUNCTION scd2.apply IS 'scd2.merge as a function, which returns the run';

@@ -23,9 +23,11 @@ BEGIN
         RAISE NOTICE '% has nothing to backfill', (planned.job).name;
     END IF;
     FOR i IN 1 .. pg_catalog.cardinality(planned.batches) LOOP
-        summary := (scd2_engine.run(target, NULL, NULL, prune, key_filter, NULL, false, force, pg_catalog.multirange(planned.batches[i]))).summary;
+        summary := (scd2_engine.run(target, NULL, NULL, prune, key_filter, NULL, false, force,
+                                    pg_catalog.multirange(planned.batches[i]))).summary;
         COMMIT;
-        RAISE NOTICE '% batch % of % %; % left', (planned.job).name, i, pg_catalog.cardinality(planned.batches), summary,
+        RAISE NOTICE '% batch % of % %; % left',
+            (planned.job).name, i, pg_catalog.cardinality(planned.batches), summary,
             scd2_engine.time_left(started_at, i, pg_catalog.cardinality(planned.batches));
     END LOOP;
     PERFORM scd2_engine.finish_backfill(target, (planned.job).options, planned.marks);

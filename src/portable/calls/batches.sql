@@ -6,7 +6,8 @@ CREATE FUNCTION scd2.batches(
     only_missing boolean DEFAULT false
 ) RETURNS TABLE (range_start timestamptz, range_end timestamptz)
 LANGUAGE sql STABLE ROWS 12 AS $$
-    SELECT scd2_engine.to_utc(lower(b), (job).time_type) AT TIME ZONE 'UTC', scd2_engine.to_utc(upper(b), (job).time_type) AT TIME ZONE 'UTC'
+    SELECT scd2_engine.to_utc(lower(b), (job).time_type) AT TIME ZONE 'UTC',
+           scd2_engine.to_utc(upper(b), (job).time_type) AT TIME ZONE 'UTC'
     FROM scd2_engine.plan_batches(target, range_start, range_end, batch, NULL, only_missing, false) p,
          scd2_engine.set_zone((p.job).options ->> 'time_zone'), unnest(p.batches) b
 $$;

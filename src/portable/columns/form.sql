@@ -26,7 +26,8 @@ RETURN format('''%s seconds''::pg_catalog.interval',
               trim_scale(extract(epoch FROM coalesce((job.options ->> 'valid_to_offset')::interval, '0'))));
 
 -- The truth of a stored flag, which is NULL if the column holds neither value. NULL if the role is not in use.
-CREATE FUNCTION scd2_engine.flag_sql(job scd2_engine.job, role text, prefix text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.flag_sql(job scd2_engine.job, role text, prefix text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     field scd2_engine.field := scd2_engine.role_field(job, role);
     value text := prefix || quote_ident(field.name);
@@ -61,7 +62,8 @@ BEGIN
     is_open := format('(%1$s IS NULL OR %1$s OPERATOR(pg_catalog.>=) %2$s)', stored_end, (job.form).open_from_sql);
     is_marker := coalesce('(' || scd2_engine.flag_sql(job, 'is_deleted', prefix) || ' IS TRUE)', 'false');
     ends_after := format('(%s OPERATOR(pg_catalog.>) ((%%1$s)%s) OR %s)',
-                         replace(stored_end, '%', '%%'), ' OPERATOR(pg_catalog.-) ' || gap, replace(is_open, '%', '%%'));
+                         replace(stored_end, '%', '%%'), ' OPERATOR(pg_catalog.-) ' || gap,
+                         replace(is_open, '%', '%%'));
 END $$;
 
 -- Refuses a target for lack of a column. "purpose" is a role or an option.
@@ -172,7 +174,8 @@ BEGIN
                          CASE WHEN job.options ?| '{valid_to_current,valid_to_offset}' THEN reading.valid_to
                               ELSE scd2_engine.role_sql(job, 'valid_to') END, form.clock);
     form.is_sound := coalesce(
-        '(' || scd2_engine.flag_sql(job, 'is_current', 'source.') || ' IS NOT DISTINCT FROM ' || form.is_open || ')', 'true');
+        '(' || scd2_engine.flag_sql(job, 'is_current', 'source.') || ' IS NOT DISTINCT FROM ' || form.is_open || ')',
+        'true');
     is_unreadable := 'num_nulls(' || scd2_engine.role_sql(job, 'is_deleted') || ') < '
                   || 'num_nulls(' || scd2_engine.flag_sql(job, 'is_deleted', 'source.') || ')';
     form.bookkeeping := format($sql$

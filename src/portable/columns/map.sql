@@ -34,7 +34,8 @@ BEGIN
             'Give an expression over single columns, and do any lookup in a view.');
     ELSIF first.sql IS NOT NULL AND NOT mapping.holds_events AND NOT job.on_current THEN
         PERFORM scd2_engine.fail('undefined_column',
-            format('first_valid_from needs target "%s" to hold updated_at (%s)', job.name, job.options ->> 'updated_at'),
+            format('first_valid_from needs target "%s" to hold updated_at (%s)',
+                   job.name, job.options ->> 'updated_at'),
             'Add the columns that updated_at uses, or add column_names => ''{"updated_at": "..."}''.',
             'A first version''s valid_from no longer says when its event was.');
     END IF;
@@ -115,7 +116,8 @@ BEGIN
 END $$;
 
 -- Whether a dump's row is just its key, its tracked values and its time, and equal ones are the same.
-CREATE FUNCTION scd2_engine.is_plain_dump(job scd2_engine.job, spelling text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.is_plain_dump(job scd2_engine.job, spelling text) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF job.strategy <> 'dumps' OR job.options ?| '{order_by,deleted_when,delete_scope}' THEN
         RETURN false;

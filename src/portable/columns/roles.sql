@@ -2,7 +2,8 @@
 
 -- The condition that another key might have the same joined text as that of a change "c": a part is empty, or holds
 -- one of the strings that join them.
-CREATE FUNCTION scd2_engine.is_ambiguous_sql(job scd2_engine.job, custom text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.is_ambiguous_sql(job scd2_engine.job, custom text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     separators text[] := '{|}' || ARRAY(
         SELECT replace(m[1], '''''', '''') FROM regexp_matches(custom, '''((?:[^'']|'''')*)''', 'g') m
@@ -40,7 +41,8 @@ BEGIN
                      CASE WHEN {is_ambiguous} THEN NULL ELSE {joined} COLLATE "C" END,
                      concat({keys|'|', coalesce(octet_length(c.@::text), -1), '|', c.@::text COLLATE "C"}) COLLATE "C")
             || '|' || c.at::{time_type}::text)$sql$,
-        'inherited_id', scd2_engine.only_if(job.on_current AND job.roles ? 'is_deleted', 'CASE WHEN c.gone THEN c.id END,'),
+        'inherited_id', scd2_engine.only_if(job.on_current AND job.roles ? 'is_deleted',
+            'CASE WHEN c.gone THEN c.id END,'),
         'is_ambiguous', scd2_engine.is_ambiguous_sql(job, custom), 'joined', joined, 'time_type', job.time_type::text);
 END $$;
 
@@ -87,7 +89,8 @@ DECLARE
     field scd2_engine.field;
     slot  scd2_engine.slot;
 BEGIN
-    FOREACH role IN ARRAY '{valid_from,valid_to,is_deleted,is_current,scd_id,updated_at,version_number,written_at}'::text[]
+    FOREACH role IN ARRAY
+        '{valid_from,valid_to,is_deleted,is_current,scd_id,updated_at,version_number,written_at}'::text[]
     LOOP
         CONTINUE WHEN NOT job.roles ? role;
         field := scd2_engine.role_field(job, role);
@@ -126,7 +129,8 @@ BEGIN
             scd2_engine.render(job.slots, 'ROW({identities|s.@})::text'), 'text');
     END IF;
     IF job.roles ? 'scd_id' THEN
-        slots := slots || scd2_engine.old_slot('old_id', 's.old_id', 'text', scd2_engine.role_sql(job, 'scd_id') || '::text');
+        slots := slots || scd2_engine.old_slot('old_id', 's.old_id', 'text',
+            scd2_engine.role_sql(job, 'scd_id') || '::text');
     END IF;
     IF job.roles ? 'updated_at' THEN
         slots := slots || scd2_engine.old_slot('old_updated', 's.old_updated',

@@ -65,7 +65,8 @@ BEGIN
         CASE WHEN NOT is_key AND NOT is_listed THEN 'not_listed' END,
         CASE WHEN is_partial THEN 'partial' WHEN NOT is_key THEN 'not_partial' END,
         CASE WHEN is_partial AND NOT is_listed THEN 'inherited' END,
-        CASE WHEN is_overwritten AND is_partial THEN 'partial_overwritten' WHEN is_overwritten THEN 'full_overwritten' END,
+        CASE WHEN is_overwritten AND is_partial THEN 'partial_overwritten'
+             WHEN is_overwritten THEN 'full_overwritten' END,
         CASE WHEN is_updated AND is_partial THEN 'partial_updated' WHEN is_updated THEN 'full_updated' END,
         CASE WHEN is_tracked OR is_partial AND NOT is_listed THEN 'state' END,
         CASE WHEN is_compared THEN 'compared' END,
@@ -97,8 +98,9 @@ END $$;
 
 -- Matches the source's columns with the target's by name. The key's slots come first. "held" has the names of the
 -- columns that the target stores, and "spelling" the spelling_sql of all slots.
-CREATE FUNCTION scd2_engine.column_slots(job scd2_engine.job, OUT slots scd2_engine.slot[], OUT held text[], OUT spelling text)
-LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.column_slots(
+    job scd2_engine.job, OUT slots scd2_engine.slot[], OUT held text[], OUT spelling text
+) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     source    scd2_engine.source := job.source;
     fields    scd2_engine.field[] := (job.form).fields;
@@ -106,7 +108,8 @@ DECLARE
     appends   boolean := job.options ->> 'on_schema_change' = 'append_new_columns';
     others    text[] := ARRAY(SELECT n FROM unnest(source.names) n WHERE n <> ALL (job.key));
     departed  text[] := ARRAY(SELECT n FROM jsonb_array_elements_text(job.state -> 'columns') n
-                              WHERE n <> ALL (source.names) AND n NOT IN (SELECT value FROM jsonb_each_text(job.roles)));
+                              WHERE n <> ALL (source.names)
+                                AND n NOT IN (SELECT value FROM jsonb_each_text(job.roles)));
     name      text;
     given     scd2_engine.field;
     field     scd2_engine.field;

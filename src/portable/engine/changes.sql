@@ -43,7 +43,8 @@ BEGIN
         PERFORM scd2_engine.guard_filtered_share(job, may_need);
     END IF;
     RETURN QUERY EXECUTE scd2_engine.statement(job, wide_if IS NULL OR widens AND may_need) || format(
-        'SELECT %s FROM scd2_changes WHERE %s', scd2_engine.change_columns(job, '::'), scd2_engine.passes_guards_sql(job));
+        'SELECT %s FROM scd2_changes WHERE %s',
+        scd2_engine.change_columns(job, '::'), scd2_engine.passes_guards_sql(job));
 END $$;
 
 -- The values of all the target's columns after a change "c" of the row "t.stored".
@@ -75,7 +76,8 @@ BEGIN
     wide_if := scd2_engine.wide_if(job);
     is_wide := wide_if IS DISTINCT FROM 'false';
     IF wide_if <> 'false' AND NOT job.is_empty THEN
-        is_wide := scd2_engine.exists_row(format('(%s TABLE scd2_changes) c', scd2_engine.statement(job, false)), wide_if);
+        is_wide := scd2_engine.exists_row(
+            format('(%s TABLE scd2_changes) c', scd2_engine.statement(job, false)), wide_if);
     END IF;
 
     RETURN scd2_engine.statement(job, is_wide) || scd2_engine.render(job.slots, $sql$,

@@ -16,7 +16,8 @@ BEGIN
             SELECT {keys|@stored}, 'duplicate_scd_id', {valid_from}, format('Another row has the id %s too.', {id})
             FROM {target} source
             WHERE {id} IN (SELECT {id} FROM {target} source GROUP BY 1 HAVING count(*) > 1)$sql$,
-            'valid_from', (job.form).valid_from, 'target', (job.form).target, 'id', scd2_engine.role_sql(job, 'scd_id'));
+            'valid_from', (job.form).valid_from, 'target', (job.form).target,
+            'id', scd2_engine.role_sql(job, 'scd_id'));
     END IF;
 
     RETURN scd2_engine.render(job.slots, $sql$
@@ -100,7 +101,8 @@ BEGIN
     job.plan.skips_duplicates := true;
     IF NOT job.is_empty THEN
         has_duplicate := scd2_engine.render(job.slots,
-            'EXISTS (SELECT FROM scd2_stored s WHERE starts = next_starts AND {keys&ARRAY[s.@] = ARRAY[scd2_shown.@]})');
+            'EXISTS (SELECT FROM scd2_stored s
+                     WHERE starts = next_starts AND {keys&ARRAY[s.@] = ARRAY[scd2_shown.@]})');
     END IF;
     RETURN scd2_engine.preview(job) || scd2_engine.render(job.slots, $sql$,
         scd2_problems AS (
@@ -113,7 +115,8 @@ BEGIN
                         {written:
                         WHEN ROW((version).@name)::record *<> ROW((stored).@name)::record
                             THEN 'The source has another value in column "' || @label || '".'}
-                        WHEN until = old_until AND {is_renumbered} THEN format('By the source its number is %s.', number)
+                        WHEN until = old_until AND {is_renumbered}
+                            THEN format('By the source its number is %s.', number)
                         WHEN until = old_until THEN 'The source differs on whether it is a deletion.'
                         WHEN until = 'infinity' THEN 'By the source it is open.'
                         ELSE format('By the source it ends at %s.', until::{time_type}) END AS detail

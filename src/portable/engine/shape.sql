@@ -79,14 +79,16 @@ DECLARE
     read   tsmultirange;
 BEGIN
     -- A source that ignores snapshots may have gained rows since the survey, beyond the merged_until that is saved.
-    read := plan.ranges * scd2_engine.span('-infinity', greatest((job.survey).newest + interval '1 us', job.merged_until));
+    read := plan.ranges
+          * scd2_engine.span('-infinity', greatest((job.survey).newest + interval '1 us', job.merged_until));
     IF NOT is_wide THEN
         RETURN read;
     END IF;
     IF scd2_engine.has_lists(job) OR scd2_engine.inherits(job) AND plan.prune THEN
         starts := scd2_engine.recalled_from(job);
     END IF;
-    RETURN read + scd2_engine.span(starts, greatest(job.merged_until, CASE WHEN plan.prune THEN lower(plan.ranges) END));
+    RETURN read
+         + scd2_engine.span(starts, greatest(job.merged_until, CASE WHEN plan.prune THEN lower(plan.ranges) END));
 END $$;
 
 -- Makes all the choices of a statement. types/statement.sql says what each means.

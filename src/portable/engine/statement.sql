@@ -1,8 +1,9 @@
 -- The statement that computes a run's changes, from the stages that its options need.
 
 -- The stages that read both tables. They hand on source events, in the item "output".
-CREATE FUNCTION scd2_engine.reading_stages(job scd2_engine.job, shape scd2_engine.shape, OUT stages text[], OUT output text)
-LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.reading_stages(
+    job scd2_engine.job, shape scd2_engine.shape, OUT stages text[], OUT output text
+) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     reads_target boolean := shape.has_stored OR job.on_current OR job.strategy = 'dumps' AND NOT shape.is_stacked;
 BEGIN

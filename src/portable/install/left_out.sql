@@ -11,11 +11,13 @@ DECLARE
 BEGIN
     FOREACH options IN ARRAY ARRAY['', ', grain text', ', grain text, time_zone text'] LOOP
         EXECUTE format($$
-            CREATE OR REPLACE FUNCTION scd2_engine.chain_agg_step(anyarray, anyelement, timestamptz %1$s) RETURNS anyarray
+            CREATE OR REPLACE FUNCTION scd2_engine.chain_agg_step(anyarray, anyelement, timestamptz %1$s)
+                RETURNS anyarray
                 LANGUAGE sql AS 'SELECT $1 WHERE scd2_engine.needs_extension(''scd2.chain_agg'')';
             CREATE OR REPLACE AGGREGATE scd2.chain_agg(value anyelement, updated_at timestamptz %1$s) (
                 STYPE = anyarray, SFUNC = scd2_engine.chain_agg_step);
-            COMMENT ON FUNCTION scd2_engine.chain_agg_step(anyarray, anyelement, timestamptz %1$s) IS 'internal: part of scd2.chain_agg';
+            COMMENT ON FUNCTION scd2_engine.chain_agg_step(anyarray, anyelement, timestamptz %1$s)
+                IS 'internal: part of scd2.chain_agg';
             COMMENT ON AGGREGATE scd2.chain_agg(anyelement, timestamptz %1$s) IS 'needs the extension'$$, options);
     END LOOP;
 END $do$;

@@ -14,10 +14,14 @@ BEGIN
     FOREACH time_type IN ARRAY '{date,timestamp,timestamptz}'::text[] LOOP
         EXECUTE format($$
             CREATE OR REPLACE FUNCTION scd2_engine.instant_from(%1$s) RETURNS scd2.typed_instant
-                IMMUTABLE STRICT PARALLEL SAFE SET TimeZone = 'UTC' RETURN ROW(to_json($1) #>> '{}')::scd2.typed_instant;
+                IMMUTABLE STRICT PARALLEL SAFE SET TimeZone = 'UTC'
+                RETURN ROW(to_json($1) #>> '{}')::scd2.typed_instant;
             COMMENT ON FUNCTION scd2_engine.instant_from(%1$s) IS 'cast to scd2.typed_instant'$$, time_type);
-        IF NOT EXISTS (SELECT FROM pg_cast WHERE (castsource, casttarget) = (time_type::regtype, 'scd2.typed_instant'::regtype)) THEN
-            EXECUTE format('CREATE CAST (%1$s AS scd2.typed_instant) WITH FUNCTION scd2_engine.instant_from(%1$s) AS IMPLICIT', time_type);
+        IF NOT EXISTS (SELECT FROM pg_cast
+                       WHERE (castsource, casttarget) = (time_type::regtype, 'scd2.typed_instant'::regtype)) THEN
+            EXECUTE format('CREATE CAST (%1$s AS scd2.typed_instant) '
+                           'WITH FUNCTION scd2_engine.instant_from(%1$s) AS IMPLICIT',
+                           time_type);
         END IF;
     END LOOP;
 
@@ -32,10 +36,13 @@ BEGIN
         FOR form IN
             WITH forms (typed, type, moves) AS (
                 SELECT '{range_start}'::text[], t, false FROM unnest('{date,timestamp,timestamptz}'::text[]) t
-                UNION ALL SELECT t::text[], 'scd2.typed_instant', false FROM unnest(ARRAY['{range_end}', '{range_start,range_end}']) t
-                UNION ALL SELECT ARRAY[b], 'scd2.typed_instant', array_position(routine.names, b) > routine.required
-                          FROM unnest(routine.bounds) b
-                          WHERE b <> 'range_start' AND (b <> 'range_end' OR array_position(routine.names, b) > routine.required)
+                UNION ALL
+                SELECT t::text[], 'scd2.typed_instant', false
+                FROM unnest(ARRAY['{range_end}', '{range_start,range_end}']) t
+                UNION ALL
+                SELECT ARRAY[b], 'scd2.typed_instant', array_position(routine.names, b) > routine.required
+                FROM unnest(routine.bounds) b
+                WHERE b <> 'range_start' AND (b <> 'range_end' OR array_position(routine.names, b) > routine.required)
             ), placed AS (
                 SELECT f.*, i, name, name = ANY (typed) AS is_typed,
                        CASE WHEN NOT moves THEN i
@@ -48,24 +55,32 @@ BEGIN
                 SELECT *, CASE WHEN is_unused THEN 'unused' ELSE name END AS label,
                        CASE WHEN is_typed THEN type WHEN is_unused THEN 'boolean'
                             ELSE routine.proargtypes[i - 1]::regtype::text END AS declared_type,
-                       CASE WHEN place <= max(place) FILTER (WHERE is_typed) OVER (PARTITION BY typed, type, moves) THEN NULL
-                            WHEN is_unused THEN 'NULL' ELSE pg_get_function_arg_default(routine.oid, i::int) END AS default_value
+                       CASE WHEN place <= max(place) FILTER (WHERE is_typed) OVER (PARTITION BY typed, type, moves)
+                                THEN NULL
+                            WHEN is_unused THEN 'NULL'
+                            ELSE pg_get_function_arg_default(routine.oid, i::int) END AS default_value
                 FROM placed
             )
-            SELECT string_agg(concat(quote_ident(label), ' ', declared_type, ' DEFAULT ' || default_value), ', ' ORDER BY place) AS parameters,
+            SELECT string_agg(concat(quote_ident(label), ' ', declared_type, ' DEFAULT ' || default_value),
+                              ', ' ORDER BY place) AS parameters,
                    string_agg(declared_type, ', ' ORDER BY place) AS types,
-                   string_agg(format(CASE WHEN is_typed THEN '%I => ($%s::scd2.typed_instant).value::scd2.instant' ELSE '%I => $%s' END, name, place),
+                   string_agg(format(CASE WHEN is_typed THEN '%I => ($%s::scd2.typed_instant).value::scd2.instant'
+                                          ELSE '%I => $%s' END, name, place),
                               ', ' ORDER BY i) FILTER (WHERE NOT is_unused) AS arguments
             FROM declared GROUP BY typed, type, moves ORDER BY typed, type, moves
         LOOP
             call := format('scd2.%I(%s)', routine.proname, form.arguments);
             EXECUTE CASE routine.prokind
                 WHEN 'p' THEN format('CREATE PROCEDURE scd2.%I(%s) LANGUAGE plpgsql AS %L',
-                                     routine.proname, form.parameters, format(E'-- @plpgsql_check_options: extra_warnings = off\nBEGIN CALL %s; END', call))
+                                     routine.proname, form.parameters,
+                                     E'-- @plpgsql_check_options: extra_warnings = off\n'
+                                     || format('BEGIN CALL %s; END', call))
                 ELSE format('CREATE FUNCTION scd2.%I(%s) RETURNS %s LANGUAGE sql %s AS %L',
                             routine.proname, form.parameters, pg_get_function_result(routine.oid),
-                            CASE routine.provolatile WHEN 'v' THEN 'VOLATILE' ELSE 'STABLE' END, 'SELECT * FROM ' || call) END;
-            EXECUTE format('COMMENT ON ROUTINE scd2.%I(%s) IS ''the same, for a date, timestamp or timestamptz''', routine.proname, form.types);
+                            CASE routine.provolatile WHEN 'v' THEN 'VOLATILE' ELSE 'STABLE' END,
+                            'SELECT * FROM ' || call) END;
+            EXECUTE format('COMMENT ON ROUTINE scd2.%I(%s) IS ''the same, for a date, timestamp or timestamptz''',
+                           routine.proname, form.types);
         END LOOP;
     END LOOP;
 END $do$;

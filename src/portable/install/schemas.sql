@@ -12,13 +12,16 @@ BEGIN
     FOR found_one IN SELECT nspname, pg_get_userbyid(nspowner) AS owner FROM pg_namespace
                      WHERE nspname IN ('scd2', 'scd2_engine') AND pg_get_userbyid(nspowner) <> current_user LOOP
         RAISE EXCEPTION 'schema "%" belongs to role "%"', found_one.nspname, found_one.owner
-            USING ERRCODE = 'insufficient_privilege', HINT = 'Run this file as that role, or drop or rename the schema.';
+            USING ERRCODE = 'insufficient_privilege',
+                  HINT = 'Run this file as that role, or drop or rename the schema.';
     END LOOP;
     IF to_regprocedure('scd2.version()') IS NOT NULL THEN
         EXECUTE 'SELECT scd2.version()' INTO installed;
-        IF string_to_array(substring(installed FROM '[0-9]+(?:\.[0-9]+)+'), '.')::int[] > string_to_array(release, '.')::int[] THEN
+        IF string_to_array(substring(installed FROM '[0-9]+(?:\.[0-9]+)+'), '.')::int[]
+           > string_to_array(release, '.')::int[] THEN
             RAISE EXCEPTION 'this database has scd2 %, which is newer than @VERSION@', installed
-                USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Take the file of that release, or of a later one.';
+                USING ERRCODE = 'object_not_in_prerequisite_state',
+                      HINT = 'Take the file of that release, or of a later one.';
         END IF;
     ELSE
         CREATE SCHEMA IF NOT EXISTS scd2;

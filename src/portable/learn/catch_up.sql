@@ -4,7 +4,8 @@
 CREATE FUNCTION scd2_engine.new_buckets(job scd2_engine.job, part int, OUT ranges tsmultirange, OUT has_nulls boolean)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    is_new text := scd2_engine.new_rows_sql(job, scd2_engine.mark_of(job, part), scd2_engine.span(job.begin_at, 'infinity'));
+    is_new text := scd2_engine.new_rows_sql(job, scd2_engine.mark_of(job, part),
+                                            scd2_engine.span(job.begin_at, 'infinity'));
     first  timestamp;
     last   timestamp;
 BEGIN

@@ -1,7 +1,8 @@
 -- Which guards can refuse the run. They judge the source without key_filter: one deleted key is not all keys.
 --
 -- A guard is a field of the type "guards", which is set here, a test in a stage, and a routine in stages/refusals.sql.
-CREATE FUNCTION scd2_engine.plan_guards(job scd2_engine.job, OUT guards scd2_engine.guards) LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.plan_guards(job scd2_engine.job, OUT guards scd2_engine.guards)
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     plan    scd2_engine.plan := job.plan;
     no_rows boolean;

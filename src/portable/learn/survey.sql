@@ -16,7 +16,8 @@ BEGIN
                CASE WHEN count(*) = count(DISTINCT {bucket}) THEN array_agg(at::{clock} ORDER BY at)::text END,
                scd2_engine.instant(min(at)), scd2_engine.instant(max(at)), NULL::timestamp, NULL::timestamp
         FROM (SELECT {time} AS at, count(*) AS n {rows} GROUP BY 1) r$sql$,
-        'bucket', scd2_engine.bucket_sql(job), 'clock', (job.form).clock, 'time', (job.mapping).event_time, 'rows', rows);
+        'bucket', scd2_engine.bucket_sql(job), 'clock', (job.form).clock,
+        'time', (job.mapping).event_time, 'rows', rows);
 END $$;
 
 -- The same for any other run. Where stored rows will be looked up, it gives a row for each pattern of NULLs.
@@ -112,7 +113,8 @@ BEGIN
             CONTINUE WHEN NOT job.is_replay;
             IF facts.newest > now THEN
                 facts.newest := scd2_engine.source_time(job, 'max', parts[part],
-                    condition || ' AND ' || scd2_engine.time_sql(job, scd2_engine.span('-infinity', now + interval '1 us')));
+                    condition || ' AND '
+                    || scd2_engine.time_sql(job, scd2_engine.span('-infinity', now + interval '1 us')));
             END IF;
             newest_past := greatest(newest_past, facts.newest);
             loaded[part] := greatest(loaded[part], scd2_engine.to_utc(facts.loaded, (job.source).loaded_at.type),

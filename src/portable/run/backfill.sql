@@ -2,8 +2,9 @@
 
 -- The marks to set when all batches are done, by label. Where covered time is skipped, a mark stays behind any row
 -- there that is new by it.
-CREATE FUNCTION scd2_engine.final_marks(job scd2_engine.job, only_missing boolean, skipped tsmultirange, OUT marks jsonb)
-LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.final_marks(
+    job scd2_engine.job, only_missing boolean, skipped tsmultirange, OUT marks jsonb
+) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     newest timestamp;
     safe   timestamp;

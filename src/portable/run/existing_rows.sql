@@ -35,7 +35,8 @@ BEGIN
     END IF;
 
     EXECUTE scd2_engine.render(job.slots, $sql$
-        SELECT scd2_engine.instant(min(starts)), scd2_engine.instant(max(CASE WHEN until < next THEN until ELSE starts END))
+        SELECT scd2_engine.instant(min(starts)),
+               scd2_engine.instant(max(CASE WHEN until < next THEN until ELSE starts END))
         FROM (SELECT *, lead(starts, 1, 'infinity') OVER (PARTITION BY {keys} ORDER BY starts) AS next
               FROM (SELECT {keys|@stored AS @}, {bookkeeping} FROM {target} source) r) chains
         WHERE starts < until$sql$,

@@ -4,7 +4,8 @@
 CREATE FUNCTION scd2_engine.refuse_replay(job scd2_engine.job, what text) RETURNS void LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF NOT job.is_replay THEN
-        PERFORM scd2_engine.fail('invalid_parameter_value', format('%s does not apply to strategy "%s"', what, job.strategy),
+        PERFORM scd2_engine.fail('invalid_parameter_value',
+            format('%s does not apply to strategy "%s"', what, job.strategy),
             CASE WHEN job.on_current THEN 'Its source holds only the present, so the past cannot be replayed.'
                  ELSE 'A run reads the whole source, or what key_filter picks.' END
             || ' Call scd2.merge with no range.');
@@ -45,7 +46,8 @@ BEGIN
 END $$;
 
 -- The time of a run on current state, in UTC.
-CREATE FUNCTION scd2_engine.read_as_of(job scd2_engine.job, given text, OUT as_of timestamp) LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.read_as_of(job scd2_engine.job, given text, OUT as_of timestamp)
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     previous timestamp := scd2_engine.instant_of(job.state -> 'as_of');
 BEGIN
@@ -60,7 +62,8 @@ BEGIN
                    as_of AT TIME ZONE 'UTC', previous AT TIME ZONE 'UTC'),
             'Runs on current state must go forward in time. Give a later as_of.');
     ELSIF as_of > job.clock AND NOT (job.plan).force THEN
-        PERFORM scd2_engine.fail('invalid_parameter_value', format('as_of (%s) is in the future', as_of AT TIME ZONE 'UTC'),
+        PERFORM scd2_engine.fail('invalid_parameter_value',
+            format('as_of (%s) is in the future', as_of AT TIME ZONE 'UTC'),
             'No later run can be dated before it. To go ahead, pass force => true.');
     END IF;
 END $$;
@@ -96,10 +99,12 @@ BEGIN
                 'To start afresh, pass force => true.',
                 format('The source of strategy "%s" holds only the present.', job.strategy));
         END IF;
-        job.plan.ranges := scd2_engine.span(CASE WHEN full_refresh THEN job.expired_before ELSE '-infinity' END, 'infinity');
+        job.plan.ranges := scd2_engine.span(
+            CASE WHEN full_refresh THEN job.expired_before ELSE '-infinity' END, 'infinity');
         job.plan.as_of := scd2_engine.read_as_of(job, as_of);
     ELSIF as_of IS NOT NULL THEN
-        PERFORM scd2_engine.fail('invalid_parameter_value', format('as_of does not apply to strategy "%s"', job.strategy),
+        PERFORM scd2_engine.fail('invalid_parameter_value',
+            format('as_of does not apply to strategy "%s"', job.strategy),
             CASE job.strategy WHEN 'periods' THEN 'Its rows have their own times.'
                               ELSE 'Its events have their own times. Use range_end to stop at an instant.' END);
     ELSIF full_refresh AND has_bounds THEN

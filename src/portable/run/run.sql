@@ -11,7 +11,8 @@ BEGIN
     -- An index is cheaper to build afterwards, but that cannot be done while trigger events are pending.
     IF job.is_empty THEN
         PERFORM scd2_engine.build_index(job)
-        WHERE EXISTS (SELECT FROM pg_trigger WHERE tgdeferrable AND tgrelid IN (SELECT scd2_engine.family_of(job.target)));
+        WHERE EXISTS (SELECT FROM pg_trigger
+                      WHERE tgdeferrable AND tgrelid IN (SELECT scd2_engine.family_of(job.target)));
     END IF;
 END $$;
 
@@ -105,7 +106,8 @@ BEGIN
     result.updated := written.updated;
     result.deleted := written.deleted;
     IF job.is_replay THEN
-        result.range := scd2_engine.shown_range(range_merge(scd2_engine.ranges_in_utc((job.plan).ranges, job.time_type)));
+        result.range := scd2_engine.shown_range(
+            range_merge(scd2_engine.ranges_in_utc((job.plan).ranges, job.time_type)));
     END IF;
     PERFORM scd2_engine.save_run(job, result);
     result.started_at := job.clock AT TIME ZONE 'UTC';

@@ -15,7 +15,8 @@ EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported OR
     IF SQLSTATE = '42501' THEN
         RAISE;
     END IF;
-    RETURN jsonb_build_object('code', SQLSTATE, 'message', SQLERRM, 'detail', nullif(detail, ''), 'hint', nullif(hint, ''));
+    RETURN jsonb_build_object('code', SQLSTATE, 'message', SQLERRM,
+                              'detail', nullif(detail, ''), 'hint', nullif(hint, ''));
 END $$;
 
 -- Restates an error from try, if there is one, as one about an option.
@@ -26,7 +27,8 @@ LANGUAGE sql STABLE STRICT AS $$
 $$;
 
 -- A FROM item named "source" that has these columns and nothing else.
-CREATE FUNCTION scd2_engine.null_row(fields scd2_engine.field[], names text[]) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.null_row(fields scd2_engine.field[], names text[]) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN format('(SELECT %s LIMIT 0) source', (
         SELECT string_agg(format('NULL::%s AS %I', scd2_engine.type_sql(base, base_typmod, collation_id), name), ', ')
@@ -113,8 +115,9 @@ BEGIN
     IF fragment IS NULL OR fragment !~* '\msource\M' OR 'source' = ANY (job.key) THEN
         RETURN result;
     END IF;
-    IF fragment ~* '\msource\s*\.\s*\*' OR scd2_engine.try(format('SELECT %s FROM %s, (SELECT 1 AS source, 2 AS source) s',
-        result.sql, scd2_engine.null_row((job.form).fields, job.key))) IS NOT NULL
+    IF fragment ~* '\msource\s*\.\s*\*'
+       OR scd2_engine.try(format('SELECT %s FROM %s, (SELECT 1 AS source, 2 AS source) s',
+                                 result.sql, scd2_engine.null_row((job.form).fields, job.key))) IS NOT NULL
     THEN
         PERFORM scd2_engine.fail('invalid_column_reference', format('%s refers to the whole row', option),
             format('It can use: %s.', scd2_engine.name_list(job.key)), 'Its text is: ' || fragment);

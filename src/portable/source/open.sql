@@ -37,7 +37,8 @@ BEGIN
         PERFORM scd2_engine.refuse_role_names(job.roles, source.names) WHERE label_name = ANY (source.names);
         source.names := source.names || label_name;
         source.fields := source.fields
-            || ROW(label_name, 'text', -1, 'text', -1, '"default"'::regcollation, false, false, true)::scd2_engine.field;
+            || ROW(label_name, 'text', -1, 'text', -1, '"default"'::regcollation,
+                   false, false, true)::scd2_engine.field;
     END IF;
 END $$;
 

@@ -42,7 +42,8 @@ END $$;
 
 -- The columns of such an item. Only a relation shows lengths and precisions, but a call that reads may be on a standby,
 -- and there each typmod is NULL.
-CREATE FUNCTION scd2_engine.query_fields(item text, writes boolean, OUT fields scd2_engine.field[]) LANGUAGE plpgsql AS $$
+CREATE FUNCTION scd2_engine.query_fields(item text, writes boolean, OUT fields scd2_engine.field[])
+LANGUAGE plpgsql AS $$
 DECLARE
     names text[];
 BEGIN

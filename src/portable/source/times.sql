@@ -1,7 +1,8 @@
 -- Conditions on the times of source rows, and questions about them.
 
 -- The condition for source rows in some ranges. No index serves a cast, so the original value gets bounds too.
-CREATE FUNCTION scd2_engine.time_sql(job scd2_engine.job, ranges tsmultirange) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.time_sql(job scd2_engine.job, ranges tsmultirange) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     updated_at scd2_engine.expression := (job.source).updated_at;
     condition  text;

@@ -64,7 +64,8 @@ BEGIN
                       AS is_second
             FROM (SELECT *, row_number() OVER alike AS position,
                          (lag(at IS NULL) OVER alike <> (at IS NULL)
-                          AND lag(coalesce(until, old_until)) OVER alike > coalesce(starts, old_starts)) IS TRUE AS meets
+                          AND lag(coalesce(until, old_until)) OVER alike > coalesce(starts, old_starts))
+                         IS TRUE AS meets
                   FROM scd2_compared
                   WHERE (at IS NULL OR place IS NULL) AND EXISTS (SELECT FROM scd2_compared WHERE at IS NULL)
                   WINDOW alike AS (PARTITION BY {likeness} ORDER BY coalesce(starts, old_starts))) neighbours
@@ -110,7 +111,8 @@ BEGIN
         'input', input, 'renew', renew,
         'renumber', scd2_engine.only_if(job.roles ? 'version_number',
             $sql$WHEN until = old_until AND number <> old_number THEN 'grow'$sql$),
-        'keep', scd2_engine.only_if((job.plan).lists_all, $sql$WHEN until = old_until AND NOT is_stale THEN 'keep'$sql$));
+        'keep', scd2_engine.only_if((job.plan).lists_all,
+            $sql$WHEN until = old_until AND NOT is_stale THEN 'keep'$sql$));
 END $$;
 
 -- The changes where the target is empty.

@@ -22,7 +22,8 @@ BEGIN
         is_complete := format($sql$
             array_agg(DISTINCT part) @> ARRAY(SELECT part FROM unnest(ARRAY[%s]) WITH ORDINALITY f (since, part)
                                               WHERE since <= max(at))$sql$,
-            (SELECT string_agg(scd2_engine.instant_sql(at, job.time_type), ', ') FROM unnest((job.first_dumps).since) at));
+            (SELECT string_agg(scd2_engine.instant_sql(at, job.time_type), ', ')
+             FROM unnest((job.first_dumps).since) at));
     END IF;
 
     RETURN scd2_engine.render(job.slots, $sql$

@@ -12,7 +12,8 @@ BEGIN
         scd2_with_first AS (
             SELECT *, at < {expired_before} AS is_expired,
                    NOT gone AND at >= {expired_before} AND at < min(until) OVER whole_key AND {tracked&(
-                       ROW(@plain)::record = scd2_engine.carried(ROW(@plain)) FILTER (WHERE NOT is_source) OVER whole_key
+                       ROW(@plain)::record = scd2_engine.carried(ROW(@plain)) FILTER (WHERE NOT is_source)
+                           OVER whole_key
                        OR true = ANY (ARRAY[@unchanged]::boolean[]))} AS is_in_first
             FROM (SELECT {columns}, at, gone, bucket, merged, is_source, n, follows, NULL::{clock} AS until FROM {input}
                   UNION ALL
@@ -139,7 +140,8 @@ BEGIN
                       AND lag(ROW(at{ordered:, @})) OVER so_far = ROW(at{ordered:, @})::record
                  THEN lag(ROW(gone{partial:, CASE WHEN NOT gone THEN @plain END})) OVER so_far END$sql$);
         is_untied := scd2_engine.render(job.slots, $sql$
-            CASE WHEN at >= {expired_before} AND rival <> ROW(gone{partial:, CASE WHEN NOT gone THEN @plain END})::record
+            CASE WHEN at >= {expired_before}
+                      AND rival <> ROW(gone{partial:, CASE WHEN NOT gone THEN @plain END})::record
                  THEN scd2_engine.refuse_tie({key_text}, {tie_time}, scd2_engine.first_difference(
                           to_jsonb(rival), to_jsonb(ROW(gone{partial:, @plain})), {culprits}))
                  ELSE true END$sql$,
@@ -162,7 +164,8 @@ BEGIN
                              OR bool_or(is_source AND NOT (gone OR @unchanged) AND is_in_heir
                                         AND ROW(@)::record *= ROW(heir_@)::record) OVER whole_key
                         ELSE bool_or(is_source AND (gone OR NOT @unchanged)) OVER whole_key
-                             OR may_prune AND at >= max(CASE WHEN is_earlier THEN at ELSE '-infinity' END) OVER whole_key
+                             OR may_prune
+                                AND at >= max(CASE WHEN is_earlier THEN at ELSE '-infinity' END) OVER whole_key
                    END AS is_replaced_@},
                    part <> 'event' OR lead(is_source, 1, false) OVER so_far
                        AND lead(ROW(at{ordered:, @})) OVER so_far = ROW(at{ordered:, @})::record AS is_repeated,
@@ -180,7 +183,8 @@ BEGIN
                          {partial:,
                          scd2_engine.carried(CASE WHEN NOT gone THEN @ END) FILTER (
                              WHERE CASE WHEN is_source THEN gone OR NOT @unchanged
-                                        ELSE NOT is_repeated OR NOT (is_replaced_@ OR is_doubted) END) OVER so_far AS @},
+                                        ELSE NOT is_repeated OR NOT (is_replaced_@ OR is_doubted) END)
+                             OVER so_far AS @},
                          at, gone, bucket, merged, is_source, n, follows
                   FROM scd2_weighed
                   WHERE {is_untied}

@@ -98,7 +98,7 @@ BEGIN
     END IF;
     FOREACH pattern IN ARRAY patterns LOOP
         probes := probes || scd2_engine.probe_sql(job, shape,
-            rows || CASE WHEN is_split THEN is_recent ELSE 'true' END, pattern) || E'\nUNION ALL';
+            rows || CASE WHEN is_split THEN is_recent ELSE 'true' END, pattern) || E'\nUNION ALL\n';
     END LOOP;
     IF NOT shape.all_keys THEN
         unprobed := scd2_engine.render(job.slots, $sql$

@@ -80,7 +80,8 @@ BEGIN
         extras := extras || ', lead(is_source) OVER chain AS next_is_source';
         is_kept := scd2_engine.render(job.slots, $sql$
             CASE WHEN until < 'infinity' AND until - {offset} < at AND (is_source OR next_is_source)
-                 THEN scd2_engine.refuse_close_events({key_text}, at::{time_type}::text, until::{time_type}::text, {gap})
+                 THEN scd2_engine.refuse_close_events(
+                          {key_text}, at::{time_type}::text, until::{time_type}::text, {gap})
                  ELSE is_row END$sql$,
             'offset', scd2_engine.offset_sql(job), 'key_text', (job.form).key_text, 'time_type', job.time_type::text,
             'gap', quote_literal(job.options ->> 'valid_to_offset'));

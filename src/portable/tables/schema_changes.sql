@@ -17,7 +17,8 @@ END $$;
 
 -- The clauses that give the bookkeeping times the new type of updated_at, if they have its old one. Left as dates,
 -- they would keep one version a day.
-CREATE FUNCTION scd2_engine.retime_sql(job scd2_engine.job, old_type regtype) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.retime_sql(job scd2_engine.job, old_type regtype) RETURNS text[]
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     new_type regtype := (job.source).updated_at.type;
 BEGIN
@@ -92,7 +93,8 @@ BEGIN
         CONTINUE WHEN scd2_engine.type_holds(field, given) OR given.typmod IS NULL AND given.base = field.base;
         CONTINUE WHEN rule = 'ignore' AND scd2_engine.can_assign(given.base, field.base);
         PERFORM scd2_engine.require_widening(job, field, given);
-        clauses := clauses || scd2_engine.retype_sql(job, given.name, given.base, given.base_typmod, field.collation_id);
+        clauses := clauses
+                || scd2_engine.retype_sql(job, given.name, given.base, given.base_typmod, field.collation_id);
         IF given.name = (source.updated_at).bare THEN
             clauses := clauses || scd2_engine.retime_sql(job, field.base);
         END IF;

@@ -1,7 +1,8 @@
 -- What types can hold, and how their values compare.
 
 -- A type with its collation, for a cast or a column.
-CREATE FUNCTION scd2_engine.type_sql(type regtype, typmod int, collation_id oid) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.type_sql(type regtype, typmod int, collation_id oid) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN format_type(type, typmod) || coalesce((
         SELECT ' COLLATE ' || collation_id::regcollation FROM pg_type

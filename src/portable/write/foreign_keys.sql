@@ -3,7 +3,8 @@
 -- A foreign key of the target to itself may have taken more rows along than were to be deleted.
 CREATE FUNCTION scd2_engine.require_survivors(job scd2_engine.job, family oid[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF EXISTS (SELECT FROM pg_constraint WHERE conrelid = ANY (family) AND confrelid = ANY (family) AND confdeltype = 'c')
+    IF EXISTS (SELECT FROM pg_constraint
+               WHERE conrelid = ANY (family) AND confrelid = ANY (family) AND confdeltype = 'c')
     THEN
         EXECUTE scd2_engine.render(job.slots, $sql$
             SELECT scd2_engine.refuse_vanished({key_text}, starts::{time_type}::text)

@@ -45,7 +45,8 @@ BEGIN
     WHEN 'grow' THEN
         -- Numbers make room for each other: those that rise from the highest down.
         IF job.roles ? 'version_number' THEN
-            changes := format('(SELECT * FROM %s c ORDER BY CASE WHEN number > old_number THEN -number ELSE number END)',
+            changes := format(
+                '(SELECT * FROM %s c ORDER BY CASE WHEN number > old_number THEN -number ELSE number END)',
                               changes);
         END IF;
         template := $sql$
@@ -69,7 +70,8 @@ DECLARE
 BEGIN
     FOREACH kind IN ARRAY '{delete,shrink,replace,grow,insert}'::text[] LOOP
         IF kind = ANY (kinds) THEN
-            steps := steps || format('%s_step AS (%s RETURNING 1)', kind, scd2_engine.step_sql(job, kind, changes, is_next));
+            steps := steps || format('%s_step AS (%s RETURNING 1)',
+                                     kind, scd2_engine.step_sql(job, kind, changes, is_next));
         ELSE
             steps := steps || format('%s_step AS (SELECT WHERE NOT %s)', kind, is_next);
         END IF;
