@@ -32,7 +32,8 @@ def test_a_refusal_of_any_call_has_a_short_context(ada):
 
     ada.execute("INSERT INTO log VALUES (2, 'untimed', NULL)")
     assert error_of(ada, "SELECT scd2.batches('h')").sqlstate == "22004"
-    define = "SELECT scd2.define('g', source_query => 'TABLE nothing', key => 'id')"
+    define = """
+        SELECT scd2.define('g', source_query => 'TABLE nothing', key => 'id', updated_at => 'at')"""
     assert error_of(ada, define).sqlstate == "42P01"
 
 

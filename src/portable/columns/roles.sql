@@ -79,6 +79,8 @@ BEGIN
         RETURN 'c.number';
     WHEN 'written_at' THEN
         RETURN scd2_engine.instant_sql(job.clock, 'timestamptz');
+    ELSE
+        RAISE internal_error USING MESSAGE = format('there is no role "%s"', role);
     END CASE;
 END $$;
 

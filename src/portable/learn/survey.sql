@@ -91,7 +91,8 @@ BEGIN
 
     FOR part IN 1 .. cardinality(parts) LOOP
         rows := format('FROM %s WHERE %s AND %s', parts[part], condition, plan.source_filter);
-        FOR facts IN EXECUTE
+        FOR facts.pattern, facts.rows, facts.timed, facts.instants, facts.oldest, facts.newest, facts.loaded,
+            facts.unloaded IN EXECUTE
             CASE WHEN lists_dumps THEN scd2_engine.dump_facts_sql(job, rows) ELSE scd2_engine.facts_sql(job, rows) END
         LOOP
             CONTINUE WHEN coalesce(facts.rows, 0) = 0;
