@@ -5,9 +5,9 @@ DECLARE
     target regclass := (SELECT t.typrelid FROM pg_type t WHERE t.oid = row_type AND t.typrelid <> 0);
 BEGIN
     IF target IS NULL THEN
-        RAISE EXCEPTION 'the first argument is of type %, which is not a table''s', row_type
+        RAISE EXCEPTION 'the first argument is of type %, not a table''s row type', row_type
             USING ERRCODE = 'wrong_object_type',
-                  HINT = 'Write NULL::my_history, with its schema if a built-in type has that name.';
+                  HINT = 'Write NULL::my_table, with its schema if a built-in type has the same name.';
     END IF;
     RETURN target;
 END $$;
