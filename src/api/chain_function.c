@@ -90,7 +90,7 @@ definition_of_arguments(FunctionCallInfo fcinfo, Oid source)
 			json_put_text(given, option_names[argument_options[i]], text_argument(fcinfo, i));
 	}
 	def = definition_from_json(
-		DatumGetJsonbP(routine_call("complete_options", typed_json(json_end(given))).value));
+		DatumGetJsonbP(routine_call("chain_options", typed_json(json_end(given))).value));
 	def->is_stored = false;
 	return def;
 }

@@ -29,25 +29,27 @@ BEGIN
     parts := scd2_engine.parse_relation('target', target);
     draft.name := parts[cardinality(parts)];
     draft.force := force IS TRUE;
-    draft.needs_zone := given ->> 'time_zone' IS NULL AND session ->> 'time_zone' !~* utc;
+    draft.is_whole := (given ->> 'is_whole')::boolean;
+    draft.session_zone := CASE WHEN session ->> 'time_zone' ~* utc THEN 'UTC' ELSE session ->> 'time_zone' END;
     draft.target := scd2_engine.find_relation(parts, session ->> 'search_path');
-    draft.given := given;
-    draft.before := (SELECT nullif(t.options, '{}') FROM scd2.targets t WHERE t.target = draft.target);
-    draft.options := scd2_engine.complete_options(given, draft.before);
+    SELECT nullif(t.options, '{}'), t.state ->> 'has_rows' = '1' INTO draft.before, draft.had_rows
+    FROM scd2.targets t WHERE t.target = draft.target;
+
+    draft.given := jsonb_strip_nulls(given) - 'is_whole';
+    IF draft.given ? 'source' THEN
+        labels := ARRAY(SELECT scd2_engine.qualified(scd2_engine.find_source(item, session ->> 'search_path'))
+                        FROM unnest(scd2_engine.parse_list('source', given ->> 'source')) item);
+        PERFORM scd2_engine.fail('duplicate_object', format('source lists %s twice', label), 'List each relation once.')
+        FROM unnest(labels) label GROUP BY label HAVING count(*) > 1;
+        draft.given := draft.given || jsonb_build_object('source', array_to_string(labels, ', '));
+    END IF;
+    draft.options := scd2_engine.complete_options(draft, draft.before);
 
     -- The path is saved with $user resolved, and with pg_temp last, where it can hide nothing.
     schemas := scd2_engine.value_under(session ->> 'search_path',
                                        'SELECT pg_catalog.current_schemas(false)')::name[];
     draft.options := draft.options || session - 'time_zone' || jsonb_build_object('search_path', scd2_engine.name_list(
         ARRAY(SELECT s FROM unnest(schemas) s WHERE s !~ '^pg_(toast_)?temp_') || 'pg_temp'::name));
-
-    IF draft.options ? 'source' THEN
-        labels := ARRAY(SELECT scd2_engine.qualified(scd2_engine.find_source(item, session ->> 'search_path'))
-                        FROM unnest(scd2_engine.parse_list('source', draft.options ->> 'source')) item);
-        PERFORM scd2_engine.fail('duplicate_object', format('source lists %s twice', label), 'List each relation once.')
-        FROM unnest(labels) label GROUP BY label HAVING count(*) > 1;
-        draft.options := draft.options || jsonb_build_object('source', array_to_string(labels, ', '));
-    END IF;
 
     IF draft.target IS NOT NULL THEN
         RETURN;

@@ -1,33 +1,40 @@
--- The value of an option that is not given. What a definition once took stays, whatever a later release would choose,
--- until its strategy changes. A few defaults follow other options.
+-- The value of an option that is neither given nor inferred. What a definition once took stays, whatever a later
+-- release would choose, until its strategy or its layout changes. A few defaults follow other options.
 CREATE FUNCTION scd2_engine.default_of(option scd2_engine.option, strategy text, given jsonb, before jsonb) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE
         WHEN option.name = 'column_names' THEN NULL
+        WHEN option.name = 'strategy' THEN strategy
         WHEN option.name = 'lookback' THEN CASE WHEN given ? 'loaded_at' THEN '1 day' END
-        WHEN option.name = 'check_cols' AND given ?| '{ignore_cols,overwrite_cols,update_cols}' THEN '*'
-        WHEN before ->> 'strategy' = strategy AND scd2_engine.origin_of(before, option.name) <> 'given'
-            THEN before ->> option.name
-        ELSE coalesce(option.defaults ->> strategy, option.default_value) END
+        WHEN option.name = 'check_cols'
+            THEN CASE WHEN given ?| '{ignore_cols,overwrite_cols,update_cols}' THEN '*'
+                      ELSE option.defaults ->> strategy END
+        WHEN (before ->> 'strategy', before ->> 'layout') = (strategy, layout)
+             AND scd2_engine.origin_of(before, option.name) = 'default' THEN before ->> option.name
+        ELSE CASE WHEN option.defaults ? (layout || ' ' || strategy) THEN option.defaults ->> (layout || ' ' || strategy)
+                  ELSE coalesce(option.defaults ->> strategy, option.default_value) END END
+    FROM lower(btrim(coalesce(given ->> 'layout', 'plain'))) layout
 $$;
 
--- Fills in the defaults, gives each option its usual spelling, and makes the checks that need no source and no target.
--- "before" has the options that the target has so far, if any.
-CREATE FUNCTION scd2_engine.complete_options(given jsonb, before jsonb DEFAULT NULL) RETURNS jsonb
+-- Fills in what is inferred and the defaults, gives each option its usual spelling, and makes the checks that need no
+-- open source and no target. "before" has the options that the target has so far, if any.
+CREATE FUNCTION scd2_engine.complete_options(draft scd2_engine.draft, before jsonb) RETURNS jsonb
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO, YMD' SET IntervalStyle = postgres AS $$
 DECLARE
-    options  jsonb := jsonb_strip_nulls(given);
-    strategy text := scd2_engine.choose('strategy', options ->> 'strategy',
+    given    jsonb := draft.given;
+    inferred jsonb := scd2_engine.infer_options(draft, before);
+    options  jsonb := given || inferred;
+    strategy text := scd2_engine.choose('strategy', coalesce(options ->> 'strategy', before ->> 'strategy'),
                                         (SELECT o.choices FROM scd2_engine.options() o WHERE o.name = 'strategy'));
     option   scd2_engine.option;
     value    text;
 BEGIN
-    given := options;
-    options := options || jsonb_build_object('given', ARRAY(
-        SELECT o.name FROM scd2_engine.options() o WHERE given ? o.name)::text);
+    options := options || jsonb_build_object(
+        'given', ARRAY(SELECT o.name FROM scd2_engine.options() o WHERE given ? o.name)::text,
+        'inferred', ARRAY(SELECT o.name FROM scd2_engine.options() o WHERE inferred ? o.name)::text);
     FOR option IN SELECT * FROM scd2_engine.options() o WHERE o.kind = 'option' LOOP
-        value := coalesce(given ->> option.name, scd2_engine.default_of(option, strategy, given, before));
+        value := coalesce(options ->> option.name, scd2_engine.default_of(option, strategy, given, before));
         CONTINUE WHEN value IS NULL;
         IF option.choices IS NOT NULL THEN
             value := scd2_engine.choose(option.name, value, option.choices);
@@ -42,7 +49,7 @@ BEGIN
     options := options || jsonb_build_object(
         'time_zone', scd2_engine.set_zone(btrim(options ->> 'time_zone', E' \t\n\r\f')),
         'column_names', scd2_engine.complete_roles(options)::text);
-    PERFORM scd2_engine.vet_values(options);
+    PERFORM scd2_engine.vet_values(options, before);
     options := jsonb_strip_nulls(options || jsonb_build_object(
         'flag_values', array_to_string(scd2_engine.parse_list('flag_values', options ->> 'flag_values'), ','),
         'valid_to_offset', nullif((options ->> 'valid_to_offset')::interval, '0')::text));

@@ -13,6 +13,7 @@ BEGIN
     draft.outdates_rows := false;
     draft.outdates_marks := false;
     IF NOT is_new THEN
+        PERFORM scd2_engine.vet_omissions(draft) WHERE NOT (draft.is_empty OR draft.force OR draft.is_whole);
         draft := scd2_engine.vet_changes(draft);
         PERFORM scd2_engine.leave_old_key(draft) WHERE draft.before -> 'key' <> draft.options -> 'key';
     ELSIF NOT draft.is_empty THEN

@@ -7,11 +7,11 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
                 ELSE 'default' END
 $$;
 
--- The options of a definition that were given.
-CREATE FUNCTION scd2_engine.given_options(options jsonb) RETURNS jsonb
+-- The options of a definition that have one origin.
+CREATE FUNCTION scd2_engine.options_of_origin(options jsonb, origin text) RETURNS jsonb
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(jsonb_object_agg(o.key, o.value), '{}') FROM jsonb_each(options) o
-    WHERE scd2_engine.origin_of(options, o.key) = 'given'
+    WHERE scd2_engine.origin_of(options, o.key) = origin
 $$;
 
 -- Reads the options that a release before 0.3.0 stored, which do not say what was given. A value that equals the default

@@ -19,7 +19,9 @@ DECLARE
     ends       record := scd2_engine.role_column(draft, 'valid_to');
     end_offset interval := (draft.options ->> 'valid_to_offset')::interval;
 BEGIN
-    IF draft.needs_zone AND draft.options ->> 'strategy' IN ('timestamp', 'check')
+    IF draft.options ->> 'strategy' IN ('timestamp', 'check')
+       AND scd2_engine.origin_of(draft.options, 'time_zone') = 'inferred'
+       AND scd2_engine.origin_of(draft.before, 'time_zone') <> 'inferred'
        AND starts.type <> 'timestamptz'::regtype THEN
         PERFORM scd2_engine.fail('invalid_parameter_value',
             format('time_zone is required, because column "%s" has no zone and the session is not in UTC', starts.name),

@@ -47,7 +47,7 @@ BEGIN
         PERFORM scd2_engine.fail('object_not_in_prerequisite_state',
             format('changing %s would make the rows of target "%s" mean something else',
                    array_to_string(names, ', '), draft.name),
-            'Options that are left out return to their defaults. To go ahead, pass force => true.',
+            'To go ahead, pass force => true.',
             array_to_string(details, ', ') || '.');
     END IF;
     FOREACH change IN ARRAY notices LOOP

@@ -10,8 +10,7 @@ DECLARE
 BEGIN
     -- The options were completed before the wait for the target's turn.
     IF before IS DISTINCT FROM draft.before
-       AND scd2_engine.complete_options(draft.given, before) <> scd2_engine.complete_options(draft.given, draft.before)
-    THEN
+       AND scd2_engine.complete_options(draft, before) <> scd2_engine.complete_options(draft, draft.before) THEN
         PERFORM scd2_engine.fail('serialization_failure',
                                  format('the definition of target "%s" was changed while this call waited', draft.name),
                                  'Call it again.');
@@ -23,6 +22,8 @@ BEGIN
     draft.state := CASE WHEN before IS NULL THEN jsonb_build_object('columns', (draft.source).stored) ELSE state END;
 
     PERFORM scd2_engine.vet_lists(draft);
+    PERFORM scd2_engine.vet_star(draft);
+    PERFORM scd2_engine.vet_inferred(draft);
     -- dbt defines on every run, and a warning that is repeated is soon not read.
     IF draft.options - incidental IS DISTINCT FROM before - incidental THEN
         PERFORM scd2_engine.warn_of_columns(draft);

@@ -1,5 +1,5 @@
 -- Refuses an option that is missing, out of range, or of no use without another. The defaults are filled in.
-CREATE FUNCTION scd2_engine.vet_values(options jsonb) RETURNS void
+CREATE FUNCTION scd2_engine.vet_values(options jsonb, before jsonb) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     strategy   text := options ->> 'strategy';
@@ -14,7 +14,8 @@ BEGIN
         (options ?& '{source,source_query}',
          'source and source_query cannot both be given', 'Leave one of them out.'),
         (NOT options ? 'key',
-         'key is required', 'Name the columns that identify an entity: key => ''id''.'),
+         'key is required, since no primary key of the source gives it',
+         'Name the columns that identify an entity: key => ''id''.'),
         (NOT options ? 'updated_at' AND strategy <> 'check',
          'updated_at is required', 'Name the column that holds each row''s time: updated_at => ''changed_at''.'),
         (NOT options ? 'valid_until' AND strategy = 'periods',
@@ -26,6 +27,9 @@ BEGIN
         (lookback::text ~ '-|inf' OR lookback > '1000 years',
          format('lookback "%s" is out of range', lookback),
          'Give an interval from zero to 1000 years, such as ''3 days''.'),
+        (lookback > '0' AND lookback < '1 minute' AND lookback IS DISTINCT FROM (before ->> 'lookback')::interval,
+         format('lookback "%s" is under a minute', lookback),
+         'A number without a unit counts seconds. Give an interval such as ''7 days'', or ''0''.'),
         ((options ->> 'keep_undo')::int < 0,
          format('keep_undo %s is negative', options ->> 'keep_undo'),
          'Give the number of runs that can be taken back, or 0 for none.'),

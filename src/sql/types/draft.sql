@@ -27,7 +27,9 @@ CREATE TYPE scd2_engine.draft AS (
     options        jsonb,
     before         jsonb,     -- the options that the target had, or NULL
     force          boolean,
-    needs_zone     boolean,   -- time_zone was left out, in a session that is not in UTC
+    is_whole       boolean,   -- the caller means to take back what it leaves out
+    had_rows       boolean,   -- when the definition was last saved
+    session_zone   text,
     -- vet_definition
     state          jsonb,
     source         scd2_engine.source_outline,

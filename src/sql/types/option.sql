@@ -9,7 +9,7 @@ CREATE TYPE scd2_engine.option AS (
     syntax text,
     choices text[],
     default_value text,
-    -- Other defaults, by strategy.
+    -- Other defaults, by strategy, or by layout and strategy.
     defaults jsonb,
     -- The strategies that it is for; NULL for all. The others take only its default.
     strategies text[],

@@ -6,7 +6,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' SET
 DECLARE
     option  text := lower(btrim(name) COLLATE "C");
     known   scd2_engine.option := (SELECT o FROM scd2_engine.options() o WHERE (o.name, o.kind) = (option, 'option'));
-    options jsonb := scd2_engine.given_options((scd2_engine.take_turn(target)).options);
+    options jsonb := scd2_engine.options_of_origin((scd2_engine.take_turn(target)).options, 'given');
 BEGIN
     IF known.name IS NULL THEN
         RAISE EXCEPTION 'option "%" is not known', name
@@ -23,7 +23,7 @@ BEGIN
         options := options - '{source,source_query}'::text[];
     END IF;
     options := options || jsonb_build_object(option, value::text, 'force', nullif(force, false));
-    PERFORM scd2_engine.as_owner(target, scd2_engine.define_call(target, options));
+    PERFORM scd2_engine.as_owner(target, scd2_engine.define_call('scd2_engine.redefine', target, options));
 END $$;
 
 COMMENT ON FUNCTION scd2.set_option IS 'changes one option of a definition';
