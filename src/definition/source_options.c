@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "definition/source.h"
+#include "definition/tracked.h"
 #include "utils/builtins.h"
 #include "utils/typcache.h"
 
@@ -136,7 +137,7 @@ source_carried_columns(const Source *source)
 							source->named[OPTION_UPDATE_COLS]);
 }
 
-/* The columns that "*" stands for: all but those that identify, time or order a row. */
+/* The columns that "*" stands for: all but those that identify, time, order or stamp a row. */
 static List *
 star_columns(const Source *source, const Definition *def)
 {
@@ -146,6 +147,7 @@ star_columns(const Source *source, const Definition *def)
 	ListCell *cell;
 
 	left_out = list_concat(left_out, source_carried_columns(source));
+	left_out = list_concat(left_out, loader_columns(def, source->names));
 
 	for (size_t i = 0; i < lengthof(expressions); i++)
 	{

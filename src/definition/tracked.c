@@ -6,9 +6,15 @@
  */
 #include "postgres.h"
 
+#include "base/json.h"
 #include "base/names.h"
 #include "definition/fragment.h"
 #include "definition/tracked.h"
+#include "utils/formatting.h"
+
+/* sql/define/loader_columns.sql has the same list. */
+static const char *const loader_prefixes[] = {"_dlt_",		"_airbyte_", "_ab_cdc_",
+											  "_fivetran_", "_sdc_",	 "_peerdb_"};
 
 /* The names in an option that is a list of columns, or NIL. A "*" stays as it is. */
 List *
@@ -40,7 +46,36 @@ carried_columns(const Definition *def)
 					   option_columns(def, OPTION_UPDATE_COLS));
 }
 
-/* The columns that "*" leaves out. */
+/* A loader's flag of deletion is no mere stamp: without it, a deleted row would look alive. */
+static bool
+is_loader_column(const char *name)
+{
+	for (size_t i = 0; i < lengthof(loader_prefixes); i++)
+	{
+		if (pg_strncasecmp(name, loader_prefixes[i], strlen(loader_prefixes[i])) == 0)
+			return strstr(asc_tolower(name, strlen(name)), "deleted") == NULL;
+	}
+	return false;
+}
+
+/* Those of some columns that "*" leaves out because a loader stamps them on each row. */
+List *
+loader_columns(const Definition *def, List *columns)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	if (json_get_text(def->stored, "tracks_loaders") != NULL)
+		return NIL;
+	foreach(cell, columns)
+	{
+		if (is_loader_column(lfirst(cell)))
+			names = lappend(names, lfirst(cell));
+	}
+	return names;
+}
+
+/* The columns that "*" leaves out because they have another use. */
 static List *
 outside_star(const Definition *def)
 {
@@ -62,7 +97,7 @@ columns_that_count(const Definition *def, List *columns)
 {
 	List *listed = option_columns(def, OPTION_CHECK_COLS);
 	List *ignored = option_columns(def, OPTION_IGNORE_COLS);
-	List *outside = outside_star(def);
+	List *outside = list_concat(outside_star(def), loader_columns(def, columns));
 	bool has_star = listed == NIL || name_in(listed, "*");
 	List *names = NIL;
 	ListCell *cell;

@@ -10,6 +10,7 @@
 extern List *option_columns(const Definition *def, Option option);
 extern List *option_mentions(const Definition *def, Option option);
 extern List *carried_columns(const Definition *def);
+extern List *loader_columns(const Definition *def, List *columns);
 extern List *columns_that_count(const Definition *def, List *columns);
 
 #endif

@@ -14,18 +14,19 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE scd2_engine.origin_of(options, o.key) = origin
 $$;
 
--- Reads the options that a release before 0.3.0 stored, which do not say what was given. A value that equals the default
--- of that time counts as a default, and stays. Only a lookback of one day goes, so that catch-ups become exact.
+-- Reads the options that a release before 0.3.0 stored, which do not say what was given. A value that equals the
+-- default of that time counts as a default, and stays. Only a lookback of one day goes, so that catch-ups become exact.
+-- Their "*" goes on covering loaders' columns.
 CREATE FUNCTION scd2_engine.with_origins(options jsonb) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     strategy text := options ->> 'strategy';
-    defaults jsonb;
+    earlier  jsonb;
 BEGIN
     IF options = '{}' OR options ? 'given' THEN
         RETURN options;
     END IF;
-    defaults := jsonb_build_object(
+    earlier := jsonb_build_object(
         'strategy', CASE options ->> 'layout' WHEN 'plain' THEN 'log' END,
         'grain', CASE strategy WHEN 'dumps' THEN 'day' ELSE 'none' END,
         'check_cols', CASE WHEN strategy IN ('dumps', 'check', 'periods')
@@ -38,7 +39,7 @@ BEGIN
     IF options ->> 'lookback' = '1 day' AND NOT options ? 'loaded_at' THEN
         options := options - 'lookback';
     END IF;
-    RETURN options || jsonb_build_object('given', ARRAY(
+    RETURN options || jsonb_build_object('tracks_loaders', 'true', 'given', ARRAY(
         SELECT o.name FROM scd2_engine.options() o
-        WHERE o.kind = 'option' AND options ? o.name AND options -> o.name IS DISTINCT FROM defaults -> o.name)::text);
+        WHERE o.kind = 'option' AND options ? o.name AND options -> o.name IS DISTINCT FROM earlier -> o.name)::text);
 END $$;
