@@ -42,9 +42,13 @@ extern Row *expired_vet(const Carrier *carrier, Supply supply, int column);
 extern Row *expired_value(const Carrier *carrier, const Version *version, int column, Row *stored);
 
 /* update_cols.c */
+extern Row *stored_predecessor(const Chain *chain, Row *stored);
 extern void carry_updates(const Carrier *carrier);
 
 /* overwrite_cols.c */
 extern void carry_overwrites(const Carrier *carrier);
+
+/* markers.c */
+extern void sign_markers(const Carrier *carrier);
 
 #endif

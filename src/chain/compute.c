@@ -42,6 +42,8 @@ chain_compute(const ChainRules *rules, EventArray events, StoredRows stored, Cha
 	/* A prune must look as far the first time as it will when it is repeated. */
 	if (rules->pruned->count > 0)
 		carrier.limit = Max(carrier.limit, ranges_hull(rules->merged).end);
+	if (map->signs_markers)
+		sign_markers(&carrier);
 	if (map->updates)
 		carry_updates(&carrier);
 	if (map->overwrites)

@@ -8,7 +8,7 @@
 #include "chain/carry.h"
 
 /* The row that a version's stored row followed without a gap, or NULL. */
-static Row *
+Row *
 stored_predecessor(const Chain *chain, Row *stored)
 {
 	if (stored == chain->stored.rows || stored[-1].packed->kind != ROW_VERSION ||
