@@ -6,39 +6,62 @@
  */
 #include "postgres.h"
 
+#include "base/json.h"
+#include "base/names.h"
+#include "base/query.h"
 #include "base/ranges.h"
 #include "definition/source_access.h"
 #include "engine/engine.h"
 #include "read/absence.h"
 #include "read/target_rows.h"
 #include "strategy/strategy.h"
+#include "utils/builtins.h"
+
+/*
+ * How many keys may go, whatever their share. Half of a small table or scope is no sign of a broken
+ * load, but a limit that the user gave holds as it stands.
+ */
+static int64
+few_keys(const Definition *def)
+{
+	const char *given = json_get_text(def->stored, "given");
+
+	if (given == NULL || strstr(given, option_names[OPTION_MAX_DELETE_FRACTION]) != NULL)
+		return 0;
+	return def->strategy->has_as_of || def->option[OPTION_DELETE_SCOPE] != NULL ? 10 : 0;
+}
 
 static bool
 is_too_many(const Definition *def, int64 deleted, int64 alive)
 {
-	return deleted > 0 && (double) deleted / (double) alive > def->max_delete_fraction;
+	return deleted > few_keys(def) && (double) deleted / (double) alive > def->max_delete_fraction;
 }
 
 static void
-check_share(const Definition *def, const char *culprit, int64 deleted, int64 alive)
+check_share(const ColumnMap *map, const char *culprit, int64 deleted, int64 alive)
 {
+	const Definition *def = map->def;
+
 	if (is_too_many(def, deleted, alive))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("%s would delete %lld of %lld keys, more than max_delete_fraction (%s) allows",
 				   culprit, (long long) deleted, (long long) alive,
 				   def->option[OPTION_MAX_DELETE_FRACTION]),
-			errhint("Check that the source is complete. To go ahead, pass force => true."));
+			errhint(
+				"Check that the source is complete. To go ahead, pass force => true. If this is usual, lift the limit with scd2.set_option(%s, 'max_delete_fraction', 1).",
+				quote_literal_cstr(relation_sql(map->target))));
 }
 
-static bool
-deletes_keys(const Outcome *outcome)
+/* The most keys that the run, or one of its dumps, deletes. */
+static int64
+most_deleted(const Outcome *outcome)
 {
 	int64 deleted = outcome->deleted_keys;
 
 	for (int i = 0; i < outcome->ndump_counts; i++)
-		deleted += outcome->dump_counts[i].deleted;
-	return deleted > 0;
+		deleted = Max(deleted, outcome->dump_counts[i].deleted);
+	return deleted;
 }
 
 /*
@@ -68,14 +91,20 @@ static void
 check_deletions(const Job *job, const Outcome *outcome)
 {
 	const ColumnMap *map = job->map;
+	int64 deleted = outcome->deleted_keys;
 
-	if (outcome->deleted_keys > 0)
-		check_share(map->def, "the run", outcome->deleted_keys, count_deletable_keys(map));
+	/* The count can stop once it has found enough live keys to let the run pass. */
+	if (deleted > few_keys(map->def))
+		check_share(
+			map, "the run", deleted,
+			count_deletable_keys(
+				map,
+				(int64) Min((double) deleted / Max(map->def->max_delete_fraction, 1e-15), 1e15) +
+					1));
 
 	for (const DumpCount *count = outcome->dump_counts;
 		 count < outcome->dump_counts + outcome->ndump_counts; count++)
-		check_share(map->def,
-					psprintf("the dump of %s", instant_text(map->calendar->type, count->at)),
+		check_share(map, psprintf("the dump of %s", instant_text(map->calendar->type, count->at)),
 					count->deleted, count->alive);
 }
 
@@ -105,10 +134,10 @@ guards_check(const Job *job, const Outcome *outcome, JobCounter count)
 
 	if (job->force)
 		return;
-	if (job->hidden_in != NULL && deletes_keys(outcome))
+	if (job->hidden_in != NULL && most_deleted(outcome) > 0)
 		refuse_hidden_rows(job->map->target, job->hidden_in);
 	runs_of(job)->check_losses(job, outcome);
-	if (job->map->def->max_delete_fraction >= 1 || !deletes_keys(outcome))
+	if (job->map->def->max_delete_fraction >= 1 || most_deleted(outcome) <= few_keys(job->map->def))
 		return;
 
 	recount.key_filter = NULL;
