@@ -53,8 +53,9 @@ typedef struct Column
 	bool
 		identifies; /* tracked, or with none tracked one of "*": a version keeps its row by these */
 	bool is_fixed;	/* an identity column, which UPDATE cannot set */
-	bool breaks_tie; /* tied rows may not differ in it */
-	FmgrInfo *equal; /* NULL if the type has no equality */
+	bool signs_marker; /* a marker takes it from the deleting row */
+	bool breaks_tie;   /* tied rows may not differ in it */
+	FmgrInfo *equal;   /* NULL if the type has no equality */
 } Column;
 
 typedef struct OrderKey
@@ -82,10 +83,11 @@ typedef struct ColumnMap
 	bool has_departed;
 	bool has_fixed;
 	bool has_partial;
-	bool inherits;	   /* a version's own values can come from the version before it */
-	bool updates;	   /* has a column with CARRY_UPDATE */
-	bool overwrites;   /* has one with CARRY_OVERWRITE */
-	bool keeps_losers; /* rows count even if they do not win their bucket */
+	bool inherits;		/* a version's own values can come from the version before it */
+	bool updates;		/* has a column with CARRY_UPDATE */
+	bool overwrites;	/* has one with CARRY_OVERWRITE */
+	bool signs_markers; /* has one with signs_marker */
+	bool keeps_losers;	/* rows count even if they do not win their bucket */
 
 	int norder;
 	OrderKey *order;	/* decides among rows of one instant */

@@ -87,7 +87,11 @@ set_policy(ColumnMap *map, Column *column)
 		column->placeholder_form = placeholder_form(map->placeholder, column->type.type,
 													&column->scalar_type, &column->is_array);
 	column->breaks_tie |= column->carry != CARRY_NONE || column->is_partial;
+	column->signs_marker = map->def->hard_deletes == HARD_DELETES_NEW_RECORD &&
+						   source->deleted_when != NULL &&
+						   name_in(source->named[OPTION_IGNORE_COLS], column->name);
 
+	map->signs_markers |= column->signs_marker;
 	map->overwrites |= column->carry == CARRY_OVERWRITE;
 	map->updates |= column->carry == CARRY_UPDATE;
 	map->has_partial |= column->is_partial;

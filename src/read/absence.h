@@ -13,7 +13,7 @@ typedef struct Absence Absence;
 
 extern Absence *absence_read(const ColumnMap *map, Calendar *buckets, const RangeSet *ranges);
 extern const RangeSet *absence_limits(const Absence *absence, const PackedKey *key);
-extern int64 count_deletable_keys(const ColumnMap *map);
+extern int64 count_deletable_keys(const ColumnMap *map, int64 enough);
 extern const char *option_linking_keys(const Definition *def);
 
 #endif

@@ -192,9 +192,10 @@ absence_limits(const Absence *absence, const PackedKey *key)
 /*
  * The number of the target's live keys, or with a delete_scope of those in a scope that the source
  * has.
+ * The count may stop at "enough".
  */
 int64
-count_deletable_keys(const ColumnMap *map)
+count_deletable_keys(const ColumnMap *map, int64 enough)
 {
 	const char *live =
 		psprintf("%s source WHERE %s AND NOT %s", relation_sql(map->target),
@@ -203,7 +204,9 @@ count_deletable_keys(const ColumnMap *map)
 	Datum count;
 
 	if (scope_columns(map) == NIL)
-		query_value(psprintf("SELECT pg_catalog.count(*) FROM %s", live), &count);
+		query_value(psprintf("SELECT pg_catalog.count(*) FROM (SELECT FROM %s LIMIT %lld) live",
+							 live, (long long) enough),
+					&count);
 	else
 		query_value(
 			psprintf(

@@ -17,6 +17,9 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+/* The start of the year 10000. No source row may have a time from here on. */
+#define FAR_FUTURE (INT64CONST(2921940) * USECS_PER_DAY)
+
 typedef struct SourceReader
 {
 	const ColumnMap *map;
@@ -25,6 +28,7 @@ typedef struct SourceReader
 	bool counts_nulls;
 	int time_column; /* these are -1 where there is none */
 	int deleted_column;
+	Instant limit; /* all times must be before it */
 	Instant clock;
 	Instant newest;
 	Instant newest_past;
@@ -49,6 +53,15 @@ refuse_time(const ColumnMap *map, TupleTableSlot *slot, bool is_null, Instant at
 			errmsg("updated_at (%s) is %s in a source row of key %s", option,
 				   is_null ? "null" : instant_text(map->calendar->type, at), key),
 			errhint("Correct the row, or leave it out with a view or a source_query."));
+	if (at >= FAR_FUTURE)
+		ereport(
+			ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+			errmsg("updated_at (%s) is %s in a source row of key %s", option,
+				   instant_text(map->calendar->type, at), key),
+			errdetail(
+				"A time after the year 9999 is usually a count of milliseconds that was read as seconds."),
+			errhint(
+				"If it counts milliseconds, divide by 1000.0 in updated_at. Otherwise correct the row, or leave it out with a view or a source_query."));
 	refuse_beyond_current(map, key, at);
 }
 
@@ -72,7 +85,7 @@ read_source_row(void *arg, TupleTableSlot *slot)
 			return;
 		}
 		at = instant_from_datum(map->calendar->type, values[reader->time_column]);
-		if (unlikely(at == INSTANT_MIN || at >= map->form.open_from))
+		if (unlikely(at == INSTANT_MIN || at >= reader->limit))
 			refuse_time(map, slot, false, at);
 		if (reader->dumps != NULL && at != reader->noted)
 			dumps_note(reader->dumps, map->calendar, reader->noted = at);
@@ -235,6 +248,7 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 						   tally,
 						   scan->filter.null_times == NULL_TIMES_COUNTED,
 						   .deleted_column = -1,
+						   .limit = Min(map->form.open_from, FAR_FUTURE),
 						   .loaded_type = TIMESTAMPTZOID};
 	ErrorContextCallback callback = {error_context_stack, suspect_columns, narrower_columns(map)};
 	char *where = source_condition(map, scan->filter);
@@ -264,7 +278,7 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 	}
 }
 
-/* Refuses a row at an infinite end of the ranges, and one with no time if the filter sees those. */
+/* Refuses a row at a far end of the ranges, and one with no time if the filter sees those. */
 void
 scan_for_improper_times(const ColumnMap *map, SourceFilter filter, TimestampTz clock)
 {
@@ -272,7 +286,7 @@ scan_for_improper_times(const ColumnMap *map, SourceFilter filter, TimestampTz c
 	Grouper *grouper = grouper_create(map, map->calendar);
 	RangeSet *ends = ranges_of(INSTANT_MIN, MIN_TIMESTAMP + CAST_SLACK);
 
-	ranges_add(ends, END_TIMESTAMP - CAST_SLACK, INSTANT_MAX);
+	ranges_add(ends, FAR_FUTURE, INSTANT_MAX);
 	filter.ranges = ranges_intersect(filter.ranges, ends);
 	scan_source(&(SourceScan){map, filter, clock, &ignored}, grouper);
 	grouper_destroy(grouper);

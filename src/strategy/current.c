@@ -144,6 +144,16 @@ one_event(Instant at, Row *row, bool only_carries)
 	return (EventArray){event, 1};
 }
 
+/* A deletion, with the row that says so if the source has one. */
+static EventArray
+one_deletion(Instant at, const Event *winner)
+{
+	EventArray events = one_event(at, NULL, false);
+
+	events.events[0].row = winner ? winner->row : NULL;
+	return events;
+}
+
 /*
  * The event of a key with EFFECT_EVENT. It must follow "history", or else prunes what is in its
  * way.
@@ -175,7 +185,7 @@ time_event(const Pass *pass, const Event *winner, RowArray history, RangeSet *pr
 
 	if (at >= map->form.open_from)
 		refuse_beyond_current(map, row_key_text(map, row ? row : live), at);
-	return one_event(at, row, false);
+	return row ? one_event(at, row, false) : one_deletion(at, winner);
 }
 
 /*
@@ -195,7 +205,7 @@ refresh_event(const Pass *pass, const PackedKey *key, const Event *winner, RowAr
 	if (old == NULL)
 		return events;
 	if (events.count == 0)
-		return one_event(expired_before, NULL, false);
+		return one_deletion(expired_before, winner);
 	if (events.events[0].at == expired_before &&
 		find_effect(pass, key, winner, old) != EFFECT_EVENT)
 		return one_event(old->packed->at, winner->row, true);

@@ -97,6 +97,7 @@ def definitions(draw: st.DrawFn, **choices: Sequence[Any]) -> Definition:
 
 TRACKING = {"check_cols": ("v", "v", "*"), "ignore_cols": (None, None, "note")}
 DELETIONS = {"deleted_when": ("gone",), "hard_deletes": ("invalidate", "new_record", "ignore")}
+SIGNED_MARKERS = {"deleted_when": ["gone"], "hard_deletes": ["new_record"], "ignore_cols": ["note"]}
 ANY_LOG = DELETIONS | {"deleted_when": (None, "gone"), "check_cols": (None, "v")}
 DUMPS = ANY_LOG | {"strategy": ("dumps",), "deleted_when": (None, None, "gone")}
 

@@ -53,7 +53,7 @@ def merged(
             for instant in (instant for instant in calendar if instant >= truth_from):
                 row = next(iter(_in_force(d, own, instant)), None)
                 values = replace(row, at=None, until=None) if row and not d.deletes(row) else None
-                events = reference.followed_by(d, events, Event(instant, values))
+                events = reference.followed_by(d, events, Event(instant, values, row))
         if chain := reference.link(d, events):
             result[key] = chain
     return result

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import pairwise
 
 from property.model import BEGINNING, END, LONG_AGO, Definition, Key, Row, Run, Version, names
 
@@ -100,11 +101,26 @@ def source_events(
     return events
 
 
+def own_values(marker: Version, before: Version | None) -> Row:
+    """What a stored marker shows of its deleting row: the values that its version lacks."""
+    same = [c for c, v in vars(marker.row).items() if before and v == getattr(before.row, c)]
+    return with_columns(marker.row, None, same)
+
+
 def stored_events(chain: Sequence[Version]) -> list[Event]:
     starts = {version.valid_from for version in chain}
-    events = [Event(v.valid_from, None if v.is_deleted else v.row) for v in chain]
+    events = [
+        Event(v.valid_from, None, own_values(v, before))
+        if v.is_deleted
+        else Event(v.valid_from, v.row)
+        for before, v in pairwise([None, *chain])
+    ]
     events += [Event(v.valid_to, None) for v in chain if v.valid_to not in (None, *starts)]
     return sorted(events, key=lambda event: event.at)
+
+
+def has_value(row: Row | None, column: str) -> bool:
+    return row is not None and getattr(row, column) is not None
 
 
 def link(definition: Definition, events: Sequence[Event]) -> list[Version]:
@@ -114,7 +130,9 @@ def link(definition: Definition, events: Sequence[Event]) -> list[Version]:
         if event.row:
             chain.append(Version(event.row, event.at, until))
         elif definition.has_markers and chain:
-            chain.append(Version(chain[-1].row, event.at, until, is_deleted=True))
+            given = [c for c in names(definition.ignore_cols) if has_value(event.winner, c)]
+            row = with_columns(chain[-1].row, event.winner, given)
+            chain.append(Version(row, event.at, until, is_deleted=True))
     return chain
 
 
@@ -140,7 +158,7 @@ def followed_by(definition: Definition, events: Sequence[Event], event: Event) -
 
 def overwritten(definition: Definition, events: Sequence[Event], latest: Row | None) -> list[Event]:
     columns = names(definition.overwrite_cols) if latest else []
-    return [Event(e.at, e.row and with_columns(e.row, latest, columns)) for e in events]
+    return [replace(e, row=e.row and with_columns(e.row, latest, columns)) for e in events]
 
 
 def rebuild(
@@ -287,7 +305,7 @@ def _observe_key(
 ) -> list[Event]:
     d, live = definition, live_row(events)
     if row is None or d.deletes(row):
-        return [*events, Event(as_of, None)] if live and as_of > events[-1].at else events
+        return [*events, Event(as_of, None, row)] if live and as_of > events[-1].at else events
     if live and not _looks_at(d, live, row, as_of):
         return events
     times = (max(row.at, limit), as_of) if d.updated_at else (as_of,)

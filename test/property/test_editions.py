@@ -172,6 +172,14 @@ def test_catch_ups(connection, scenario):
     play(connection, scenario)
 
 
+SIGNED = definitions(**generators.SIGNED_MARKERS, strategy=("log", "dumps"))
+
+
+@holds_for(generators.range_scenarios(SIGNED | with_options(SIGNED), (1, 1, None)), 60)
+def test_markers_with_ignored_columns(connection, scenario):
+    play(connection, scenario)
+
+
 STATES = generators.state_definitions()
 
 

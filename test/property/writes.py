@@ -38,7 +38,10 @@ def assert_well_formed(d: Definition, chain: list[Version]) -> None:
     for earlier, later in pairwise(chain):
         require((earlier.valid_to or END) <= later.valid_from, "versions overlap", chain)
         if later.is_deleted:
-            require(later.row == earlier.row, "a marker does not repeat its version", chain)
+            ignored = names(d.ignore_cols) if d.deleted_when else []
+            given = [c for c in ignored if reference.has_value(later.row, c)]
+            repeated = reference.with_columns(earlier.row, later.row, given)
+            require(later.row == repeated, "a marker does not repeat its version", chain)
         for column in names(d.overwrite_cols):
             same = getattr(earlier.row, column) == getattr(later.row, column)
             require(same, f"versions differ in {column}, which is overwritten", chain)

@@ -45,7 +45,7 @@ END $$;
 CREATE FUNCTION scd2_engine.helper_slot(alias text, source text, stored text, type text, groups text[] DEFAULT '{}')
 RETURNS scd2_engine.slot IMMUTABLE
 RETURN ROW(alias, alias, source || '::' || type, coalesce(stored, 'NULL') || '::' || type, type, alias, '=', NULL,
-           '{columns,values,present,not_listed,not_updated,not_partial}' || groups)::scd2_engine.slot;
+           '{columns,values,present,not_listed,not_updated,not_partial,not_signing}' || groups)::scd2_engine.slot;
 
 -- Those values, as far as the definition needs them.
 CREATE FUNCTION scd2_engine.helper_slots(job scd2_engine.job, held text[], OUT slots scd2_engine.slot[])

@@ -49,6 +49,8 @@ DECLARE
     is_updated     boolean := is_value AND name = ANY (source.updated);
     is_partial     boolean := is_value AND name = ANY (source.partial);
     is_listed      boolean := is_overwritten OR is_updated;
+    is_signing     boolean := is_value AND source.lists -> 'ignore_cols' ? name AND job.options ? 'deleted_when'
+                              AND job.options ->> 'hard_deletes' = 'new_record';
     -- Where nothing is tracked, every value counts but the source's label.
     is_compared    boolean := is_tracked OR is_listed
                               OR is_value AND source.tracked = '{}' AND name IS DISTINCT FROM job.roles ->> 'source';
@@ -69,6 +71,7 @@ BEGIN
              WHEN is_overwritten THEN 'full_overwritten' END,
         CASE WHEN is_updated AND is_partial THEN 'partial_updated' WHEN is_updated THEN 'full_updated' END,
         CASE WHEN is_tracked OR is_partial AND NOT is_listed THEN 'state' END,
+        CASE WHEN is_signing THEN 'signing' WHEN NOT is_key THEN 'not_signing' END,
         CASE WHEN is_compared THEN 'compared' END,
         CASE WHEN is_compared THEN 'observed' END,
         CASE WHEN is_tracked OR NOT job.tracks AND is_value AND name = ANY (source.starred) THEN 'alike' END,

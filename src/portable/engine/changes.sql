@@ -10,12 +10,18 @@ BEGIN
     RETURN scd2_engine.render(job.slots, replace(casts, '::', glue), 'clock', (job.form).clock);
 END $$;
 
--- The share of deleted keys is that of the run without its key_filter, and matters only if the run deletes any.
+-- The share of deleted keys is that of the run without its key_filter, and matters if the run deletes more than a few.
 CREATE FUNCTION scd2_engine.guard_filtered_share(job scd2_engine.job, is_wide boolean) RETURNS void
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     deletes boolean;
 BEGIN
+    -- A filter that picks only a few live keys cannot delete too many.
+    IF job.on_current AND NOT scd2_engine.exists_row(
+        format('(SELECT FROM %s source WHERE %s AND %s OFFSET %s) live', (job.form).target, (job.form).is_open,
+               (job.plan).key_filter, scd2_engine.few_keys(job)), 'true') THEN
+        RETURN;
+    END IF;
     EXECUTE scd2_engine.statement(job, is_wide) || 'SELECT EXISTS (TABLE scd2_deleted) WHERE '
          || scd2_engine.passes_guards_sql(job) INTO deletes;
     IF deletes THEN

@@ -86,6 +86,10 @@ BEGIN
 
     stages := stages || scd2_engine.stage_versions(job, shape, input);
     output := 'scd2_versions';
+    IF scd2_engine.has_slots(job.slots, 'signing') THEN
+        stages := stages || scd2_engine.stage_signed(job, shape, output);
+        output := 'scd2_signed';
+    END IF;
     IF scd2_engine.has_lists(job) AND NOT shape.revises_early THEN
         stages := stages || scd2_engine.stage_revised(job, shape, output);
         output := 'scd2_revised';

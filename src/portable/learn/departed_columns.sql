@@ -49,7 +49,9 @@ BEGIN
     came := ARRAY(SELECT n FROM unnest(source.stored_names) n WHERE n <> ALL (had));
     gone := ARRAY(SELECT s.name FROM unnest(job.slots) s WHERE 'departed' = ANY (s.groups) AND s.name = ANY (had));
     was_tracked := ARRAY(SELECT n FROM unnest(gone) n
-                         WHERE (source.missing -> 'check_cols' ? n OR (source.lists -> 'check_cols*')::boolean)
+                         WHERE (source.missing -> 'check_cols' ? n
+                                OR (source.lists -> 'check_cols*')::boolean
+                                   AND NOT scd2_engine.is_loader_column(job.options, n))
                            AND NOT source.missing -> 'ignore_cols' ? n AND NOT listed ? n);
 
     -- The definition may have been given the new name already.

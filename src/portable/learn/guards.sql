@@ -18,7 +18,7 @@ BEGIN
     guards.tail := job.strategy = 'periods' AND NOT plan.prune;
     guards.source_is_empty := no_rows AND NOT job.is_replay;
     -- In a first load, only a dump can delete a key.
-    guards.share := (NOT job.is_empty OR job.strategy = 'dumps')
+    guards.share := (NOT job.is_empty OR job.strategy = 'dumps') AND (job.can_delete OR plan.prune)
                 AND (coalesce(job.options ->> 'max_delete_fraction', '1')::float8 < 1
                      OR guards.source_is_empty OR plan.hiding_tables IS NOT NULL);
 

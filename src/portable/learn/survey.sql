@@ -102,7 +102,8 @@ BEGIN
                 facts.rows := facts.timed;
             END IF;
             IF job.options ? 'updated_at'
-               AND (facts.timed < facts.rows OR facts.oldest = '-infinity' OR facts.newest >= (job.form).open_from) THEN
+               AND (facts.timed < facts.rows OR facts.oldest = '-infinity'
+                    OR facts.newest >= least((job.form).open_from, scd2_engine.far_future())) THEN
                 PERFORM scd2_engine.refuse_times(job, CASE WHEN plan.sees_nulls THEN condition ELSE in_ranges END);
             END IF;
             survey.rows_read := survey.rows_read + facts.rows;

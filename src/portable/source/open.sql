@@ -154,7 +154,8 @@ DECLARE
     lists  jsonb := source.lists;
     used   text[] := job.key || source.order_by || (job.roles ->> 'source') || (source.updated_at).columns
                      || (source.loaded_at).columns || (source.deleted_when).columns
-                     || (source.first_valid_from).columns || (source.valid_until).columns;
+                     || (source.first_valid_from).columns || (source.valid_until).columns
+                     || ARRAY(SELECT n FROM unnest(source.names) n WHERE scd2_engine.is_loader_column(job.options, n));
 BEGIN
     SELECT coalesce(array_agg(n) FILTER (WHERE is_checked AND NOT is_ignored), '{}'),
            coalesce(array_agg(n) FILTER (WHERE is_starred), '{}'),

@@ -67,11 +67,18 @@ BEGIN
     at := coalesce(scd2_engine.to_utc(at, value.type), '-infinity');
 END $$;
 
--- Refuses a source row that meets a condition and whose time is NULL, infinite or not before valid_to_current.
+-- No source row may have a time from here on.
+CREATE FUNCTION scd2_engine.far_future() RETURNS timestamp IMMUTABLE RETURN timestamp '10000-01-01';
+
+-- Refuses a source row that meets a condition and whose time is NULL, infinite, in the far future, or not before
+-- valid_to_current.
 CREATE FUNCTION scd2_engine.refuse_times(job scd2_engine.job, condition text) RETURNS void LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    far timestamp := scd2_engine.far_future();
 BEGIN
     EXECUTE scd2_engine.render(job.slots, $sql$
-        SELECT CASE WHEN isfinite(at) THEN scd2_engine.refuse_late({key_text}, at::text, {open_from}::{time_type}::text)
+        SELECT CASE WHEN isfinite(at) AND at >= {far} THEN scd2_engine.refuse_far_time({key_text}, at::text, $1)
+                    WHEN isfinite(at) THEN scd2_engine.refuse_late({key_text}, at::text, {open_from}::{time_type}::text)
                     ELSE scd2_engine.refuse_untimed({key_text}, at::text, $1) END
         FROM (SELECT {keys|@source AS @}, {time} AS at
               FROM {source}
@@ -79,7 +86,8 @@ BEGIN
               LIMIT 1) r$sql$,
         'key_text', (job.form).key_text, 'open_from', (job.form).open_from_sql, 'time_type', job.time_type::text,
         'time', (job.mapping).event_time, 'source', (job.source).item, 'condition', condition,
-        'source_filter', (job.plan).source_filter,
-        'limit', CASE WHEN job.on_current THEN '''infinity''' ELSE (job.form).open_from_sql END)
+        'source_filter', (job.plan).source_filter, 'far', scd2_engine.instant_sql(far, job.time_type),
+        'limit', scd2_engine.instant_sql(least(far, CASE WHEN NOT job.on_current THEN (job.form).open_from END),
+                                         job.time_type))
     USING job.options ->> 'updated_at';
 END $$;

@@ -26,7 +26,16 @@ BEGIN
         'lost_before', scd2_engine.instant_sql((job.guards).lost_before, job.time_type));
 END $$;
 
--- How many keys the run deletes, if any, and of how many.
+-- How many keys may go, whatever their share. Half of a small table or scope is no sign of a broken load, but a limit
+-- that the user gave holds as it stands. An empty source and hidden rows are refused for a single key.
+CREATE FUNCTION scd2_engine.few_keys(job scd2_engine.job) RETURNS int LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN CASE WHEN (job.on_current OR job.options ? 'delete_scope')
+                     AND scd2_engine.origin_of(job.options, 'max_delete_fraction') = 'default'
+                     AND NOT (job.guards).source_is_empty AND (job.plan).hiding_tables IS NULL THEN 10 ELSE 0 END;
+END $$;
+
+-- How many keys the run deletes, if more than a few, and of how many. That count stops at enough to let the run pass.
 CREATE FUNCTION scd2_engine.stage_deleted(job scd2_engine.job, shape scd2_engine.shape) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -43,15 +52,21 @@ BEGIN
     END IF;
     RETURN scd2_engine.render(job.slots, $sql$
         scd2_deleted AS (
-            SELECT NULL::text AS dump, count(*) AS deleted,
-                   (SELECT count(*) FROM {target} source WHERE {is_open} AND NOT {is_marker} AND {is_in_scope}) AS alive
-            FROM (SELECT {keys} FROM scd2_stored WHERE until = 'infinity' AND next_starts = 'infinity' AND NOT gone
-                  EXCEPT
-                  SELECT {keys} FROM scd2_versions WHERE until = 'infinity' AND NOT gone) dying
-            HAVING count(*) > 0 OR {empties}
+            SELECT NULL::text AS dump, scd2_dying.deleted,
+                   (SELECT count(*)
+                    FROM (SELECT FROM {target} source WHERE {is_open} AND NOT {is_marker} AND {is_in_scope}
+                          LIMIT least(scd2_dying.deleted / greatest({fraction}::float8, 1e-15), 1e15) + 1) live
+                   ) AS alive
+            FROM (SELECT count(*) AS deleted
+                  FROM (SELECT {keys} FROM scd2_stored
+                        WHERE until = 'infinity' AND next_starts = 'infinity' AND NOT gone
+                        EXCEPT
+                        SELECT {keys} FROM scd2_versions WHERE until = 'infinity' AND NOT gone) dying
+                  HAVING count(*) > {few_keys} OR {empties}) scd2_dying
         )$sql$,
         'target', (job.form).target, 'is_open', (job.form).is_open, 'is_marker', (job.form).is_marker,
-        'is_in_scope', is_in_scope, 'empties', empties);
+        'is_in_scope', is_in_scope, 'empties', empties, 'few_keys', scd2_engine.few_keys(job)::text,
+        'fraction', quote_literal(coalesce(job.options ->> 'max_delete_fraction', '1')));
 END $$;
 
 -- The same for each dump, with the keys that it deletes anew.
@@ -74,9 +89,9 @@ BEGIN
             SELECT (SELECT max(at)::{time_type}::text FROM scd2_deliveries WHERE bucket = d.bucket) AS dump, deleted,
                    (SELECT sum(growth) FROM scd2_steps s WHERE s.bucket < d.bucket AND {is_in_scope}) AS alive
             FROM (SELECT bucket, sum(deleted) AS deleted FROM scd2_steps
-                  GROUP BY bucket HAVING sum(deleted) > 0 ORDER BY bucket) d
+                  GROUP BY bucket HAVING sum(deleted) > {few_keys} ORDER BY bucket) d
         )$sql$,
-        'time_type', job.time_type::text, 'is_in_scope', is_in_scope);
+        'time_type', job.time_type::text, 'is_in_scope', is_in_scope, 'few_keys', scd2_engine.few_keys(job)::text);
 END $$;
 
 -- The guard "share". Each test names a column: the planner would check one that names none even if no key is deleted.
@@ -88,11 +103,11 @@ BEGIN
                             THEN scd2_engine.refuse_hidden_rows({name}, {hiding_tables})
                         WHEN {source_is_empty} AND deleted >= 0 THEN scd2_engine.refuse_empty_source({name})
                         WHEN deleted::float8 / greatest(alive, 1) > {fraction}::float8
-                            THEN scd2_engine.refuse_share(dump, deleted, alive, {fraction})
+                            THEN scd2_engine.refuse_share({target}, dump, deleted, alive, {fraction})
                    END AS fails
             FROM scd2_deleted
         )$sql$,
         'hiding_tables', quote_nullable((job.plan).hiding_tables), 'name', quote_literal(job.name),
-        'source_is_empty', (job.guards).source_is_empty::text,
+        'source_is_empty', (job.guards).source_is_empty::text, 'target', quote_literal((job.form).target),
         'fraction', quote_literal(coalesce(job.options ->> 'max_delete_fraction', '1')));
 END $$;

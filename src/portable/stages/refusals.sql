@@ -36,6 +36,14 @@ RETURN scd2_engine.fail(CASE WHEN at IS NULL THEN 'null_value_not_allowed' ELSE 
     format('updated_at (%s) is %s in a source row of key %s', updated_at, coalesce(at, 'null'), key),
     'Correct the row, or leave it out with a view or a source_query.');
 
+-- A source row whose time is after the year 9999.
+CREATE FUNCTION scd2_engine.refuse_far_time(key text, at text, updated_at text) RETURNS boolean STABLE PARALLEL SAFE
+RETURN scd2_engine.fail('datetime_field_overflow',
+    format('updated_at (%s) is %s in a source row of key %s', updated_at, at, key),
+    'If it counts milliseconds, divide by 1000.0 in updated_at. '
+    'Otherwise correct the row, or leave it out with a view or a source_query.',
+    'A time after the year 9999 is usually a count of milliseconds that was read as seconds.');
+
 -- A period that ends before it begins.
 CREATE FUNCTION scd2_engine.refuse_backward_period(key text, starts text, ends text) RETURNS boolean
 STABLE PARALLEL SAFE
@@ -102,12 +110,13 @@ RETURN scd2_engine.fail('object_not_in_prerequisite_state',
     'Check that it has been loaded. To go ahead, pass force => true.');
 
 -- The guard "share". "dump" is the time of the one that deletes, or NULL for the run as a whole.
-CREATE FUNCTION scd2_engine.refuse_share(dump text, deleted numeric, alive numeric, fraction text) RETURNS boolean
-STABLE PARALLEL SAFE
+CREATE FUNCTION scd2_engine.refuse_share(target text, dump text, deleted numeric, alive numeric, fraction text)
+RETURNS boolean STABLE PARALLEL SAFE
 RETURN scd2_engine.fail('object_not_in_prerequisite_state',
     format('%s would delete %s of %s keys, more than max_delete_fraction (%s) allows',
            coalesce('the dump of ' || dump, 'the run'), deleted, alive, fraction),
-    'Check that the source is complete. To go ahead, pass force => true.');
+    format('Check that the source is complete. To go ahead, pass force => true. '
+           'If this is usual, lift the limit with scd2.set_option(%L, ''max_delete_fraction'', 1).', target));
 
 -- A change that a foreign key forbids.
 CREATE FUNCTION scd2_engine.refuse_violation(

@@ -47,6 +47,7 @@ CREATE FUNCTION scd2_engine.slot_groups() RETURNS text[] IMMUTABLE RETURN ARRAY[
     'inherited',                              -- partial and not listed
     'partial_overwritten', 'partial_updated', -- partial and listed
     'full_overwritten', 'full_updated',       -- listed and not partial
+    'signing', 'not_signing',                 -- what a marker takes from the deleting row, and the other values
     'state',                                  -- tracked or inherited: what an event hands on to later ones
     'compared',                               -- where two source rows must differ to tie
     'observed',                               -- where a present row must equal its open version to be passed over

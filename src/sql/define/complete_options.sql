@@ -66,7 +66,7 @@ BEGIN
                                                      scd2_engine.fixed_instant(options ->> option.name, option.name));
         END IF;
     END LOOP;
-    RETURN options;
+    RETURN scd2_engine.with_loader_rule(options, before);
 END $$;
 
 -- The instant that an option means now, in the session's zone, which matters for words such as 'today'. It is written

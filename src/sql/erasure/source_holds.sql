@@ -1,6 +1,6 @@
 -- Does the source have a row of these keys that a run could store, or with "columns" a value in one
--- of them? Deletions bring nothing back, and neither do a log's rows in expired time, unless the
--- definition carries values forward from them.
+-- of them? A deletion brings back only the ignore_cols of its marker. A log's rows in expired time
+-- bring nothing back, unless the definition carries values forward from them.
 CREATE FUNCTION scd2_engine.source_holds(target regclass, condition text, columns text[]) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO, YMD' AS $$
 DECLARE
@@ -32,7 +32,11 @@ BEGIN
         WHERE k <> ALL (names) AND (is_label OR cardinality(parts) > 1);
 
         -- The conditions under which a row counts. One that is NULL is left out.
-        counts := ARRAY['true', scd2_engine.expression_sql(def.deleted_when, names) || ' IS NOT TRUE'];
+        counts := ARRAY['true', '(' || scd2_engine.expression_sql(def.deleted_when, names) || ' IS NOT TRUE' || (
+            SELECT concat(string_agg(format(' OR pg_catalog.num_nonnulls(%I)::boolean', c), ''), ')')
+            FROM unnest(columns) c
+            WHERE def.hard_deletes = 'new_record' AND c = ANY (names)
+              AND quote_ident(c) = ANY (scd2_engine.list_items(def.ignore_cols)))];
         IF def.strategy IN ('log', 'dumps') AND settled IS NOT NULL
            AND num_nonnulls(def.update_cols, def.overwrite_cols, def.partial_cols) = 0 THEN
             counts := counts || format('(%s OPERATOR(pg_catalog.<) %L::timestamptz) IS NOT TRUE',

@@ -3,7 +3,7 @@
 CREATE FUNCTION scd2.definition_sql(target regclass) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    options jsonb := scd2_engine.options_of(target);
+    options jsonb := scd2_engine.with_loaders_named(target, scd2_engine.options_of(target));
 BEGIN
     -- Giving one of these says more than its value, so they are printed only if they were given.
     options := options - ARRAY(SELECT name FROM unnest('{lookback,grain,max_delete_fraction}'::text[]) name
