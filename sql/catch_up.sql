@@ -1,9 +1,9 @@
--- A merge with no range reads what is new.
+-- With lookback or loaded_at, a merge with no range reads what is new by its marks.
 \a\t
 CALL begin_test('catch_up');
 CREATE TABLE log (id int, v text, at timestamptz, loaded timestamptz);
 INSERT INTO log SELECT id, 'a', mar(day), mar(day) FROM generate_series(1, 3) id, generate_series(-1999, 10) day;
-SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day');
+SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day', lookback => '1 day');
 SELECT scd2.define('loaded_h', source => 'log', key => 'id', updated_at => 'at', grain => 'day', loaded_at => 'loaded',
                    check_cols => 'v', lookback => '0');
 CALL scd2.merge('h');
@@ -29,14 +29,16 @@ DELETE FROM log WHERE id = 6;
 
 -- A source gone quiet does not make a run read everything since.
 CREATE TABLE quiet AS SELECT 9 AS id, 'q' AS v, mar(-1500) AS at;
-SELECT scd2.define('both_h', source => 'log, quiet', key => 'id', updated_at => 'at', grain => 'day');
+SELECT scd2.define('both_h', source => 'log, quiet', key => 'id', updated_at => 'at', grain => 'day',
+                   lookback => '1 day');
 CALL scd2.merge('both_h');
 CALL scd2.merge('both_h');
 
 -- No mark passes rows that no run has read.
 CREATE TABLE short AS SELECT 1 AS id, day AS v, mar(day) AS at FROM generate_series(1, 20) day;
 CREATE FUNCTION define_short(begin_at text DEFAULT NULL, loaded_at text DEFAULT NULL) RETURNS regclass
-RETURN scd2.define('short_h', source => 'short', key => 'id', updated_at => 'at', grain => 'day', begin_at => begin_at,
+RETURN scd2.define('short_h', source => 'short', key => 'id', updated_at => 'at', grain => 'day', lookback => '1 day',
+                   begin_at => begin_at,
                    loaded_at => loaded_at);
 SELECT define_short();
 CALL scd2.merge('short_h', mar(1), mar(5));

@@ -38,10 +38,10 @@ INSERT INTO log VALUES (2, NULL, true, 1, mar(2), mar(1));
 SELECT deleted FROM scd2.apply('log_h');
 ROLLBACK;
 
--- A catch-up cannot place a row without a time.
+-- A catch-up that goes by marks cannot place a row without a time.
 CREATE TABLE timed (id int, v text, at timestamptz);
 INSERT INTO timed VALUES (1, 'a', mar(1));
-SELECT scd2.define('timed_h', source => 'timed', key => 'id', updated_at => 'at');
+SELECT scd2.define('timed_h', source => 'timed', key => 'id', updated_at => 'at', lookback => '1 day');
 CALL scd2.merge('timed_h');
 INSERT INTO timed VALUES (1, 'b', NULL), (2, 'c', NULL), (1, 'd', mar(2));
 CALL scd2.merge('timed_h');

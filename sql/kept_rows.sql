@@ -39,7 +39,7 @@ INSERT INTO log VALUES (1, 'd', mar(7));
 CALL scd2.merge('h');
 UPDATE h SET live = CASE live WHEN 'True' THEN NULL ELSE 'True' END;
 SELECT problem, brief(valid_from), detail FROM scd2.verify('h', true) ORDER BY valid_from;
-SELECT updated FROM scd2.apply('h');
+SELECT updated FROM scd2.apply('h', mar(7), mar(8));
 SELECT history('h', 'v || live');
 
 -- A column that UPDATE cannot set takes a new row, once.

@@ -61,4 +61,4 @@ CALL scd2.merge('fast_h', '2025-02-01', '2025-02-02');
 SELECT v, n FROM fast_h ORDER BY valid_from;
 UPDATE fast_h SET n = 99 WHERE v = 'a';
 SELECT problem, detail FROM scd2.verify('fast_h');
-SELECT updated FROM scd2.apply('fast_h');
+SELECT updated FROM scd2.apply('fast_h', '2025-02-01');

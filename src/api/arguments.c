@@ -58,6 +58,7 @@ request_arguments(FunctionCallInfo fcinfo, int count)
 	return (Request){.range_start = text_argument(fcinfo, 1),
 					 .range_end = text_argument(fcinfo, 2),
 					 .prune = flag_argument(fcinfo, 3),
+					 .prune_is_given = !PG_ARGISNULL(3),
 					 .key_filter = text_argument(fcinfo, 4),
 					 .as_of = count >= 5 ? text_argument(fcinfo, 5) : NULL,
 					 .full_refresh = count >= 6 && flag_argument(fcinfo, 6),

@@ -34,6 +34,7 @@ scd2_backfill(PG_FUNCTION_ARGS)
 	SPI_connect_ext(can_commit ? SPI_OPT_NONATOMIC : 0);
 	backfill = backfill_arguments(fcinfo, 6);
 	backfill.request.prune = flag_argument(fcinfo, 4);
+	backfill.request.prune_is_given = !PG_ARGISNULL(4);
 	backfill.request.key_filter = text_argument(fcinfo, 5);
 	backfill.request.force = flag_argument(fcinfo, 7);
 	backfill_target(target, &backfill, can_commit);

@@ -33,6 +33,12 @@ typedef struct Backend
 	/* Runs the engine, checks the guards and writes. "journal" may be NULL. */
 	WriteCounts (*write)(const Job *job, const Journal *journal, Outcome *outcome);
 
+	/*
+	 * Finds the outcome that "write" would have, and writes nothing. NULL if an error after the
+	 * write still takes it back.
+	 */
+	JobCounter rehearse;
+
 	/* Does what listing_fill() does. */
 	void (*list)(const Job *job, ReturnSetInfo *result);
 } Backend;

@@ -6,6 +6,7 @@
 
 #include "backend/backend.h"
 #include "backend/local.h"
+#include "engine/watch.h"
 #include "listing/listing.h"
 
 /* Runs the engine, and writes its chains. Unless "count" is NULL, the guards come in between. */
@@ -18,7 +19,7 @@ write_chains(const Job *job, const Journal *journal, Outcome *outcome, JobCounte
 	ChainSink sink = {writer_put_chain, writer, job->target_is_empty || !writer->is_plain};
 
 	Assert(job->purpose == PURPOSE_WRITE);
-	engine_run(job, &sink, outcome);
+	engine_run_watched(job, &sink, outcome);
 	if (count != NULL)
 		guards_check(job, outcome, count);
 	return writer_finish(writer);

@@ -282,6 +282,32 @@ catalog_sweep(void)
 		false);
 }
 
+/* A target's cache of page digests as the active snapshot sees it, or NULL. */
+bytea *
+catalog_read_pages(Oid target)
+{
+	Statement statement = about(target);
+
+	if (!execute(&statement, "SELECT digests FROM scd2_engine.page_digests WHERE target = $1",
+				 true))
+		return NULL;
+	return DatumGetByteaPP(statement.results[0]);
+}
+
+/* Replaces that cache. The transaction must have the target's turn. */
+void
+catalog_save_pages(Oid target, StringInfo digests)
+{
+	Statement statement = about(target);
+
+	bind_value(&statement, BYTEAOID,
+			   PointerGetDatum(cstring_to_text_with_len(digests->data, digests->len)), false);
+	execute(&statement,
+			"INSERT INTO scd2_engine.page_digests VALUES ($1, $2)"
+			" ON CONFLICT (target) DO UPDATE SET digests = $2",
+			false);
+}
+
 /* A number that no run has had. */
 int64
 catalog_next_run_id(void)

@@ -36,6 +36,9 @@ extern void catalog_save(const CatalogEntry *entry);
 extern void catalog_forget(Oid target);
 extern void catalog_sweep(void);
 
+extern bytea *catalog_read_pages(Oid target);
+extern void catalog_save_pages(Oid target, StringInfo digests);
+
 extern int64 catalog_next_run_id(void);
 extern Datum catalog_record_run(const CatalogEntry *entry, const RunRecord *run);
 extern void catalog_set_run_status(Oid target, int64 run_id, const char *status);

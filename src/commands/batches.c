@@ -108,7 +108,8 @@ batches_plan(Run *run, Backfill *backfill)
 	RangeSet *ranges;
 
 	/* Bounds that are left out are the source's. Rows with no proper time would be outside any. */
-	if (request->range_start == NULL && request->range_end == NULL)
+	if (request->range_start == NULL && request->range_end == NULL &&
+		!null_times_are_settled(run->job.map->def, &run->target.entry->state))
 		run->job.null_times = NULL_TIMES_REFUSED;
 	if (backfill->bounds.start == INSTANT_MIN || backfill->bounds.end == INSTANT_MAX)
 		scan_for_improper_times(

@@ -6,17 +6,20 @@
 
 #include "base/names.h"
 #include "base/progress.h"
+#include "base/query.h"
 #include "base/ranges.h"
 #include "commands/adopt.h"
 #include "commands/run.h"
 #include "ddl/target_table.h"
 #include "definition/source_access.h"
+#include "engine/watch.h"
 #include "miscadmin.h"
 #include "read/chain_index.h"
 #include "state/marks.h"
 #include "strategy/strategy.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 static bool
 wrote_rows(const Run *run)
@@ -39,6 +42,11 @@ advance_state(Run *run)
 	state->departed = names_without(state->columns, columns);
 	state->first_dumps = run->first_dumps;
 
+	/* A run that goes by marks leaves days merged that no slice knows of. */
+	state->slices = NULL;
+	if (run->survey != NULL)
+		survey_record(run->survey, job, wrote_rows(run), &run->outcome, state);
+
 	if (runs_of(job)->advance != NULL)
 		runs_of(job)->advance(state, job, &run->outcome);
 }
@@ -49,7 +57,7 @@ warn_of_rows_without_time(const Run *run)
 	long long count = run->outcome.seen.rows_without_time;
 	const char *option = run->job.map->def->option[OPTION_UPDATED_AT];
 
-	if (count > 0)
+	if (count > 0 && !null_times_are_settled(run->job.map->def, &run->target.entry->state))
 		ereport(
 			WARNING,
 			errmsg_plural("%lld source row was left out, because its updated_at (%s) is null",
@@ -76,6 +84,34 @@ guard_hidden_rows(Job *job, State *state)
 	if (hidden_in != NULL && replaces)
 		refuse_hidden_rows(map->target, hidden_in);
 	job->hidden_in = deletes ? hidden_in : NULL;
+}
+
+/* Has the backend write, and refuses the surprises while that can still leave no trace. */
+static void
+write_watched(Run *run, const Journal *journal)
+{
+	const Backend *backend = run->target.backend;
+	State *state = &run->target.entry->state;
+	Job *job = &run->job;
+
+	if (run->survey != NULL)
+		surprises_watch(run->survey, job, state);
+	if (job_is_watched(job) && backend->rehearse == NULL)
+	{
+		/* Only the copy comes to see the writes, so the check finds the target as it was. */
+		PushCopiedSnapshot(GetActiveSnapshot());
+		run->record.counts = backend->write(job, journal, &run->outcome);
+		PopActiveSnapshot();
+		surprises_check(run->survey, job, &run->outcome, state);
+		query_see_own_writes();
+		return;
+	}
+	if (job_is_watched(job))
+	{
+		backend->rehearse(job, &run->outcome);
+		surprises_check(run->survey, job, &run->outcome, state);
+	}
+	run->record.counts = backend->write(job, journal, &run->outcome);
 }
 
 static void
@@ -110,8 +146,7 @@ write_history(Run *run)
 		!target_has_index(job->map))
 		target_create_index(job->map);
 
-	run->record.counts =
-		run->target.backend->write(job, OidIsValid(journal.relid) ? &journal : NULL, &run->outcome);
+	write_watched(run, OidIsValid(journal.relid) ? &journal : NULL);
 
 	if (job->target_is_empty && !target_has_index(job->map))
 	{

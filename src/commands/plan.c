@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "base/json.h"
 #include "commands/run.h"
 #include "job/job_json.h"
 #include "strategy/strategy.h"
+#include "utils/builtins.h"
 
 /* An audit's evidence has only a part of the source, and goes by what was known of the whole. */
 static void
@@ -19,6 +21,20 @@ take_facts(Job *job, const Job *audited)
 	job->dumps = audited->dumps;
 }
 
+/* The option prune is the default for the argument. On evidence, the audited run has decided that.
+ */
+static void
+plan_mode(Job *job, const Request *request, const State *state)
+{
+	const char *option = json_get_text(job->map->def->stored, "prune");
+	bool prunes = request->prune;
+
+	if (!request->prune_is_given && option != NULL && state->replay == NULL)
+		(void) parse_bool(option, &prunes);
+	job->prune_is_unset = !request->prune_is_given && option == NULL;
+	job->mode = request->full_refresh ? MODE_FULL_REFRESH : prunes ? MODE_PRUNE : MODE_MERGE;
+}
+
 /* Checks a call's arguments, and completes the job of a run that has begun. */
 void
 run_plan(Run *run, const Request *request)
@@ -29,9 +45,7 @@ run_plan(Run *run, const Request *request)
 	State *state = &run->target.entry->state;
 	Job audited;
 
-	job->mode = request->full_refresh ? MODE_FULL_REFRESH
-				: request->prune	  ? MODE_PRUNE
-									  : MODE_MERGE;
+	plan_mode(job, request, state);
 	job->force = request->force;
 	job->key_filter = key_filter_sql(job->map, request->key_filter);
 	if (state->replay != NULL)
@@ -41,6 +55,7 @@ run_plan(Run *run, const Request *request)
 	}
 
 	strategy->runs->plan(job, request, state, state->replay != NULL ? &audited : NULL);
+	run->survey = survey_plan(job, state);
 	if (strategy->complete_job != NULL)
 		run->first_dumps = strategy->complete_job(job, state->first_dumps);
 	run->outcome = outcome_empty(job);

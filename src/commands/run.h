@@ -6,6 +6,7 @@
 #define SCD2_RUN_H
 
 #include "commands/target.h"
+#include "slices/slices.h"
 #include "strategy/run_methods.h"
 
 typedef struct Run
@@ -16,6 +17,7 @@ typedef struct Run
 
 	bool was_emptied;	/* from outside, since the last run */
 	Jsonb *first_dumps; /* for the state, if the run succeeds */
+	Survey *survey;		/* NULL unless the source is compared by day */
 	Outcome outcome;
 	RunRecord record;
 } Run;

@@ -15,6 +15,7 @@
 #include "engine/inspect.h"
 #include "journal/image_reader.h"
 #include "journal/packed_images.h"
+#include "slices/slice_list.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -305,8 +306,15 @@ static void
 restore_state(CatalogEntry *entry, int64 run_id)
 {
 	State now = entry->state;
+	Jsonb *before = journal_read(entry->journal, run_id, "state");
 
-	entry->state = state_from_json(journal_read(entry->journal, run_id, "state"));
+	entry->state = state_from_json(before);
+
+	/* A change of the definition has taken the marks out of the journal, and outdates the sums too.
+	 */
+	if (json_get_object(before, "marks") == NULL && now.slices != NULL)
+		entry->state.slices =
+			book_to_json(&(SliceBook){.unfollowed = book_from_json(now.slices).unfollowed});
 	entry->state.columns = now.columns;
 	entry->state.merged_until = now.merged_until;
 	entry->state.replay = now.replay;

@@ -93,7 +93,8 @@ read_numbers(Definition *def)
 
 	def->max_delete_fraction =
 		fraction ? DatumGetFloat8(DirectFunctionCall1(float8in, CStringGetDatum(fraction))) : 1;
-	def->lookback = interval_parse(def->option[OPTION_LOOKBACK] ? def->option[OPTION_LOOKBACK] : "1 day");
+	if (def->option[OPTION_LOOKBACK] != NULL)
+		def->lookback = interval_parse(def->option[OPTION_LOOKBACK]);
 	def->keep_undo = pg_strtoint32(required_option(def, OPTION_KEEP_UNDO));
 	if (def->option[OPTION_VALID_TO_OFFSET] != NULL)
 	{

@@ -50,7 +50,13 @@ typedef struct Job
 	TimestampTz as_of;
 	TimestampTz clock;
 	bool force;
-	bool is_catch_up; /* the marks chose the ranges */
+	bool is_catch_up;	 /* the call gave no range */
+	bool prune_is_unset; /* neither the call nor the definition says whether to prune */
+	Instant pruned_from; /* a prune spares the time before it */
+
+	/* For the outcome's "rewrite" and "restated": later time is of no interest. */
+	Instant watches_values_before;
+	Instant watches_states_before;
 
 	/* For the guards: tables in which a missing key may only be hidden; or NULL. */
 	const char *hidden_in;
@@ -79,7 +85,15 @@ typedef struct DumpCount
 	int64 deleted;
 } DumpCount;
 
-/* What a job met.  */
+/* A stored version that keeps its instant, and gets other values. */
+typedef struct Rewrite
+{
+	char *key; /* NULL if there is none */
+	Instant at;
+	const char *column;
+} Rewrite;
+
+/* What a job met. */
 typedef struct Outcome
 {
 	SourceTally seen; /* its times are those in the job's ranges */
@@ -90,11 +104,23 @@ typedef struct Outcome
 	int64 deleted_keys; /* that had an open version; not counted for dumps */
 	DumpCount *dump_counts;
 	int ndump_counts;
+
+	/* See engine/watch.c. */
+	Rewrite rewrite;		  /* the oldest */
+	const RangeSet *restated; /* where an event that has folded might count now; may be NULL */
 } Outcome;
 
 extern char *key_filter_sql(const ColumnMap *map, const char *text);
 extern Outcome outcome_empty(const Job *job);
 extern bool is_first_loss(const Outcome *outcome, const char *key, Instant at);
+
+/* Whether another rewrite is the one to report. That must not depend on the order of the keys. */
+static inline bool
+is_first_rewrite(const Rewrite *known, const Rewrite *other)
+{
+	return known->key == NULL || other->at < known->at ||
+		   (other->at == known->at && strcmp(other->key, known->key) < 0);
+}
 
 /* The source rows that a job reads in some ranges. */
 static inline SourceFilter

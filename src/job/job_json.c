@@ -79,6 +79,10 @@ job_to_json(const Job *job, StringInfo json)
 	json_put_int(json, "clock", job->clock);
 	json_put_int(json, "force", job->force);
 	json_put_int(json, "target_is_empty", job->target_is_empty);
+	json_put_int(json, "prune_is_unset", job->prune_is_unset);
+	json_put_int(json, "pruned_from", job->pruned_from);
+	json_put_int(json, "watches_values_before", job->watches_values_before);
+	json_put_int(json, "watches_states_before", job->watches_states_before);
 	facts_to_json(job, json);
 }
 
@@ -132,6 +136,10 @@ job_from_json(Jsonb *json, const ColumnMap *map)
 			   .expired_before = json_get_int(json, "expired_before", INSTANT_MIN),
 			   .as_of = json_get_int(json, "as_of", INSTANT_MAX),
 			   .clock = json_get_int(json, "clock", INSTANT_MAX),
+			   .prune_is_unset = json_get_int(json, "prune_is_unset", 0) != 0,
+			   .pruned_from = json_get_int(json, "pruned_from", INSTANT_MIN),
+			   .watches_values_before = json_get_int(json, "watches_values_before", INSTANT_MIN),
+			   .watches_states_before = json_get_int(json, "watches_states_before", INSTANT_MIN),
 			   .force = json_get_int(json, "force", 0) != 0,
 			   .target_is_empty = json_get_int(json, "target_is_empty", 0) != 0};
 
@@ -153,6 +161,11 @@ outcome_to_json(const Job *job, const Outcome *outcome, StringInfo json)
 	json_put_text(json, "lost_key", outcome->lost_key);
 	json_put_int(json, "lost_at", outcome->lost_at);
 	json_put_int(json, "deleted_keys", outcome->deleted_keys);
+	json_put_text(json, "rewritten_key", outcome->rewrite.key);
+	json_put_int(json, "rewritten_at", outcome->rewrite.at);
+	json_put_text(json, "rewritten_column", outcome->rewrite.column);
+	if (outcome->restated != NULL)
+		json_put_ranges(json, "restated", outcome->restated);
 	json_put_ints(json, "dump_counts", (const int64 *) outcome->dump_counts,
 				  outcome->ndump_counts * (int) (sizeof(DumpCount) / sizeof(int64)));
 }
@@ -186,6 +199,18 @@ add_dump_counts(Outcome *sum, const DumpCount *more, int nmore)
 	sum->ndump_counts = count;
 }
 
+static void
+add_watched(Outcome *sum, Jsonb *json)
+{
+	Rewrite rewrite = {json_get_text(json, "rewritten_key"), json_get_int(json, "rewritten_at", 0),
+					   json_get_text(json, "rewritten_column")};
+	const RangeSet *restated = json_get_ranges(json, "restated");
+
+	if (rewrite.key != NULL && is_first_rewrite(&sum->rewrite, &rewrite))
+		sum->rewrite = rewrite;
+	sum->restated = sum->restated ? ranges_union(sum->restated, restated) : restated;
+}
+
 /* Adds what outcome_to_json() wrote. */
 void
 outcome_add(const Job *job, Jsonb *json, Outcome *sum)
@@ -209,6 +234,7 @@ outcome_add(const Job *job, Jsonb *json, Outcome *sum)
 		sum->lost_key = lost_key;
 		sum->lost_at = lost_at;
 	}
+	add_watched(sum, json);
 	numbers = json_get_ints(json, "dump_counts", &count);
 	add_dump_counts(sum, (DumpCount *) numbers, count / (int) (sizeof(DumpCount) / sizeof(int64)));
 	pfree(numbers);

@@ -96,7 +96,7 @@ coverage_advance(State *state, const Job *job, const Outcome *outcome, bool is_c
 	/* A catch-up reads all that is new, so the time between its ranges has nothing to merge. */
 	if (is_catch_up)
 	{
-		if (state->caught_up != INSTANT_MIN)
+		if (state->caught_up != INSTANT_MIN || job->map->def->lookback == NULL)
 			ranges_add(merged, Max(state->caught_up, calendar_to_utc(calendar, job->begin)), limit);
 		else if (merged->count > 0)
 			ranges_add(merged, merged->ranges[0].start, limit);

@@ -17,6 +17,8 @@
 static TimestampTz
 mark_reach(const Definition *def, TimestampTz mark)
 {
+	if (def->lookback == NULL)
+		return mark;
 	return DatumGetTimestampTz(DirectFunctionCall2(
 		timestamptz_mi_interval, TimestampTzGetDatum(mark), IntervalPGetDatum(def->lookback)));
 }

@@ -25,6 +25,7 @@ state_from_json(Jsonb *json)
 				   .has_rows = json_get_int(json, "has_rows", 0) != 0,
 				   .columns = json_get_texts(json, "columns"),
 				   .departed = json_get_texts(json, "departed"),
+				   .slices = json_get_object(json, "slices"),
 				   .first_dumps = json_get_object(json, "first_dumps"),
 				   .replay = json_get_object(json, "replay"),
 				   .settled = json_get_object(json, "settled"),
@@ -82,7 +83,7 @@ state_to_json(const State *state)
 	json_put_object(json, "settled", state->settled);
 	if (state->closed_by != NULL)
 		json_put_text(json, "closed_by", state->closed_by);
-	return json_end(json);
+	return json_with_object(json_end(json), "slices", state->slices);
 }
 
 /* Makes an unset mark if the source has none. */
@@ -121,6 +122,7 @@ void
 state_forget_progress(State *state)
 {
 	state->marks = NIL;
+	state->slices = NULL;
 	state->first_dumps = NULL;
 	state->covered = ranges_empty();
 	state->ahead = ranges_empty();

@@ -30,6 +30,7 @@ typedef struct State
 	bool has_rows;
 	List *columns;		/* that the source has ever had */
 	List *departed;		/* those of them that it lacked at the last run */
+	Jsonb *slices;		/* what has been merged of each day, see slices/slice_list.c; or NULL */
 	Jsonb *first_dumps; /* see Strategy.complete_job; or NULL */
 	Jsonb *replay;		/* the run that an audit's evidence stands for, or NULL */
 	Jsonb *settled;		/* by kind, what guards would refuse but the user means; or NULL */

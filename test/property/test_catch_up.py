@@ -1,11 +1,16 @@
 """Catch-ups alone, or a backfill, give the history of a rebuild."""
 
+from decimal import Decimal
+from itertools import accumulate, pairwise
+
 import pytest
 from hypothesis import strategies as st
+from psycopg import errors
 
 from property import generators, reference
 from property.generators import ANY_LOG, DUMPS, catch_up_scenarios, definitions
 from property.history import TARGET, defined
+from property.model import Run
 from property.promises import assert_same, play_catch_ups
 from property.seeded import holds_for
 
@@ -27,6 +32,52 @@ def test_two_logs(connection, scenario):
 @holds_for(catch_up_scenarios(definitions(**DUMPS, source=["table"], loaded_at=LOADED_AT)), 30)
 def test_dumps(connection, scenario):
     play(connection, scenario)
+
+
+@st.composite
+def arrivals(draw, **options):
+    """A definition without marks, and rows that come in loads, in no order of time."""
+    d = draw(definitions(**options, source=["table"]))
+    rows = draw(st.lists(generators.rows(generators.pools(d)), min_size=6, max_size=20))
+    rows = list(generators.without_ties(d, rows))
+    cuts = sorted(draw(st.lists(st.integers(0, len(rows)), min_size=2, max_size=5)))
+    return d, [rows[start:end] for start, end in pairwise([0, *cuts, len(rows)])]
+
+
+@holds_for(arrivals(**ANY_LOG), 60)
+def test_a_log_that_keeps_its_rows_is_exact_however_late_they_come(connection, case):
+    d, loads = case
+    with defined(connection, d) as history:
+        for rows in accumulate(loads):
+            history.load(rows)
+            history.apply(Run())
+            assert_same(history.chains(), reference.rebuild(d, rows))
+
+
+def states(chains):
+    """Each key's values over time. Equal versions stay apart once their source rows are gone."""
+    found = []
+    for key, chain in chains.items():
+        for version in (version for version in chain if not version.is_deleted):
+            start, value = version.valid_from, version.row.v and Decimal(version.row.v)
+            if found and found[-1][:3] == (key, value, start):
+                start = found.pop()[3]
+            found.append((key, value, version.valid_to, start))
+    return set(found)
+
+
+@holds_for(arrivals(**ANY_LOG, order_by=[None]), 60)
+def test_a_log_that_is_emptied_for_each_load_is_right_or_refused(connection, case):
+    d, loads = case
+    with defined(connection, d) as history:
+        for load, rows in zip(loads, accumulate(loads), strict=True):
+            history.load(load)
+            try:
+                history.apply(Run())
+            except errors.ObjectNotInPrerequisiteState:
+                history.load(rows)
+                history.apply(Run())
+            assert states(history.chains()) == states(reference.rebuild(d, rows))
 
 
 @st.composite

@@ -37,20 +37,25 @@ CREATE TABLE state AS SELECT id, 0 AS v, timestamp '2024-12-01' AS at FROM gener
 
 DEFINE = """
 SELECT scd2.define('daily', source => 'log', key => 'id', updated_at => 'at', grain => 'day',
-                   keep_undo => 3);
+                   lookback => '2 days', keep_undo => 3);
 SELECT scd2.define('marked', source => 'log', key => 'id', updated_at => 'at', check_cols => 'v',
                    deleted_when => 'gone', hard_deletes => 'new_record', keep_undo => 3,
-                   column_names => '{"is_current": "is_current"}', time_zone => 'Asia/Tokyo');
+                   column_names => '{"is_current": "is_current"}', time_zone => 'Asia/Tokyo',
+                   lookback => '2 days');
 SELECT scd2.define('listed', source => 'east, west', key => 'id', updated_at => 'at',
                    loaded_at => 'loaded', lookback => '3 hours', grain => 'hour', keep_undo => 3);
 SELECT scd2.define('dumped', source => 'dumps_a, dumps_b', key => 'id', updated_at => 'at',
-                   strategy => 'dumps', keep_undo => 3);
+                   strategy => 'dumps', lookback => '2 days', keep_undo => 3);
 SELECT scd2.define('stamped', source => 'state', key => 'id', updated_at => 'at', layout => 'dbt',
-                   strategy => 'timestamp', hard_deletes => 'new_record', keep_undo => 3);
+                   strategy => 'timestamp', hard_deletes => 'new_record', lookback => '2 days',
+                   keep_undo => 3);
 SELECT scd2.define('checked', source_query => 'SELECT id, v FROM state', key => 'id',
                    strategy => 'check', hard_deletes => 'invalidate',
-                   valid_to_current => '9999-12-31', keep_undo => 3)
+                   valid_to_current => '9999-12-31', lookback => '2 days', keep_undo => 3)
 """
+
+# With the default lookback, it becomes exact, and so does not go on as under the release.
+EXACT = "scd2.define('exact', source => 'log', key => 'id', updated_at => 'at')"
 LOGS = ["daily", "marked", "listed", "dumped"]
 STATES = ["stamped", "checked"]
 TARGETS = LOGS + STATES
@@ -114,6 +119,7 @@ def store(db):
     for target in LOGS:
         db.execute("CALL scd2.merge(%s)", [target])
     merge_on(db, 1)
+    db.execute(f"SELECT scd2.apply({EXACT})")
     db.execute("SELECT scd2.audit('daily', checks => ARRAY['SELECT 1'])")
     db.execute(USERS_OBJECTS)
 
@@ -121,7 +127,7 @@ def store(db):
 def observe(db):
     """All that a user sees, through views that have the release's columns. Clocks are left out."""
     queries = {name: f"TABLE {name}" for name in [*TARGETS, "my_current", "my_as_of"]} | {
-        "definitions": "TABLE my_definitions",
+        "definitions": "SELECT * FROM my_definitions WHERE target::text <> 'exact'",
         "status": "SELECT target, strategy, covered, missing, high_water FROM my_status",
         "runs": "SELECT target, rank() OVER (PARTITION BY target ORDER BY run_id),"
         " range, status, inserted, updated, deleted FROM my_runs",
@@ -224,6 +230,23 @@ def test_runs_go_on_as_under_the_release(upgraded, scenario):
         if step != "prune":
             assert written == (TARGETS if step.startswith(("merge", "undo")) else []), step
         before = seen
+
+
+def test_a_first_catch_up_rewrites_no_old_version_unasked(upgraded):
+    name = copy_of_shop(upgraded.cluster)
+    with upgraded.cluster.connect(name, "ann") as db, upgraded.cluster.connect(name) as admin:
+        db.execute("UPDATE log SET v = -1 WHERE at = '2025-01-02 12:00Z'")
+        admin.execute("ALTER EXTENSION scd2 UPDATE")
+        assert value(db, "SELECT inserted + updated FROM scd2.apply('exact')") == 0
+
+        db.execute("INSERT INTO log VALUES (50, 0, false, '2025-01-04 12:00Z')")
+        assert value(db, "SELECT inserted FROM scd2.apply('exact')") == 1
+
+        db.execute("UPDATE log SET v = -2 WHERE at = '2025-01-05 12:00Z'")
+        with pytest.raises(errors.ObjectNotInPrerequisiteState, match='change column "v"'):
+            db.execute("CALL scd2.merge('exact')")
+        db.execute("CALL scd2.merge('exact', force => true)")
+        assert value(db, "SELECT array_agg(v) FROM exact WHERE v < 0") == [-2]
 
 
 def test_old_sql_asks_for_the_update(upgraded):

@@ -6,7 +6,7 @@
 {% endmacro %}
 
 
-{# PostgreSQL would read a bare number as seconds, and dbt's default lookback is the number 1. #}
+{# PostgreSQL would read a bare number as seconds, and dbt's lookback is a number of days. #}
 {% macro _interval(value) %}
   {% set text = value | string | trim | lower %}
   {% if value is none %}
@@ -96,6 +96,10 @@
          ~ 'that names an entity.') %}
   {% endif %}
   {% set options = dict(scd2._options(node_config), key=scd2._list(node_config.get('unique_key'))) %}
+  {# dbt gives every model a lookback of 1. One that nobody wrote must not keep a catch-up from being exact. #}
+  {% if node_config.get('lookback') == 1 and 'lookback' not in model.get('unrendered_config', {}) %}
+    {% do options.update(lookback=none) %}
+  {% endif %}
   {# Dropping a column would drop its history. #}
   {% if options.on_schema_change == 'sync_all_columns' %}
     {% do options.update(on_schema_change='append_new_columns') %}

@@ -12,7 +12,7 @@
        start=invocation_args_dict.get('event_time_start') or var('scd2_start', none) or none,
        end=invocation_args_dict.get('event_time_end') or var('scd2_end', none) or none,
        batch=scd2._interval(var('scd2_batch_size', none) or none),
-       prune=scd2._boolean('scd2_prune', var('scd2_prune', none)),
+       prune=none if var('scd2_prune', none) is none else scd2._boolean('scd2_prune', var('scd2_prune')),
        only_missing=scd2._boolean('scd2_only_missing', var('scd2_only_missing', none)),
        full_refresh=should_full_refresh()) %}
   {% if request.full_refresh and (request.start or request.end or request.batch) %}
@@ -25,7 +25,7 @@
 
   {# A run over periods covers all time, so a prune that was meant for a range is not for it. #}
   {% if options.strategy == 'periods' %}
-    {% do request.update(prune=request.prune and not (request.start or request.end),
+    {% do request.update(prune=none if request.start or request.end else request.prune,
                          start=none, end=none, batch=none) %}
   {% endif %}
   {{ return(request) }}
@@ -60,8 +60,9 @@
   {% set start, end = request.get('start'), request.get('end') %}
   {% set earlier = scd2._reach_back(relation, start, end) if start else none %}
   {# The lookback is there to find late rows: only the range that was asked for is pruned. #}
-  {% set ranges = [(start, end, true), (earlier, start, none)] if request.prune and earlier
-                  else [(earlier or start, end, request.prune or none)] %}
+  {% set prune = request.get('prune') %}
+  {% set prunes = earlier and (scd2._definition(relation).prune if prune is none else prune) %}
+  {% set ranges = [(start, end, true), (earlier, start, false)] if prunes else [(earlier or start, end, prune)] %}
 
   {% set runs = [] %}
   {% for range_start, range_end, prune in ranges %}

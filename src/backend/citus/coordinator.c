@@ -97,6 +97,16 @@ count_on_shards(const Job *job, Outcome *outcome)
 	run_shards(job, outcome);
 }
 
+static void
+rehearse_on_shards(const Job *job, Outcome *outcome)
+{
+	Job trial = *job;
+
+	job_gather_facts(&trial);
+	trial.purpose = PURPOSE_COUNT;
+	run_shards(&trial, outcome);
+}
+
 static WriteCounts
 write_on_shards(const Job *job, const Journal *journal, Outcome *outcome)
 {
@@ -137,4 +147,5 @@ const Backend citus_backend = {.write_lock = AccessShareLock,
 							   .require_local = citus_refuse,
 							   .is_empty = is_empty,
 							   .write = write_on_shards,
+							   .rehearse = rehearse_on_shards,
 							   .list = list_on_shards};

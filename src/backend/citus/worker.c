@@ -18,6 +18,7 @@
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "definition/rights.h"
+#include "engine/watch.h"
 #include "listing/listing.h"
 #include "miscadmin.h"
 #include "read/target_lock.h"
@@ -112,7 +113,7 @@ run_engine(ShardCall *call, const Job *job, StringInfo reply)
 		error_context_stack = callback.previous;
 	}
 	else
-		engine_run(job, NULL, &outcome);
+		engine_run_watched(job, NULL, &outcome);
 
 	outcome_to_json(job, &outcome, json);
 	json_put_int(json, "inserted", counts.inserted);

@@ -10,6 +10,27 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM (SELECT before ->> option.name, options ->> option.name) change (old, new)
 $$;
 
+-- Whether a change of an option that leaves the stored rows their meaning calls for all of the source to be read again.
+CREATE FUNCTION scd2_engine.outdates_marks(option scd2_engine.option, old text, new text) RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE option.name WHEN 'lookback' THEN new IS NULL
+                            WHEN 'prune' THEN new::boolean IS TRUE
+                            WHEN 'hard_deletes' THEN true
+                            ELSE option.outdates IS NOT DISTINCT FROM 'marks' END
+$$;
+
+-- What is left of the state's member "slices" after a change. Without "hash", every day counts as changed, and the
+-- counts still tell which days have lost rows. Those of another query, or of other times, would tell nothing.
+CREATE FUNCTION scd2_engine.slices_after(draft scd2_engine.draft) RETURNS jsonb
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT slices - ARRAY(SELECT unnest('{hash,assumed}'::text[]) WHERE draft.outdates_rows OR draft.outdates_marks)
+           || jsonb_build_object('days', (
+               SELECT coalesce(jsonb_object_agg(d.key, d.value), '{}') FROM jsonb_each(slices -> 'days') d
+               WHERE d.key = ANY ((draft.source).labels) AND NOT draft.outdates_rows
+                 AND draft.before -> 'source_query' IS NOT DISTINCT FROM draft.options -> 'source_query'))
+    FROM (SELECT draft.state -> 'slices') state (slices)
+$$;
+
 -- Names each change of a definition, refuses those that need force, and clears the progress that they outdate.
 CREATE FUNCTION scd2_engine.vet_changes(INOUT draft scd2_engine.draft)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -32,7 +53,7 @@ BEGIN
         IF scd2_engine.outdates_rows(option, draft.before, draft.options) THEN
             names := names || option.name;
             details := details || change;
-        ELSIF option.outdates = 'marks' THEN
+        ELSIF scd2_engine.outdates_marks(option, old, new) THEN
             draft.outdates_marks := true;
         END IF;
         -- Other SQL seldom depends on the path, which differs between sessions for no reason. A setting that was not
@@ -60,4 +81,7 @@ BEGIN
     draft.state := draft.state || jsonb_build_object('marks', (
         SELECT coalesce(jsonb_object_agg(m.key, m.value), '{}') FROM jsonb_each(draft.state -> 'marks') m
         WHERE m.key = ANY ((draft.source).labels) AND NOT draft.outdates_marks));
+    IF draft.state ? 'slices' THEN
+        draft.state := draft.state || jsonb_build_object('slices', scd2_engine.slices_after(draft));
+    END IF;
 END $$;

@@ -1,0 +1,13 @@
+-- Refuses a late row whose version's end depends on source rows that folded and are gone.
+CREATE FUNCTION scd2_engine.refuse_lost_rows(target regclass, day text)
+RETURNS boolean LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT scd2_engine.fail('object_not_in_prerequisite_state',
+        format('a late row cannot be placed in target "%s", because the source has lost rows of %s', c.relname, day),
+        'Keep the source''s rows for as long as late ones can come. To let this run pass, pass force => true; to let '
+        'all pass, set the option lookback.',
+        'Rows of that day changed nothing and were not stored. One of them may have ended the state that the late row '
+        'begins.')
+    FROM pg_class c WHERE c.oid = target
+$$;
+
+COMMENT ON FUNCTION scd2_engine.refuse_lost_rows IS 'internal: refuses a late row that needs rows which are gone';
