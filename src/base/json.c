@@ -110,6 +110,57 @@ json_text(Jsonb *json)
 	return JsonbToCString(NULL, &json->root, VARSIZE(json));
 }
 
+static JsonbValue
+string_value(const char *text)
+{
+	return (JsonbValue){jbvString, .val.string = {(int) strlen(text), unconstify(char *, text)}};
+}
+
+static Jsonb *
+with_member(Jsonb *object, const char *name, JsonbValue value)
+{
+	JsonbParseState *state = NULL;
+	JsonbValue key = string_value(name);
+
+	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	if (object != NULL && JB_ROOT_IS_OBJECT(object))
+	{
+		JsonbIterator *iterator = JsonbIteratorInit(&object->root);
+		JsonbIteratorToken token;
+		JsonbValue old;
+
+		while ((token = JsonbIteratorNext(&iterator, &old, true)) != WJB_DONE)
+		{
+			if (token == WJB_KEY || token == WJB_VALUE)
+				pushJsonbValue(&state, token, &old);
+		}
+	}
+
+	/* Of two members with one name, the later stays. */
+	pushJsonbValue(&state, WJB_KEY, &key);
+	pushJsonbValue(&state, WJB_VALUE, &value);
+	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}
+
+/* Sets a string. */
+Jsonb *
+json_with_text(Jsonb *object, const char *name, const char *value)
+{
+	return with_member(object, name, string_value(value));
+}
+
+/* Sets an object or an array, or nothing for NULL. */
+Jsonb *
+json_with_object(Jsonb *object, const char *name, Jsonb *value)
+{
+	JsonbValue container;
+
+	if (value == NULL)
+		return object;
+	JsonbToJsonbValue(value, &container);
+	return with_member(object, name, container);
+}
+
 static JsonbValue *
 member(Jsonb *object, const char *name, enum jbvType type)
 {

@@ -22,6 +22,10 @@ extern Jsonb *json_end(StringInfo object);
 extern Jsonb *json_parse(const char *json);
 extern char *json_text(Jsonb *json);
 
+/* These return an object with one member set, and go through no text. The object may be NULL. */
+extern Jsonb *json_with_text(Jsonb *object, const char *name, const char *value);
+extern Jsonb *json_with_object(Jsonb *object, const char *name, Jsonb *value);
+
 /* Readers treat a NULL object, and a member of another type, like a missing member. */
 extern char *json_get_text(Jsonb *object, const char *name);
 extern int64 json_get_int(Jsonb *object, const char *name, int64 otherwise);

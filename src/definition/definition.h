@@ -120,7 +120,7 @@ typedef struct Definition
 	bool pick_on_tie;
 	HardDeletes hard_deletes;
 	float8 max_delete_fraction;
-	Interval *lookback;
+	Interval *lookback; /* NULL if a catch-up is exact, and goes by no mark */
 	bool dbt_layout;
 	char *meta[NMETA_COLUMNS]; /* a column's name, or NULL */
 	SchemaChange on_schema_change;

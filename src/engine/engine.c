@@ -231,16 +231,19 @@ engine_run_share(const Job *job, Share *share, const ChainSink *sink, Outcome *o
 
 	*pass =
 		(Pass){job, map, outcome, CurrentMemoryContext, .is_first = true, .buckets = map->calendar};
-	pass->rules = (ChainRules){.map = map,
-							   .merged = job->ranges,
-							   .pruned = prunes ? job_asked_ranges(job) : ranges_empty(),
-							   .dumped = ranges_empty(),
-							   .revoked = job->revoked ? job->revoked : ranges_empty(),
-							   .read = with_counted(job, job->ranges),
-							   .merged_until = job->merged_until,
-							   .expired_before = job->expired_before,
-							   .is_referenced = target_is_referenced,
-							   .arg = &engine};
+	pass->rules =
+		(ChainRules){.map = map,
+					 .merged = job->ranges,
+					 .pruned = prunes ? ranges_intersect(job_asked_ranges(job),
+														 ranges_of(job->pruned_from, INSTANT_MAX))
+									  : ranges_empty(),
+					 .dumped = ranges_empty(),
+					 .revoked = job->revoked ? job->revoked : ranges_empty(),
+					 .read = with_counted(job, job->ranges),
+					 .merged_until = job->merged_until,
+					 .expired_before = job->expired_before,
+					 .is_referenced = target_is_referenced,
+					 .arg = &engine};
 	if (engine.strategy->runs->recalled_time != NULL)
 		pass->rules.recalled = engine.strategy->runs->recalled_time(job);
 	pass->stored = stored_lookup_open(map, job->key_filter, job->target_is_empty,

@@ -39,11 +39,14 @@ plan(Job *job, const Request *request, State *state, const Job *audited)
 		if (audited->mode != MODE_MERGE)
 			job->mode = audited->mode;
 		job->null_times = audited->null_times;
+		job->pruned_from = audited->pruned_from;
 	}
 	else
 	{
+		/* Without a lookback, slices/survey.c narrows this to the days that have changed. */
 		job->is_catch_up = true;
-		job->ranges = marks_new_buckets(state, job);
+		job->ranges = job->map->def->lookback != NULL ? marks_new_buckets(state, job)
+													  : ranges_of(job->begin, INSTANT_MAX);
 	}
 	job->ranges = ranges_intersect(job->ranges, ranges_of(job->expired_before, INSTANT_MAX));
 }

@@ -19,6 +19,7 @@ typedef struct Request
 	const char *key_filter;
 	const char *as_of;
 	bool prune;
+	bool prune_is_given; /* otherwise the option of that name decides */
 	bool full_refresh;
 	bool force;
 

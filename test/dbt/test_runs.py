@@ -75,6 +75,20 @@ def test_event_time_flags_reach_back_by_the_lookback(project, psql):
     assert value(psql, "SELECT count(*) FROM mart.state") == 1
 
 
+def test_a_run_is_exact_unless_the_model_gives_a_lookback(project, psql):
+    project.history("exact")
+    project.history("marked", lookback=1)
+    project.history("pruned", prune=True)
+    add_events(psql, (1, "a", 1), (1, "b", 4), (1, "c", 9))
+    project.run("run")
+    psql.execute("DELETE FROM log WHERE v = 'b'")
+    add_events(psql, (2, "late", 2))
+    project.run("run")
+    assert chains(psql, "exact") == "1a[1,4) 1b[4,9) 1c[9,) 2late[2,)"
+    assert chains(psql, "marked") == "1a[1,4) 1b[4,9) 1c[9,)"
+    assert chains(psql, "pruned") == "1a[1,9) 1c[9,) 2late[2,)"
+
+
 def test_prune_and_key_filter(project, psql):
     project.history("h")
     add_events(psql, (1, "a", 1), (1, "b", 4), (1, "c", 5), (2, "x", 5), (3, "z", 5))

@@ -20,12 +20,12 @@ CREATE FUNCTION scd2_engine.with_origins(options jsonb) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     strategy text := options ->> 'strategy';
-    defaults jsonb;
+    earlier  jsonb;
 BEGIN
     IF options = '{}' OR options ? 'given' THEN
         RETURN options;
     END IF;
-    defaults := jsonb_build_object(
+    earlier := jsonb_build_object(
         'strategy', CASE options ->> 'layout' WHEN 'plain' THEN 'log' END,
         'grain', CASE strategy WHEN 'dumps' THEN 'day' ELSE 'none' END,
         'check_cols', CASE WHEN strategy IN ('dumps', 'check', 'periods')
@@ -40,5 +40,5 @@ BEGIN
     END IF;
     RETURN options || jsonb_build_object('given', ARRAY(
         SELECT o.name FROM scd2_engine.options() o
-        WHERE o.kind = 'option' AND options ? o.name AND options -> o.name IS DISTINCT FROM defaults -> o.name)::text);
+        WHERE o.kind = 'option' AND options ? o.name AND options -> o.name IS DISTINCT FROM earlier -> o.name)::text);
 END $$;
