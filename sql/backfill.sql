@@ -2,21 +2,24 @@
 \a\t
 CALL begin_test('backfill');
 CREATE TABLE log AS SELECT id, day AS v, mar(day, 6) AS at FROM generate_series(1, 2) id, generate_series(-40, 20) day;
-SELECT scd2.define(t, source => 'log', key => 'id', updated_at => 'at', grain => 'day') FROM unnest(ARRAY['h', 'at_once']) t;
+SELECT scd2.define(t, source => 'log', key => 'id', updated_at => 'at', grain => 'day')
+FROM unnest(ARRAY['h', 'at_once']) t;
 CALL scd2.merge('at_once');
 
 -- The notices of a backfill tell the time left, so its runs are shown instead.
 SET client_min_messages = warning;
 CREATE FUNCTION new_runs() RETURNS SETOF text LANGUAGE sql AS $$
     WITH shown AS (DELETE FROM scd2.runs WHERE target = 'h'::regclass RETURNING *)
-    SELECT format('%s: %s read, %s inserted', brief(tstzmultirange(range)), rows_read, inserted) FROM shown ORDER BY run_id
+    SELECT format('%s: %s read, %s inserted', brief(tstzmultirange(range)), rows_read, inserted)
+    FROM shown ORDER BY run_id
 $$;
 
 SELECT status_of('h'), strategy, last_run_at IS NULL FROM scd2.status WHERE target = 'h'::regclass;
 CALL scd2.merge('h', mar(15), mar(30));
 CALL scd2.merge('h', mar(2), mar(4));
 CALL scd2.merge('h', mar(8), mar(10), key_filter => 'id = 1');
-SELECT status_of('h'), last_run_at = (SELECT max(started_at) FROM scd2.runs) FROM scd2.status WHERE target = 'h'::regclass;
+SELECT status_of('h'), last_run_at = (SELECT max(started_at) FROM scd2.runs)
+FROM scd2.status WHERE target = 'h'::regclass;
 SELECT count(*) FROM new_runs();
 
 -- Batches end on calendar edges, and only_missing skips what is covered.
@@ -82,9 +85,11 @@ SELECT count(*) < 1200 FROM scd2.runs WHERE target = 'h'::regclass;
 
 -- To see that the source goes on after a range, a run reads one later row, not all of them.
 CREATE SEQUENCE visits;
-CREATE FUNCTION visit(at timestamptz) RETURNS boolean STABLE COST 1000 LANGUAGE plpgsql AS $$BEGIN RETURN nextval('visits') > 0; END$$;
+CREATE FUNCTION visit(at timestamptz) RETURNS boolean STABLE COST 1000
+LANGUAGE plpgsql AS $$BEGIN RETURN nextval('visits') > 0; END$$;
 CREATE TABLE long AS SELECT 1 AS id, mar(1) - day * interval '1 day' AS at FROM generate_series(1000, 1, -1) day;
-SELECT scd2.define('long_h', source_query => 'SELECT * FROM long WHERE visit(at)', key => 'id', updated_at => 'at', grain => 'day');
+SELECT scd2.define('long_h', source_query => 'SELECT * FROM long WHERE visit(at)', key => 'id',
+                   updated_at => 'at', grain => 'day');
 CALL scd2.merge('long_h', range_end => mar(-994));
 ALTER SEQUENCE visits RESTART;
 CALL scd2.merge('long_h', mar(-994), mar(-989));

@@ -88,6 +88,7 @@ RETURN (SELECT coalesce(string_agg(regexp_replace(pg_get_indexdef(indexrelid), '
         FROM pg_index WHERE indrelid = tab);
 
 CREATE FUNCTION status_of(tab regclass) RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT format('covered %s, missing %s, high water %s', brief(covered), brief(missing), coalesce(brief(high_water), 'none'))
+    SELECT format('covered %s, missing %s, high water %s', brief(covered), brief(missing),
+                  coalesce(brief(high_water), 'none'))
     FROM scd2.status WHERE target = tab
 $$;

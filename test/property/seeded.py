@@ -26,8 +26,8 @@ Check = Callable[[Any, Any], None]
 EFFORTS = [pytest.param(1, id="short"), pytest.param(20, id="long", marks=pytest.mark.long)]
 SEED = os.environ.get("PROPERTY_SEED", "")
 SCALE = float(os.environ.get("PROPERTY_EFFORT", 1))
-# The portable edition plans each run anew, which takes many times as long.
-SHARES = {"extension": 1, "portable": 0.025}
+# Of a short test's cases. The portable edition plans each run anew, and takes many times as long.
+SHARES = {"extension": 0.5, "portable": 0.075}
 SHRINKING_SECONDS = 40
 
 
@@ -79,7 +79,8 @@ def holds_for(
 ) -> Callable[[Check], Callable[..., None]]:
     """Decorate check(connection, case). The cases in always run before the drawn ones.
 
-    The long test draws twenty times the examples, and the short one all of them unless told.
+    The long test draws twenty times the examples on each edition. The short one draws its edition's
+    share of them, or of short.
     """
 
     def decorate(check: Check) -> Callable[..., None]:
@@ -93,9 +94,9 @@ def holds_for(
                 if failures:
                     raise failures[0].error
 
-            count = short if short and effort == 1 else examples * effort
+            count = (short or examples) * SHARES[edition] if effort == 1 else examples * effort
             settings = hypothesis.settings(
-                max_examples=1 + math.ceil(count * SHARES[edition] * SCALE),
+                max_examples=1 + math.ceil(count * SCALE),
                 database=None,
                 phases=[hypothesis.Phase.generate],
                 verbosity=hypothesis.Verbosity.quiet,

@@ -67,6 +67,10 @@ CREATE VIEW my_as_of AS SELECT id, v FROM marked_as_of('2025-01-10 00:00Z') UNIO
                         SELECT id, v FROM stamped_as_of('2025-01-01 00:00Z')
 """
 FRESH = "scd2.define('fresh', source => 'log', key => 'id', updated_at => 'at', grain => 'day')"
+IN_BOTH_LISTS = """
+SELECT scd2.define('%s', source => 'log', key => 'id', updated_at => 'at',
+                   check_cols => 'v, gone', ignore_cols => 'gone')
+"""
 
 # New rows, late ones and deletions. Only a run that goes by the marks leaves the early edit out.
 CHANGE_SOURCES = """
@@ -201,6 +205,10 @@ def upgraded(request):
             store(db)
             stored = observe(db)
         assert all(stored.values())
+        if request.param == "0.1.0":
+            cluster.run("createdb", "both_lists")
+            with cluster.connect("both_lists") as db:
+                db.execute(f"CREATE EXTENSION scd2; {SOURCES}; {IN_BOTH_LISTS % 'old'}")
         cluster.run("pg_dump", "-f", "release.sql", "shop")
         expected = {scenario: list(play(cluster, scenario)) for scenario in SCENARIOS}
 
@@ -254,6 +262,16 @@ def test_a_user_of_a_replaced_routine_is_named(upgraded):
         assert extension_version(db) == "0.2.0"
         db.execute("DROP FUNCTION my_setup; ALTER EXTENSION scd2 UPDATE")
         assert value(db, "SELECT count(*) FROM pg_proc WHERE proname LIKE 'define_0%'") == 0
+
+
+@pytest.mark.parametrize("upgraded", ["0.1.0"], indirect=True)
+def test_a_column_in_two_lists_stays_ignored(upgraded):
+    with upgraded.cluster.connect("both_lists") as db:
+        db.execute("ALTER EXTENSION scd2 UPDATE")
+        db.execute(IN_BOTH_LISTS % "old")
+        assert value(db, "SELECT (scd2.stored_form('old')).tracked") == ["v"]
+        with pytest.raises(errors.InvalidParameterValue, match="is in both"):
+            db.execute(IN_BOTH_LISTS % "new")
 
 
 def test_an_updated_database_is_dumped_and_restored(upgraded):

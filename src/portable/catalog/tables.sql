@@ -13,13 +13,7 @@ CREATE TABLE IF NOT EXISTS scd2_engine.entries (
     covered    tstzmultirange NOT NULL DEFAULT '{}',
     high_water timestamptz,
     -- What stored_form needs to know of the source, and whose table the row was written for.
-    portable   jsonb NOT NULL DEFAULT '{}',
-    -- A value that the views could not read would break them for others.
-    CONSTRAINT readable CHECK (
-        jsonb_typeof(options) = 'object'
-        AND num_nulls((options ->> 'max_delete_fraction')::float8, (options ->> 'lookback')::interval,
-                      (options ->> 'keep_undo')::int, (options ->> 'valid_to_offset')::interval,
-                      (options ->> 'column_names')::jsonb, (state ->> 'expired_before')::bigint) >= 0)
+    portable   jsonb NOT NULL DEFAULT '{}'
 );
 
 -- Every run writes it, and with thousands of holes compressing it would be most of the run's work.

@@ -34,7 +34,8 @@ BEGIN
     WHERE old.pronamespace = 'scd2'::regnamespace AND old.proname LIKE '% old';
     IF uses IS NOT NULL THEN
         RAISE EXCEPTION 'cannot update scd2, because other objects depend on routines that it replaces: %', uses
-            USING ERRCODE = 'dependent_objects_still_exist', HINT = 'Drop those objects, update, and create them again.';
+            USING ERRCODE = 'dependent_objects_still_exist',
+                  HINT = 'Drop those objects, update, and create them again.';
     END IF;
 END $$;
 

@@ -11,4 +11,5 @@ CREATE FUNCTION scd2.audit(
 ) RETURNS scd2.runs
 LANGUAGE c AS 'MODULE_PATHNAME', 'scd2_audit';
 
-COMMENT ON FUNCTION scd2.audit IS 'merges and checks the result; on a failure, takes the merge back and keeps the evidence';
+COMMENT ON FUNCTION scd2.audit
+IS 'merges and checks the result; on a failure, takes the merge back and keeps the evidence';
