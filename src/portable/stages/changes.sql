@@ -1,5 +1,11 @@
--- The stages that find what must be written. In a change, "at" is NULL if there is no new version, and "place" is NULL
--- if there is no stored row.
+-- The stages that find what must be written. A change has the new version's "at", "starts" and "until", and the stored
+-- row's "old_starts", "old_until" and "place", which is its ctid. "at" is NULL if there is no new version, and "place"
+-- if there is no stored row. Its "kind" is one of:
+--
+--   insert    a new version                       shrink   the row ends earlier, or a closed row's flag is mended
+--   delete    a row that has no version left      grow     any other change of its end, flag or number
+--   replace   the row's values or start change    renew    a delete and an insert, since an identity column changes
+--   keep      no change; only under plan.lists_all
 
 -- Where a new version "v" starts under first_valid_from. A first start stays if the key had versions that expired.
 -- No time before expired_before is taken anew, but a start may stay there.

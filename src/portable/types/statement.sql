@@ -5,7 +5,7 @@ CREATE TYPE scd2_engine.shape AS (
     all_keys       boolean,       -- stored keys without a source row take part
     observes       boolean,       -- keys whose present row equals their open version are passed over
     probed_index   regclass,      -- leads to the stored rows of the keys that take part; NULL for a scan
-    has_suspects   boolean,       -- so are keys whose periods are stored already
+    has_suspects   boolean,       -- keys whose periods are stored already are passed over
     is_sifted      boolean,       -- source rows of keys that take no part must be dropped
     reads_on       boolean,       -- events after the ranges may apply too
     has_stored     boolean,       -- stored events compete

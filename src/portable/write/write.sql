@@ -1,8 +1,8 @@
 -- Carries out a planned run. One statement learns from the source, lets the guards judge, and takes the changes, so
 -- that all of it sees the same rows. It puts a first load straight into the target, and stages other changes in
--- pg_temp.scd2_changes.
+-- pg_temp.scd2_changes. That table is not the WITH item scd2_changes, from which compute_changes returns its rows.
 
--- Runs that statement.
+-- Runs that statement. compute_changes, in engine/changes.sql, builds and runs the query of the stages.
 CREATE FUNCTION scd2_engine.take_changes(job scd2_engine.job, widens boolean, OUT taken scd2_engine.taken)
 LANGUAGE plpgsql AS $$
 DECLARE
