@@ -60,3 +60,13 @@ SELECT refused(format('SELECT scd2.timeline(''account a, "Customer" c'', ''city'
 FROM unnest(ARRAY['[]', '{"a": "id"}', '{"c": 1}', '{"c": "c.customer_id"}', '{"c": "id, id"}', '{"c": "status"}',
                   '{"c": "1; DROP TABLE accounts; SELECT 1"}']) join_on;
 SELECT count(*) FROM accounts;
+
+-- A name that any table may give its own key joins nothing by itself. A timeline that has such a join follows.
+CREATE TABLE owners AS SELECT 7 AS id, 1 AS "UUID", 'ann' AS owner, mar(1) AS at;
+SELECT inserted FROM scd2.apply(scd2.define('owner', source => 'owners', key => 'id', updated_at => 'at'));
+SELECT scd2.define('by_uuid', source => 'owners', key => 'owner, "UUID"', updated_at => 'at');
+SELECT refused($$SELECT scd2.timeline('account, owner', 'status, owner')$$);
+SELECT refused($$SELECT scd2.create_timeline('line', 'owner o, by_uuid', 'o.owner')$$);
+SELECT scd2.create_timeline('owned', 'account a, owner', 'owner', '{"owner": "a.customer_id"}');
+SELECT scd2.set_option('owner', 'valid_to_current', 'infinity'::text);
+SELECT history('owned', 'owner');

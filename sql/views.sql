@@ -41,10 +41,10 @@ FROM scd2.apply(scd2.define('nested', source => 'log', key => 'id', updated_at =
 SELECT scd2.create_views('nested');
 SELECT v FROM nested_as_of(mar(2, 23)) WHERE id = 1;
 
--- The function follows a new column by itself, and the view on a second call.
+-- Both follow a new column, and a second call does no harm.
 ALTER TABLE log ADD w int DEFAULT 7;
 CALL scd2.merge('h', mar(1), mar(9));
-SELECT w FROM h_as_of(mar(9));
+SELECT w FROM h_as_of(mar(9)) UNION ALL SELECT w FROM h_current;
 SELECT scd2.create_views('h');
 SELECT w FROM h_current;
 

@@ -17,6 +17,7 @@ BEGIN
     END IF;
     SELECT pg_catalog.string_agg(pg_catalog.quote_ident(part), '.') INTO view FROM pg_catalog.unnest(parts) part;
     is_new := pg_catalog.to_regclass(view) IS NULL;
+    query := scd2_engine.timeline_view_sql(pg_catalog.to_regclass(view), query, follows_tracked => columns IS NULL);
 
     BEGIN
         EXECUTE pg_catalog.format('CREATE OR REPLACE VIEW %s WITH (security_invoker) AS %s', view, query);

@@ -1,6 +1,8 @@
 -- Builds the query of scd2.timeline. The first history's versions are the pieces. Each further history cuts them: a
 -- piece is joined to the versions that overlap it, and the time that none covers is filled in. Equal neighbours then
 -- fuse. Every window is partitioned by the first key, so a condition on it is pushed down.
+--
+-- read_timeline.sql reads the arguments back from this text, and lists the parts that it goes by.
 CREATE FUNCTION scd2_engine.timeline_sql(histories text, columns text, join_on jsonb, path text) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
