@@ -7,8 +7,8 @@ INSERT INTO accounts VALUES (1, 7, 'a', mar(2)), (1, 7, 'b', mar(5));
 INSERT INTO customers VALUES (7, 'Oslo', 1, mar(1)), (7, 'Lima', 1, mar(4));
 SELECT inserted FROM scd2.apply(scd2.define('account', source => 'accounts', key => 'id', updated_at => 'at',
                                             check_cols => '*'));
-SELECT inserted FROM scd2.apply(scd2.define('"Customer"', source => 'customers', key => 'customer_id', updated_at => 'at',
-                                            check_cols => '*'));
+SELECT inserted FROM scd2.apply(scd2.define('"Customer"', source => 'customers', key => 'customer_id',
+                                            updated_at => 'at', check_cols => '*'));
 SELECT scd2.create_views('account'), scd2.create_views('"Customer"');
 SELECT scd2.create_timeline('whole', 'account, "Customer"');
 SELECT scd2.create_timeline('picked', 'account source, "Customer" "A.b", "Customer" old',

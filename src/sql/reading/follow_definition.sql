@@ -23,7 +23,8 @@ CREATE FUNCTION scd2_engine.changes_views(draft scd2_engine.draft) RETURNS boole
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN draft.before IS NULL AND draft.new_name IS NULL OR scd2_engine.changes_any(draft, ARRAY(
-        SELECT o.name FROM scd2_engine.options() o WHERE o.outdates = 'rows' OR o.name IN ('check_cols', 'ignore_cols')));
+        SELECT o.name FROM scd2_engine.options() o
+        WHERE o.outdates = 'rows' OR o.name IN ('check_cols', 'ignore_cols')));
 END $$;
 
 -- The part of scd2.define that concerns views, once the new definition is saved.

@@ -74,7 +74,8 @@ BEGIN
         LEFT JOIN pg_type t ON t.oid = CASE d.refclassid WHEN t.tableoid THEN d.refobjid ELSE a.atttypid END
         LEFT JOIN pg_proc p ON (p.tableoid, p.oid) = (d.refclassid, d.refobjid)
         LEFT JOIN pg_operator o ON (o.tableoid, o.oid) = (d.refclassid, d.refobjid)
-        WHERE r.ev_class = view AND NOT pg_has_role(coalesce(t.typowner, p.proowner, o.oprowner), current_user, 'USAGE'));
+        WHERE r.ev_class = view
+          AND NOT pg_has_role(coalesce(t.typowner, p.proowner, o.oprowner), current_user, 'USAGE'));
 END $$;
 
 -- All the SQL in a timeline that its author wrote.

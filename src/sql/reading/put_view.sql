@@ -55,7 +55,8 @@ BEGIN
           UNION ALL
           SELECT p.attname, format('COMMENT ON %s IS %L', coalesce(
                      'COLUMN ' || name || '.' || quote_ident(p.attname), 'VIEW ' || name), d.description)
-          FROM parts p JOIN pg_description d ON (d.classoid, d.objoid, d.objsubid) = ('pg_class'::regclass, view, p.attnum)
+          FROM parts p
+          JOIN pg_description d ON (d.classoid, d.objoid, d.objsubid) = ('pg_class'::regclass, view, p.attnum)
          ) s (attname, command);
 
     EXECUTE format('DROP VIEW %s', name);
