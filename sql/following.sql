@@ -1,6 +1,7 @@
 -- The views, functions and timelines that scd2 made follow their target.
 \a\t
 CALL begin_test('following');
+SET client_min_messages = warning;
 CREATE TABLE accounts (id int, customer_id int, status varchar(3), at timestamptz);
 CREATE TABLE customers (customer_id int, city text, points int, at timestamptz);
 INSERT INTO accounts VALUES (1, 7, 'a', mar(2)), (1, 7, 'b', mar(5));
@@ -172,7 +173,7 @@ CALL scd2.merge('renamed');
 SELECT v, w FROM dated_current UNION ALL SELECT v, w FROM dated_as_of(mar(9));
 SET client_min_messages = error;
 SELECT refused($$SELECT scd2.set_option('renamed', 'key', 'id, v'::text, force => true)$$);
-RESET client_min_messages;
+SET client_min_messages = warning;
 
 -- A comparison that the server prints without its operator keeps it.
 CREATE TYPE pair AS (a int, b int);
