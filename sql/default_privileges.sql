@@ -35,7 +35,7 @@ SELECT scd2.define('h', source => 'secured', key => 'id', updated_at => 'at');
 SELECT scd2.create_views('h');
 SELECT scd2.define('h_plain', source => 'plain', key => 'id', updated_at => 'at');
 SELECT scd2.create_views('h_plain');
-SELECT scd2.create_timeline('h_line', 'h_plain, h', 'h.v');
+SELECT scd2.create_timeline('h_line', 'h_plain, h', 'h.v', '{"h": "id"}');
 SELECT scd2.create_timeline('h_plain_line', 'h_plain');
 
 SET client_min_messages = warning;
@@ -56,7 +56,7 @@ SELECT scd2.define('kept', source => 'secured', key => 'id', updated_at => 'at')
 GRANT SELECT ON h, h_current, h_line TO regress_scd2_service;
 GRANT EXECUTE ON FUNCTION h_as_of(date) TO regress_scd2_service;
 SELECT scd2.define('h', source => 'secured', key => 'id', updated_at => 'at');
-SELECT scd2.create_views('h'), scd2.create_timeline('h_line', 'h_plain, h', 'h.v');
+SELECT scd2.create_views('h'), scd2.create_timeline('h_line', 'h_plain, h', 'h.v', '{"h": "id"}');
 SELECT access(name) FROM unnest('{kept,h,h_current,h_as_of,h_line}'::text[]) name;
 
 -- A source that is closed later closes what is created from then on.

@@ -43,6 +43,6 @@ INSERT INTO members_h VALUES (2, 'b', NULL, '2025-03-04', NULL);
 :define, valid_to_offset => '1 day');
 SELECT history('members_h');
 
--- Views spell out the stored form.
+-- The views that scd2 made follow the stored form, without a warning.
 SELECT scd2.create_views('members_h');
 :define, valid_to_offset => '1 day', valid_to_current => '9999-12-31');

@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "base/query.h"
 #include "base/ranges.h"
+#include "base/routine.h"
 #include "commands/adopt.h"
 #include "commands/run.h"
 #include "ddl/target_table.h"
@@ -160,12 +161,25 @@ write_history(Run *run)
 	advance_state(run);
 }
 
+/* Has the views that scd2 made follow a run that changed the target's columns. */
+static void
+follow_columns(const Run *run, bool changed_form)
+{
+	Caller caller = become_target_owner(run->target);
+
+	(void) routine_call("follow_target", typed_relation(run->target.entry->target),
+						typed_flag(changed_form));
+	restore_caller(caller);
+}
+
 /* Carries out a planned run. */
 void
 run_write(Run *run)
 {
 	Caller caller;
 	Progress outer;
+	const ColumnMap *map_before = run->job.map;
+	int columns_before = list_length(run->target.entry->state.columns);
 
 	if (run->record.run_id == 0)
 		run->record.run_id = catalog_next_run_id();
@@ -182,6 +196,10 @@ run_write(Run *run)
 	PG_END_TRY();
 	restore_caller(caller);
 	catalog_save(run->target.entry);
+
+	if (run->job.map != map_before ||
+		list_length(run->target.entry->state.columns) > columns_before)
+		follow_columns(run, run->job.map->form.time_type != map_before->form.time_type);
 }
 
 /* Adds the run to scd2.runs, and returns its row. */

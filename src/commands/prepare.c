@@ -7,16 +7,21 @@
  */
 #include "postgres.h"
 
+#include "base/names.h"
 #include "base/query.h"
+#include "base/routine.h"
 #include "base/subtransaction.h"
 #include "commands/run.h"
 #include "ddl/target_table.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
 
-/* The ALTER TABLE that the target needs, or NULL. This takes no lock on it. */
+/*
+ * The command that alters the target, or NULL if it needs none. This takes no lock on it.
+ * "gains_columns" is whether the source has columns that no run has seen.
+ */
 static char *
-pending_alteration(const CatalogEntry *entry)
+pending_alteration(const CatalogEntry *entry, bool *gains_columns)
 {
 	Caller caller = become_owner(entry->def, relation_owner(entry->target));
 	Source *source = source_open(entry->def);
@@ -25,6 +30,7 @@ pending_alteration(const CatalogEntry *entry)
 	AcceptInvalidationMessages();
 	backend_check_tables(entry->def, source, entry->target);
 	command = target_alter_sql(entry->target, entry->def, source, entry->state.columns, true);
+	*gains_columns = names_without(source->stored_names, entry->state.columns) != NIL;
 	restore_caller(caller);
 	return command;
 }
@@ -48,6 +54,7 @@ run_prepare(Oid relid, bool force)
 	const Backend *backend = backend_of(relid);
 	CatalogEntry *entry;
 	char *command;
+	bool gains_columns;
 
 	if (backend->alter_apart == NULL)
 		return;
@@ -55,18 +62,28 @@ run_prepare(Oid relid, bool force)
 	backend->check_transaction(relid);
 
 	query_push_snapshot();
-	if (pending_alteration(catalog_read(relid)) != NULL &&
-		(command = pending_alteration(entry = catalog_take_turn(relid, false))) != NULL)
+	if (pending_alteration(catalog_read(relid), &gains_columns) != NULL || gains_columns)
 	{
-		Caller caller = become_owner(entry->def, relation_owner(relid));
-		ErrorData *refusal =
-			force || !entry->state.has_rows ? NULL : try_in_subtransaction(look_for_renames, entry);
+		Caller caller;
 
-		if (refusal != NULL)
-			ReThrowError(refusal);
-		backend->alter_apart(relid, command);
+		entry = catalog_take_turn(relid, false);
+		command = pending_alteration(entry, &gains_columns);
+		caller = become_owner(entry->def, relation_owner(relid));
+		if (command != NULL)
+		{
+			ErrorData *refusal = force || !entry->state.has_rows
+									 ? NULL
+									 : try_in_subtransaction(look_for_renames, entry);
+
+			if (refusal != NULL)
+				ReThrowError(refusal);
+			backend->alter_apart(relid, command);
+			AcceptInvalidationMessages();
+		}
+
+		/* Citus lets a transaction change a view only if it did so before any parallel query. */
+		(void) routine_call("lock_views", typed_relation(relid));
 		restore_caller(caller);
-		AcceptInvalidationMessages();
 	}
 	PopActiveSnapshot();
 }

@@ -7,8 +7,7 @@
 #include "access/htup_details.h"
 #include "base/names.h"
 #include "base/query.h"
-#include "catalog/pg_class_d.h"
-#include "catalog/pg_rewrite.h"
+#include "base/routine.h"
 #include "catalog/pg_type.h"
 #include "ddl/target_table.h"
 #include "parser/parse_coerce.h"
@@ -26,28 +25,25 @@ refuse_type(Oid target, const char *name, ColumnType stored, ColumnType type, co
 			errhint("%s", hint));
 }
 
-/* The names of the views that use a column of a table. */
-static List *
-target_views(Oid target, const char *name)
+/* The command that applies clauses of ALTER TABLE, and keeps the views that scd2 made. */
+static char *
+alter_sql(Oid target, List *clauses)
 {
-	return query_strings(psprintf(
-		"SELECT DISTINCT r.ev_class::pg_catalog.regclass::pg_catalog.text"
-		" FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_rewrite r ON r.oid OPERATOR(pg_catalog.=) d.objid"
-		" WHERE (d.classid, d.refclassid, d.refobjid, d.refobjsubid) OPERATOR(pg_catalog.=)"
-		" ('%u', '%u', '%u', '%d') ORDER BY 1",
-		RewriteRelationId, RelationRelationId, target, get_attnum(target, name)));
+	return psprintf(
+		"SELECT scd2_engine.alter_target('%u', %s, pg_catalog.current_setting('search_path'))",
+		target, quote_literal_cstr(list_text(clauses)));
 }
 
 static void
 refuse_views(Oid target, const char *name, ColumnType type)
 {
-	List *views = target_views(target, name);
+	Typed views = routine_call("views_in_the_way", typed_relation(target), typed_text(name));
 
-	if (views != NIL)
+	if (!views.is_null)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot widen column \"%s\" of target \"%s\" to %s, because view %s uses it",
 					   name, get_rel_name(target), format_type_with_typemod(type.type, type.typmod),
-					   list_text(views)),
+					   TextDatumGetCString(views.value)),
 				errhint("Drop the view, merge, and create it again."));
 }
 
@@ -180,7 +176,7 @@ target_sync_times(Oid target, const Definition *def, const Definition *before, c
 	changes = time_changes(target, def, source, old_column);
 	if (changes != NIL)
 		query_command_for("giving the bookkeeping times the type of updated_at",
-						  psprintf("ALTER TABLE %s %s", relation_sql(target), list_text(changes)));
+						  alter_sql(target, changes));
 }
 
 /*
@@ -222,7 +218,7 @@ target_alter_sql(Oid target, const Definition *def, const Source *source, List *
 
 	if (!alter || changes == NIL)
 		return NULL;
-	return psprintf("ALTER TABLE %s %s", relation_sql(target), list_text(changes));
+	return alter_sql(target, changes);
 }
 
 /* Runs that command, and returns whether there was one. */

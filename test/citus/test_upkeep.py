@@ -9,7 +9,8 @@ from citus.calls import define, refused, value
 def test_reading(db):
     define(db)
     db.execute("CALL scd2.merge('history')")
-    db.execute("SELECT scd2.create_timeline('twice', 'history a, history b', 'a.v + b.v AS v')")
+    db.execute("""SELECT scd2.create_timeline('twice', 'history a, history b', 'a.v + b.v AS v',
+                                              '{"b": "a.id"}')""")
     for rows, count in {
         "scd2.changes(NULL::history)": 100,
         "scd2.changes(NULL::history, '2025-01-02', '2025-01-04', 'id < 3', net => true)": 2,

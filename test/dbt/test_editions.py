@@ -27,9 +27,8 @@ def test_a_project_before_and_after_the_move_to_the_extension(project, psql, db)
     project.snapshot("s", strategy="timestamp", updated_at="at")
     project.override_snapshots()
     periods = {"strategy": "periods", "updated_at": "valid_from", "valid_until": "valid_to"}
-    project.history(
-        "line", "{{ scd2.timeline([ref('h'), ref('s')], 'h.v || s.v as v') }}", **periods
-    )
+    timeline = "{{ scd2.timeline([ref('h'), ref('s')], 'h.v || s.v as v', {'s': 'h.id'}) }}"
+    project.history("line", timeline, **periods)
     project.model(
         "earlier", """select v from {{ scd2.rows_as_of(ref('h'), "date '2025-01-03'") }} h"""
     )

@@ -7,7 +7,8 @@ from dbt_project import Project, add_events, chains, column, value
 pytestmark = pytest.mark.both_editions
 
 PERIODS = {"strategy": "periods", "updated_at": "valid_from", "valid_until": "valid_to"}
-TIMELINE = "{{ scd2.timeline([ref('h'), ref('owners')], columns='h.v || owners.v as v') }}"
+TIMELINE = """{{ scd2.timeline([ref('h'), ref('owners')], columns='h.v || owners.v as v',
+                              join_on={'owners': 'h.id'}) }}"""
 CHANGES = """select concat(extract(day from changed_at), action, (old_version).v, (new_version).v)
              from {{ scd2.changes(ref('h'), ARGUMENTS) }} c order by 1"""
 STATES = """select concat(extract(day from bucket_start), (version).v)

@@ -23,7 +23,12 @@
     {% do scd2._log('a column has grown, so these views are made again: '
                     ~ views | map(attribute='name') | join(', ')) %}
   {% endif %}
-  {{ return(views | map(attribute='script') | list) }}
+  {# Those that scd2 made come back with their old text, and have yet to follow the run. #}
+  {% set follow %}
+    select scd2_engine.as_owner(id, format('select scd2_engine.follow_target(%L, false)', id::oid))
+    from cast({{ scd2._name(relation) }} as regclass) id
+  {% endset %}
+  {{ return(views | map(attribute='script') | list + ([follow] if views | length else [])) }}
 {% endmacro %}
 
 

@@ -76,6 +76,8 @@ CREATE FUNCTION scd2_engine.run(
 -- @plpgsql_check_options: extra_warnings = off
 DECLARE
     job     scd2_engine.job;
+    before  scd2_engine.job;
+    altered boolean;
     written record;
     error   scd2_engine.error;
 BEGIN
@@ -83,7 +85,9 @@ BEGIN
     job := scd2_engine.plan_run(job, range_start, range_end, prune, key_filter, as_of, full_refresh, force, batch);
     PERFORM scd2_engine.check_columns(job);
     job := scd2_engine.guard_hidden_rows(job);
-    IF scd2_engine.sync_columns(job, job.state -> 'columns') THEN
+    before := job;
+    altered := scd2_engine.sync_columns(job, job.state -> 'columns');
+    IF altered THEN
         job := scd2_engine.map_columns(job);
     END IF;
 
@@ -110,6 +114,9 @@ BEGIN
             range_merge(scd2_engine.ranges_in_utc((job.plan).ranges, job.time_type)));
     END IF;
     PERFORM scd2_engine.save_run(job, result);
+    IF altered OR NOT before.state -> 'columns' ?& (job.source).stored_names THEN
+        PERFORM scd2_engine.follow_target(target, is_needed => job.time_type <> before.time_type);
+    END IF;
     result.started_at := job.clock AT TIME ZONE 'UTC';
     result.duration := clock_timestamp() - result.started_at;
     result := scd2_engine.record_run(result);

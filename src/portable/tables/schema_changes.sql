@@ -4,7 +4,7 @@
 CREATE FUNCTION scd2_engine.retype_sql(job scd2_engine.job, name text, type regtype, typmod int, collation_id oid)
 RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    views text := scd2_engine.views_on(job.target, name);
+    views text := scd2_engine.views_in_the_way(job.target, name);
 BEGIN
     IF job.writes AND views IS NOT NULL THEN
         PERFORM scd2_engine.fail('dependent_objects_still_exist',
@@ -39,7 +39,7 @@ DECLARE
                             THEN scd2_engine.retime_sql(job, old_type) END;
 BEGIN
     IF clauses <> '{}' THEN
-        EXECUTE format('ALTER TABLE %s %s', job.target, array_to_string(clauses, ', '));
+        PERFORM scd2_engine.alter_target(job.target, array_to_string(clauses, ', '), current_setting('search_path'));
     END IF;
 END $$;
 
@@ -115,7 +115,7 @@ BEGIN
     IF NOT job.writes OR clauses = '{}' THEN
         RETURN false;
     END IF;
-    EXECUTE format('ALTER TABLE %s %s', job.target, array_to_string(clauses, ', '));
+    PERFORM scd2_engine.alter_target(job.target, array_to_string(clauses, ', '), current_setting('search_path'));
     RETURN true;
 END $$;
 

@@ -9,6 +9,7 @@ DECLARE
     role     text;
     old_name text;
 BEGIN
+    PERFORM scd2_engine.lock_views(draft.target) WHERE scd2_engine.changes_views(draft);
     EXECUTE format('SELECT NOT EXISTS (SELECT FROM %s)', draft.target) INTO draft.is_empty;
     draft.outdates_rows := false;
     draft.outdates_marks := false;

@@ -34,13 +34,3 @@ LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
         SELECT i.inhrelid FROM pg_inherits i JOIN parts ON i.inhparent = part)
     SELECT array_agg(part) FROM parts
 $$;
-
--- The views that use a column, as a list, or NULL.
-CREATE FUNCTION scd2_engine.views_on(target regclass, name text) RETURNS text LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN (SELECT string_agg(DISTINCT r.ev_class::regclass::text, ', ')
-            FROM pg_depend d
-            JOIN pg_rewrite r ON (d.classid, d.objid) = (r.tableoid, r.oid)
-            JOIN pg_attribute a ON (d.refobjid, d.refobjsubid) = (a.attrelid, a.attnum)
-            WHERE d.refclassid = 'pg_class'::regclass AND a.attrelid = target AND a.attname = name);
-END $$;

@@ -43,6 +43,7 @@ BEGIN
 
     renamed := scd2_engine.renamed_options(def.options, known, old, new);
     IF NOT EXISTS (SELECT FROM jsonb_each_text(def.roles) r WHERE r.value IN (old, new)) THEN
+        PERFORM scd2_engine.as_owner(target, format('SELECT scd2_engine.lock_views(%L)', target::oid));
         PERFORM scd2_engine.rename_stored_column(target, target, old, new);
         PERFORM scd2_engine.as_owner(target, scd2_engine.journal_rename_sql(def.journal, old, new));
     END IF;
@@ -91,18 +92,7 @@ BEGIN
         FROM scd2.targets t WHERE t.target = relation;
     END LOOP;
 
-    -- A view keeps its own names, and scd2.create_views could no longer replace this one.
-    FOR relation IN
-        SELECT v.oid
-        FROM pg_class c
-        JOIN pg_class v ON v.relname = c.relname || '_current' AND v.relnamespace = c.relnamespace
-        WHERE c.oid = target AND v.relkind = 'v' AND v.relowner = c.relowner
-          AND EXISTS (SELECT FROM pg_depend d JOIN pg_rewrite w ON (w.tableoid, w.oid) = (d.classid, d.objid)
-                      WHERE (d.refclassid, d.refobjid, w.ev_class) = (c.tableoid, c.oid, v.oid))
-          AND new = ANY (scd2_engine.columns_of(target)) AND new <> ALL (scd2_engine.columns_of(v.oid))
-    LOOP
-        PERFORM scd2_engine.rename_stored_column(target, relation, old, new);
-    END LOOP;
+    PERFORM scd2_engine.as_owner(target, format('SELECT scd2_engine.follow_target(%L, false)', target::oid));
 END $$;
 
 COMMENT ON PROCEDURE scd2.rename_column IS 'follows the rename of a column in the source';

@@ -20,6 +20,8 @@ BEGIN
                                     'UPDATE %1$s SET %2$I = %3$I, %3$I = NULL WHERE %3$I IS NOT NULL.',
                                     name, old_name, new_name);
         END IF;
+        PERFORM scd2_engine.as_owner(target, format('SELECT scd2_engine.release_column(%L, %L)', target::oid, new_name))
+        WHERE relation = target;
         PERFORM scd2_engine.as_owner(target, format('ALTER TABLE %s DROP %I', name, new_name));
     END IF;
     PERFORM scd2_engine.as_owner(target, format('ALTER TABLE %s RENAME %I TO %I', name, old_name, new_name));
