@@ -12,8 +12,8 @@ BEGIN
         scd2_engine.entry('grain', choices => '{none,minute,hour,day,week,month,quarter,year}',
                           defaults => '{"dumps": "day"}', strategies => '{log,dumps}', outdates => 'rows'),
         scd2_engine.entry('time_zone', default_value => 'UTC', outdates => 'rows'),
-        scd2_engine.entry('order_by', syntax => 'list'),
-        scd2_engine.entry('on_tie', choices => '{error,pick}'),
+        scd2_engine.entry('order_by', syntax => 'list', outdates => 'marks'),
+        scd2_engine.entry('on_tie', choices => '{error,pick}', outdates => 'marks'),
         scd2_engine.entry('check_cols', syntax => 'list', defaults => '{"dumps": "*", "check": "*", "periods": "*"}',
                           outdates => 'marks'),
         scd2_engine.entry('ignore_cols', syntax => 'list', outdates => 'marks'),
@@ -41,13 +41,14 @@ BEGIN
         scd2_engine.entry('unchanged_value', strategies => '{log,timestamp,check}', outdates => 'rows'),
         scd2_engine.entry('first_valid_from', syntax => 'expression', strategies => '{log,dumps,timestamp,check}',
                           outdates => 'rows'),
-        scd2_engine.entry('delete_scope', syntax => 'list', strategies => '{dumps,timestamp,check}'),
+        scd2_engine.entry('delete_scope', syntax => 'list', strategies => '{dumps,timestamp,check}',
+                          outdates => 'marks'),
         scd2_engine.entry('valid_to_offset', type => 'interval', outdates => 'rows'),
         scd2_engine.entry('flag_values', outdates => 'rows'),
         scd2_engine.entry('valid_until', syntax => 'expression', strategies => '{periods}', outdates => 'rows'),
         scd2_engine.entry('date_order', kind => 'setting'),
         scd2_engine.entry('interval_style', kind => 'setting'),
-        scd2_engine.entry('prune', type => 'boolean', strategies => '{log,dumps,periods}'),
+        scd2_engine.entry('prune', type => 'boolean', strategies => '{log,dumps,periods}', outdates => 'marks'),
         scd2_engine.entry('sequence_by', syntax => 'list', strategies => '{log}', outdates => 'rows')]);
 END $$;
 

@@ -2,7 +2,7 @@ CREATE FUNCTION scd2.audit(
     target regclass,
     range_start scd2.instant DEFAULT NULL,
     range_end scd2.instant DEFAULT NULL,
-    prune boolean DEFAULT false,
+    prune boolean DEFAULT NULL,
     key_filter text DEFAULT NULL,
     as_of scd2.instant DEFAULT NULL,
     full_refresh boolean DEFAULT false,
@@ -11,4 +11,5 @@ CREATE FUNCTION scd2.audit(
 ) RETURNS scd2.runs
 LANGUAGE c AS 'MODULE_PATHNAME', 'scd2_audit';
 
-COMMENT ON FUNCTION scd2.audit IS 'merges and checks the result; on a failure, takes the merge back and keeps the evidence';
+COMMENT ON FUNCTION scd2.audit
+IS 'merges and checks the result; on a failure, takes the merge back and keeps the evidence';
