@@ -4,7 +4,7 @@ SET client_min_messages = warning;
 
 CREATE TABLE things (id int PRIMARY KEY, v text, _dlt_load_id int, _airbyte_raw_id int, _ab_cdc_lsn int,
                      _fivetran_synced int, _sdc_sequence int, "_PEERDB_SYNCED_AT" int,
-                     _fivetran_deleted boolean, "_PEERDB_IS_DELETED" boolean, _dltx int, my_sdc_n int);
+                     _fivetran_deleted boolean, "_PEERDB_IS_DELETED" boolean, _dltx int, _airbyte_data int);
 INSERT INTO things (id, v) VALUES (1, 'a'), (2, 'm');
 SELECT scd2.define('h', source => 'things');
 SELECT scd2.define('named', source => 'things', check_cols => '*, _sdc_sequence', deleted_when => '_fivetran_deleted');

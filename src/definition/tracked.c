@@ -46,10 +46,15 @@ carried_columns(const Definition *def)
 					   option_columns(def, OPTION_UPDATE_COLS));
 }
 
-/* A loader's flag of deletion is no mere stamp: without it, a deleted row would look alive. */
+/*
+ * A loader's flag of deletion is no mere stamp: without it, a deleted row would look alive. Nor is
+ * _airbyte_data, which holds the whole record.
+ */
 static bool
 is_loader_column(const char *name)
 {
+	if (pg_strcasecmp(name, "_airbyte_data") == 0)
+		return false;
 	for (size_t i = 0; i < lengthof(loader_prefixes); i++)
 	{
 		if (pg_strncasecmp(name, loader_prefixes[i], strlen(loader_prefixes[i])) == 0)

@@ -2,10 +2,10 @@
 -- out, unless the stored options have the member "tracks_loaders".
 
 -- Whether "*" leaves a column out as a loader's. A flag of deletion is no mere stamp: without it, a deleted row would
--- look alive. definition/tracked.c has the same rule.
+-- look alive. Nor is _airbyte_data, which holds the whole record. definition/tracked.c has the same rule.
 CREATE FUNCTION scd2_engine.is_loader_column(options jsonb, name text) RETURNS boolean
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT name COLLATE "C" ~* '^_(dlt|airbyte|ab_cdc|fivetran|sdc|peerdb)_(?!.*deleted)'
+    SELECT name COLLATE "C" ~* '^_(?!airbyte_data$)(dlt|airbyte|ab_cdc|fivetran|sdc|peerdb)_(?!.*deleted)'
            AND NOT options ? 'tracks_loaders'
 $$;
 
