@@ -8,7 +8,7 @@ INSERT INTO contracts VALUES (1, 'only', mar(1), NULL), (NULL, 'first', mar(1), 
                              (3, 'first', mar(1), mar(5)), (3, 'next', mar(5), mar(7)), (3, 'last', mar(7), NULL),
                              (4, 'never', mar(2), mar(2));
 SELECT scd2.define('h', source => 'contracts', key => 'id', strategy => 'periods', updated_at => 'starts',
-                   valid_until => 'ends');
+                   valid_until => 'ends', prune => false);
 CALL scd2.merge('h');
 UPDATE contracts SET ends = starts WHERE id = 1 OR id = 3 AND v = 'next';
 CALL scd2.merge('h');
@@ -21,14 +21,10 @@ CALL scd2.merge('h', prune => true);
 CALL scd2.merge('h');
 SELECT history('h');
 
--- Ends at the last second or millisecond. The hint's expression settles it.
-CREATE TABLE prices (id int, v text, starts timestamptz, ends timestamptz);
-INSERT INTO prices VALUES (1, 'a', mar(1), mar(3) - interval '1 s'), (1, 'b', mar(3), NULL);
-\set define 'SELECT scd2.define(''prices_h'', source => ''prices'', key => ''id'', strategy => ''periods'''
-\set define :define ', updated_at => ''starts'''
-:define, valid_until => 'ends');
-:define, valid_until => 'ends + interval ''999 ms''');
-:define, valid_until => 'ends + interval ''1 s''');
+-- A far end that too few keys have for a refusal.
+INSERT INTO contracts VALUES (5, 'far', mar(1), '9999-12-31');
+SELECT scd2.define('far', source => 'contracts', key => 'id', strategy => 'periods', updated_at => 'starts',
+                   valid_until => 'ends');
 
 -- Another history as the source, whose markers would pass for versions.
 CREATE TABLE log (id int, v text, gone boolean, at timestamptz);

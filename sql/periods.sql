@@ -8,7 +8,7 @@ INSERT INTO prices VALUES (1, 'a', 0, mar(1), mar(4)), (1, 'a', 0, mar(4), mar(1
                           (1, 'b', 0, mar(14), 'infinity'), (NULL, 'z', 1, mar(2), NULL),
                           (NULL, 'low', 0, mar(3), mar(5));
 SELECT scd2.define('h', source => 'prices', key => 'id', strategy => 'periods', updated_at => 'valid_from',
-                   valid_until => 'valid_to', order_by => 'rank');
+                   valid_until => 'valid_to', order_by => 'rank', prune => false);
 SELECT columns_of('h');
 
 -- Equal neighbours fold, the later start interrupts unless order_by says otherwise, and uncovered time is a gap.
@@ -57,3 +57,51 @@ SELECT scd2.define('contracts_h', source => 'contracts', key => 'id', strategy =
                    valid_until => 'last_day + 1', hard_deletes => 'new_record', valid_to_offset => '1 day');
 CALL scd2.merge('contracts_h');
 SELECT v, valid_from, valid_to, is_deleted FROM contracts_h ORDER BY valid_from;
+
+-- A start of -infinity: first loaded, kept, given up, and reached again.
+CREATE TABLE always (id int, v text, starts timestamptz, ends timestamptz);
+INSERT INTO always VALUES (1, 'a', '-infinity', mar(3)), (1, 'a', mar(3), mar(5)), (1, 'b', mar(5), NULL),
+                          (2, 'c', '-infinity', NULL), (2, 'c', '-infinity', mar(1)), (2, 'd', mar(2), mar(4)),
+                          (3, 'e', '-infinity', '-infinity');
+SELECT scd2.define('always_h', source => 'always', key => 'id', strategy => 'periods', updated_at => 'starts',
+                   valid_until => 'ends', prune => true);
+CALL scd2.merge('always_h');
+SELECT history('always_h');
+SELECT inserted + updated + deleted FROM scd2.apply('always_h');
+UPDATE always SET starts = mar(1) WHERE id = 1 AND starts = '-infinity';
+UPDATE always SET v = 'x' WHERE v = 'c';
+CALL scd2.merge('always_h');
+SELECT history('always_h');
+UPDATE always SET starts = '-infinity' WHERE starts = mar(1);
+CALL scd2.merge('always_h', prune => false);
+SELECT history('always_h');
+SELECT count(*) FROM scd2.verify('always_h', against_source => true);
+INSERT INTO always VALUES (4, 'never', 'infinity', NULL);
+SELECT refused($$CALL scd2.merge('always_h')$$);
+
+-- The current rows are those in force now, on the definition's clock, whatever the stored form. These two zones
+-- never have the same date.
+BEGIN;
+CREATE TABLE terms AS
+SELECT id, v, today + first_day AS starts, today + last_day + 1 AS ends
+FROM (VALUES (1, 'ended', -9, -1), (2, 'ends today', -9, 0), (2, 'next', 1, NULL), (3, 'begins today', 0, 300),
+             (4, 'open', -9, NULL), (5, 'to come', 1, NULL)) terms (id, v, first_day, last_day),
+     CAST(now() AT TIME ZONE 'Pacific/Kiritimati' AS date) today;
+SELECT scd2.define('terms_h', source => 'terms', key => 'id', strategy => 'periods', updated_at => 'starts',
+                   valid_until => 'ends', time_zone => 'Pacific/Kiritimati', hard_deletes => 'new_record',
+                   valid_to_offset => '1 day', valid_to_current => '9999-12-31');
+CALL scd2.merge('terms_h');
+SELECT scd2.create_views('terms_h'), scd2.create_views('always_h');
+SET TimeZone = 'Pacific/Pago_Pago';
+SELECT string_agg(v, ', ' ORDER BY id) FROM terms_h_current;
+SELECT string_agg(v, ', ' ORDER BY id) FROM always_h_current;
+
+-- Such views follow their target too.
+DELETE FROM always WHERE id = 4;
+ALTER TABLE always ADD note text DEFAULT '!';
+ALTER TABLE terms ADD note text DEFAULT '!';
+CALL scd2.merge('always_h');
+CALL scd2.merge('terms_h');
+SELECT string_agg(v || note, ', ' ORDER BY id) FROM terms_h_current;
+SELECT string_agg(v || note, ', ' ORDER BY id) FROM always_h_current;
+COMMIT;

@@ -12,6 +12,7 @@
 #include "chain/problems.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
+#include "strategy/period_ends.h"
 #include "strategy/strategy.h"
 
 typedef struct Period
@@ -130,7 +131,7 @@ sweep_periods(const ColumnMap *map, Period *periods, int count, Instant from)
 		const Period *winner = period_at(&sweep, at);
 
 		CHECK_FOR_INTERRUPTS();
-		if (at != INSTANT_MIN && (winner != before || at == from))
+		if (winner != before || (at == from && at != INSTANT_MIN))
 		{
 			Event *event = &events.events[events.count++];
 
@@ -210,6 +211,50 @@ warn_of_voided(Pass *pass, KeyGroup *group, Instant first_start)
 	}
 }
 
+/* Whether the job is refused if it meets a stored version that only a prune would drop. */
+static bool
+needs_choice_of_prune(const Job *job)
+{
+	return job->prune_is_unset && job->mode == MODE_MERGE && !job->force &&
+		   (job->purpose == PURPOSE_WRITE || job->purpose == PURPOSE_COUNT);
+}
+
+/* Notes the first stored version that has time before a key's first period, and not only expired.
+ */
+static void
+note_unsourced(Pass *pass, KeyGroup *group, Instant first_start)
+{
+	Instant expired_before = pass->job->expired_before;
+	PeriodTally *tally = &pass->outcome->periods;
+	RowArray stored = stored_lookup(&pass->stored, group, pass->stored.window, LOOKUP_WHOLE).rows;
+
+	for (Row *row = stored.rows;
+		 row < stored.rows + stored.count && Max(row->packed->at, expired_before) < first_start;
+		 row++)
+	{
+		MemoryContext previous;
+		char *key;
+
+		if (row->packed->kind != ROW_VERSION || packed_is_empty(row->packed) ||
+			row->packed->until <= expired_before)
+			continue;
+		if (tally->unsourced_key != NULL && tally->unsourced_at < row->packed->at)
+			return;
+		key = row_key_text(pass->map, row);
+		previous = MemoryContextSwitchTo(pass->context);
+		period_tally_note_unsourced(tally, key, row->packed->at);
+		MemoryContextSwitchTo(previous);
+		return;
+	}
+}
+
+/* A key that has left the source is found only among the stored ones. */
+static void
+begin(Pass *pass)
+{
+	pass->stored.of_all_keys |= needs_choice_of_prune(pass->job);
+}
+
 static bool
 build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 {
@@ -220,13 +265,18 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 	Instant from = job->expired_before;
 	StoredRows stored;
 
+	period_ends_count(job, group->source, &pass->outcome->periods.ends);
 	if (job->mode == MODE_MERGE)
 	{
-		if (job->purpose == PURPOSE_WRITE)
-			warn_of_voided(pass, group, count > 0 ? periods[0].start : INSTANT_MAX);
+		Instant first_start = count > 0 ? periods[0].start : INSTANT_MAX;
+
+		if (needs_choice_of_prune(job))
+			note_unsourced(pass, group, first_start);
+		else if (job->purpose == PURPOSE_WRITE)
+			warn_of_voided(pass, group, first_start);
 		if (count == 0)
 			return false;
-		from = Max(from, periods[0].start);
+		from = Max(from, first_start);
 	}
 	stored = stored_lookup(&pass->stored, group, pass->stored.window, LOOKUP_WHOLE);
 	if (job->purpose == PURPOSE_DIFFERENCES && chain_find_unusable(stored.rows) != NULL)
@@ -243,5 +293,6 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 
 const Strategy periods_strategy = {.traits = {.name = "periods", .has_periods = true},
 								   .runs = &whole_runs,
+								   .begin = begin,
 								   .read_source = read_source_plainly,
 								   .build_chain = build_chain};

@@ -36,3 +36,22 @@ BEGIN
         'input', input, 'counts_only', (job.plan).counts_only::text, 'key_text', (job.form).key_text,
         'time_type', job.time_type::text, 'expired_before', shape.expired_before, 'expiry_edge', expiry_edge);
 END $$;
+
+-- The guard "unsourced": the oldest stored version that has time before its key's first period, and not only expired.
+CREATE FUNCTION scd2_engine.stage_unsourced(job scd2_engine.job, shape scd2_engine.shape) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN scd2_engine.render(job.slots, $sql$
+        scd2_unsourced AS (
+            SELECT scd2_engine.refuse_unsourced(key, starts::{time_type}::text) AS fails
+            FROM (SELECT starts, {key_text} COLLATE "C" AS key
+                  FROM (SELECT *, min(period_starts) OVER (PARTITION BY {keys}) AS first
+                        FROM (SELECT {keys}, starts, NULL AS period_starts FROM scd2_stored
+                              WHERE NOT gone AND until > {expired_before}
+                              UNION ALL
+                              SELECT {keys}, NULL, at FROM scd2_periods) sides) versions
+                  WHERE starts IS NOT NULL AND greatest(starts, {expired_before}) < coalesce(first, 'infinity')
+                  ORDER BY 1, 2 LIMIT 1) oldest
+        )$sql$,
+        'key_text', (job.form).key_text, 'time_type', job.time_type::text, 'expired_before', shape.expired_before);
+END $$;

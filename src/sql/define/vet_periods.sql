@@ -1,0 +1,55 @@
+-- Refuses a source of periods that follows another convention than the definition. Contracts and price lists often
+-- give the last day, and a far date for "open". Each run looks again, so this only tells the user sooner.
+CREATE FUNCTION scd2_engine.vet_periods(INOUT draft scd2_engine.draft)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    source  CONSTANT scd2_engine.source_outline := draft.source;
+    settled jsonb := draft.state -> 'settled';
+    seen    jsonb;
+BEGIN
+    -- A call that changes something else must not be refused, or two cures could wait for each other.
+    IF NOT EXISTS (SELECT FROM unnest('{key,updated_at,valid_until}'::text[]) name
+                   WHERE draft.before -> name IS DISTINCT FROM draft.options -> name) THEN
+        RETURN;
+    END IF;
+    settled := nullif(settled - 'real_gaps', '{}');
+
+    -- One of several sources may have gaps that another fills.
+    IF cardinality(source.labels) = 1 THEN
+        seen := scd2_engine.value_under(draft.options ->> 'search_path', scd2_engine.conventions_sql(
+            format('SELECT %s, %s, %s FROM %s', scd2_engine.name_list(source.key), source.updated_at,
+                   source.valid_until, source.first_part),
+            cardinality(source.key), source.updated_at_type, source.valid_until_type))::jsonb;
+        settled := scd2_engine.judge_conventions(seen, draft.options, settled, draft.force);
+    END IF;
+    draft.state := CASE WHEN settled IS NULL THEN draft.state - 'settled'
+                        ELSE draft.state || jsonb_build_object('settled', settled) END;
+END $$;
+
+-- Warns of what is doubtful in a source of periods, but too rare in it to refuse.
+CREATE FUNCTION scd2_engine.warn_of_periods(draft scd2_engine.draft) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    source CONSTANT scd2_engine.source_outline := draft.source;
+    marked record;
+BEGIN
+    IF NOT draft.options ? 'valid_to_current' AND scd2_engine.value_under(draft.options ->> 'search_path', format(
+        $q$SELECT EXISTS (SELECT FROM %1$s WHERE %2$s >= '9000-01-01' AND isfinite(%2$s))$q$,
+        source.first_part, source.valid_until))::boolean
+    THEN
+        RAISE WARNING 'valid_until (%) has ends from the year 9000 on', draft.options ->> 'valid_until'
+            USING DETAIL = 'Such a version would not count as open.',
+                  HINT = 'If that value marks open periods, set valid_to_current to it, '
+                         'or turn it into NULL with nullif().';
+    END IF;
+
+    -- A source may be another history, whose marker rows have periods too.
+    FOR marked IN SELECT label, (scd2.stored_form(d.target)).is_marker
+                  FROM unnest(source.labels) label JOIN scd2.definitions d ON scd2_engine.qualified(d.target) = label
+                  WHERE d.hard_deletes = 'new_record' AND NOT draft.options ? 'deleted_when'
+    LOOP
+        RAISE WARNING 'source % is a history with marker rows', marked.label
+            USING DETAIL = 'Each would be read as a period in which its deleted key is alive.',
+                  HINT = format('Give deleted_when => %L.', marked.is_marker);
+    END LOOP;
+END $$;
