@@ -107,7 +107,7 @@ CREATE MATERIALIZED VIEW copied AS SELECT * FROM log;
 CREATE TABLE cases (name text, options text);
 INSERT INTO cases VALUES
     ('h_log', $$source => 'log'$$),
-    ('h_periods', $$source => 'log', strategy => 'periods', valid_until => 'until'$$),
+    ('h_periods', $$source => 'log', strategy => 'periods', valid_until => 'until', prune => false$$),
     ('h_dumps', $$source => 'log', strategy => 'dumps', hard_deletes => 'invalidate'$$),
     ('h_dumps_keep', $$source => 'log', strategy => 'dumps', hard_deletes => 'ignore'$$),
     ('h_keeps', $$source => 'log', strategy => 'timestamp', hard_deletes => 'ignore'$$);

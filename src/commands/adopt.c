@@ -7,6 +7,7 @@
 #include "backend/backend.h"
 #include "base/names.h"
 #include "base/ranges.h"
+#include "base/routine.h"
 #include "commands/adopt.h"
 #include "ddl/target_table.h"
 #include "engine/inspect.h"
@@ -98,6 +99,8 @@ adopt_rows(CatalogEntry *entry, const Source *source, bool set_marks)
 void
 adopt_copied_rows(CatalogEntry *entry, const Source *source)
 {
+	(void) routine_call("vet_adopted_ends", typed_relation(entry->target),
+						typed_json(entry->def->stored));
 	adopt_rows(entry, source, false);
 	entry->state.has_rows = true;
 }

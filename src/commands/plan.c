@@ -54,6 +54,8 @@ run_plan(Run *run, const Request *request)
 		take_facts(job, &audited);
 	}
 
+	if (!request->prune_is_given)
+		spare_expired_upstream(job);
 	strategy->runs->plan(job, request, state, state->replay != NULL ? &audited : NULL);
 	run->survey = survey_plan(job, state);
 	if (strategy->complete_job != NULL)

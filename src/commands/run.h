@@ -33,6 +33,9 @@ extern void run_end(void);
 /* plan.c */
 extern void run_plan(Run *run, const Request *request);
 
+/* upstream.c */
+extern void spare_expired_upstream(Job *job);
+
 /* merge.c */
 extern void run_write(Run *run);
 extern Datum run_record(Run *run, const char *status);

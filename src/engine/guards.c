@@ -86,6 +86,8 @@ guards_can_refuse(const Job *job)
 	const Definition *def = job->map->def;
 	bool can_drop = job->mode != MODE_MERGE || can_delete(def);
 
+	if (runs_of(job)->vet_source != NULL)
+		return true;
 	if (job->force || !can_drop)
 		return false;
 	if (job->hidden_in != NULL || def->max_delete_fraction < 1)
@@ -103,6 +105,8 @@ guards_check(const Job *job, const Outcome *outcome, JobCounter count)
 	Job recount = *job;
 	Outcome whole;
 
+	if (runs_of(job)->vet_source != NULL)
+		runs_of(job)->vet_source(job, outcome);
 	if (job->force)
 		return;
 	if (job->hidden_in != NULL && deletes_keys(outcome))

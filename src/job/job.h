@@ -6,6 +6,7 @@
 #define SCD2_JOB_H
 
 #include "definition/column_map.h"
+#include "job/period_tally.h"
 #include "read/source_scan.h"
 #include "utils/jsonb.h"
 
@@ -62,6 +63,7 @@ typedef struct Job
 	const char *hidden_in;
 
 	bool target_is_empty;
+	Jsonb *settled; /* see State; only for RunMethods.vet_source */
 
 	/* Buckets outside the ranges in which the guards need every key counted; or NULL. */
 	const RangeSet *counted;
@@ -98,6 +100,7 @@ typedef struct Outcome
 {
 	SourceTally seen; /* its times are those in the job's ranges */
 	const RangeSet *read;
+	PeriodTally periods;
 
 	char *lost_key; /* of the oldest stored event that is pruned with no successor, or NULL */
 	Instant lost_at;

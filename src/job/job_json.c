@@ -160,6 +160,7 @@ outcome_to_json(const Job *job, const Outcome *outcome, StringInfo json)
 	json_put_ints(json, "loaded", outcome->seen.loaded, job->map->source->nparts);
 	json_put_text(json, "lost_key", outcome->lost_key);
 	json_put_int(json, "lost_at", outcome->lost_at);
+	period_tally_to_json(&outcome->periods, json);
 	json_put_int(json, "deleted_keys", outcome->deleted_keys);
 	json_put_text(json, "rewritten_key", outcome->rewrite.key);
 	json_put_int(json, "rewritten_at", outcome->rewrite.at);
@@ -220,6 +221,7 @@ outcome_add(const Job *job, Jsonb *json, Outcome *sum)
 	int count;
 	int64 *numbers = json_get_ints(json, "loaded", &count);
 
+	period_tally_add(&sum->periods, json);
 	sum->seen.rows_read += json_get_int(json, "rows_read", 0);
 	sum->seen.rows_without_time += json_get_int(json, "rows_without_time", 0);
 	sum->deleted_keys += json_get_int(json, "deleted_keys", 0);

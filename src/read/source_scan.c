@@ -72,7 +72,7 @@ read_source_row(void *arg, TupleTableSlot *slot)
 			return;
 		}
 		at = instant_from_datum(map->calendar->type, values[reader->time_column]);
-		if (unlikely(at == INSTANT_MIN || at >= map->form.open_from))
+		if (unlikely((at == INSTANT_MIN && map->until_column < 0) || at >= map->form.open_from))
 			refuse_time(map, slot, false, at);
 		if (reader->dumps != NULL && at != reader->noted)
 			dumps_note(reader->dumps, map->calendar, reader->noted = at);

@@ -43,6 +43,9 @@ typedef struct RunMethods
 	/* Where the source starts, for SourceExtent. May be NULL, if its start says nothing. */
 	Instant (*source_start)(const ColumnMap *map);
 
+	/* Refuses a job that would misread its source, even a first or a forced one. May be NULL. */
+	void (*vet_source)(const Job *job, const Outcome *outcome);
+
 	/* Refuses a job whose outcome suggests that the source has lost rows. */
 	void (*check_losses)(const Job *job, const Outcome *outcome);
 

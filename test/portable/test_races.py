@@ -118,10 +118,12 @@ RACES = {
     ),
     "scopes": Race(SCOPED + FIRST_LOOK, LOOK, f"{EMPTY} WHERE id > 1", LAST_LOOK),
     "warning of an empty period": Race(
-        PERIODS + MERGE,
+        PERIODS + MERGE + "SELECT scd2.set_option('h', 'prune', false);",
         MERGE,
         "UPDATE rows SET loaded = '2024-12-31' WHERE at = '2025-01-01'; " + add(4, "2025-01-04"),
     ),
+    "a key that leaves the periods": Race(PERIODS + MERGE, MERGE, f"{EMPTY} WHERE id = 1"),
+    "far ends": Race(PERIODS, MERGE, "UPDATE rows SET loaded = '2999-12-30'"),
     "a renamed column": Race(
         "CREATE VIEW wide AS SELECT id, v, 0 AS kept FROM present;"
         + define("wide", CHECKED)

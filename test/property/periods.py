@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import combinations
 
 from property import reference
@@ -59,17 +59,34 @@ def merged(
     return result
 
 
+def may_look_inclusive(d: Definition, rows: Sequence[Row]) -> bool:
+    """Whether any period ends a day, or at most a second, before another of its key begins."""
+    gaps = {b.at - a.until for a in rows for b in rows if a.until and d.key(a) == d.key(b)}
+    return any(
+        timedelta(0) < gap <= timedelta(seconds=1)
+        or abs(gap - timedelta(days=1)) <= timedelta(hours=1)
+        for gap in gaps
+    )
+
+
 def needs_force(
     d: Definition, old: Chains, new: Chains, rows: Sequence[Row], run: Run
 ) -> tuple[bool, bool]:
     """Whether a guard must stop the run from old to new, and whether one may."""
     source = _by_key(d, rows)
     if run.prune:
-        return not rows and old != new, not source
+        return not rows and old != new, not source or may_look_inclusive(d, rows)
     cut_off = any(
         not version.is_deleted and version.valid_from >= max(row.until or END for row in own)
         for key, own in source.items()
         if run.admits(d, key)
         for version in old.get(key, [])
     )
-    return cut_off, cut_off
+    unsourced = any(
+        not version.is_deleted
+        and version.valid_from < min((row.at for row in source.get(key, [])), default=END)
+        for key, chain in old.items()
+        if run.admits(d, key)
+        for version in chain
+    )
+    return cut_off or unsourced, cut_off or unsourced or may_look_inclusive(d, rows)

@@ -243,7 +243,7 @@ def merge_periods(history: History, rows: Sequence[Row], run: Run) -> None:
     wanted = periods.merged(d, old, rows, run, instants(d), history.limit)
     must, may = periods.needs_force(d, old, wanted, rows, run)
     if must and history.limit == BEGINNING:
-        assert_refused(history, run, "force")
+        assert_refused(history, run, "force", "prune")
     assert_same(without_leading_markers(merge(history, run, may)[1]), wanted)
 
 

@@ -49,6 +49,8 @@ def test_ties(connection, scenario):
     with defined(connection, d) as history:
         history.load(load.rows)
         if deciding:
-            assert_refused(history, Run(), "tie")
+            assert_refused(
+                history, Run(), "tie", *["inclusive"] * periods.may_look_inclusive(d, load.rows)
+            )
         elif not any_tie:
             merge_periods(history, load.rows, Run())

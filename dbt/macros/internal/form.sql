@@ -13,7 +13,8 @@
 {# What the server says, or none if it cannot tell. #}
 {% macro _stored_form(relation) %}
   {{ return(scd2._query_json(
-       "select to_jsonb(f) || jsonb_build_object('ends_after', format(f.ends_after, 'scd2_instant'))"
+       "select to_jsonb(f) || jsonb_build_object('ends_after', format(f.ends_after, 'scd2_instant'),"
+       ~ " 'strategy', d.strategy)"
        ~ " from scd2.definitions d, scd2.stored_form(d.target, 'scd2_version') f"
        ~ ' where d.target = to_regclass(' ~ scd2._name(relation) ~ ')')) }}
 {% endmacro %}
@@ -30,6 +31,7 @@
   {% endfor %}
   {% set form = {
        'key': scd2._column_names(options.key or ''),
+       'strategy': options.strategy,
        'time_type': scd2._column_type(relation, scd2._bookkeeping_columns(options).valid_from),
        'time_zone': options.time_zone or (scd2._session_zone() if options.layout == 'dbt' else 'UTC'),
        'valid_from': columns.valid_from,
@@ -96,8 +98,11 @@
 {% endmacro %}
 
 
-{# The condition that a row is an open version, and no marker. #}
+{# The condition that a row is an open version, or a period in force now, and no marker. #}
 {% macro _is_current(form, alias) %}
+  {% if form.strategy == 'periods' %}
+    {{ return(scd2._is_valid_at(form, alias, 'now()')) }}
+  {% endif %}
   {{ return(('(' ~ form.is_open ~ ') and not (' ~ form.is_marker ~ ')')
             | replace('scd2_version.', alias ~ '.')) }}
 {% endmacro %}

@@ -1,4 +1,4 @@
-{# A subquery with the open version of each key that is alive. #}
+{# A subquery with the open version of each key that is alive, or of periods the one in force now. #}
 {% macro current_rows(relation) -%}
   {%- if execute -%}
     (select * from (select * from {{ relation }}) versions

@@ -23,6 +23,7 @@ BEGIN
         job.plan.counts_only := true;
         job.guards.erasure := false;
         job.guards.tail := false;
+        job.guards.unsourced := false;
         job.survey.newest := 'infinity';
         EXECUTE scd2_engine.statement(job, is_wide) || 'SELECT fails FROM scd2_too_many';
     END IF;

@@ -97,7 +97,7 @@ DECLARE
     is_renumbered text := CASE WHEN job.roles ? 'version_number' THEN 'number <> old_number' ELSE 'false' END;
     has_duplicate text := 'false';
 BEGIN
-    job := scd2_engine.plan_run(job, prune => true, full_refresh => true);
+    job := scd2_engine.plan_run(job, full_refresh => true);
     job.plan.skips_duplicates := true;
     IF NOT job.is_empty THEN
         has_duplicate := scd2_engine.render(job.slots,

@@ -96,6 +96,9 @@ END $$;
 CREATE FUNCTION scd2_engine.guard_stages(job scd2_engine.job, shape scd2_engine.shape, OUT stages text[])
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
+    IF (job.guards).unsourced THEN
+        stages := stages || scd2_engine.stage_unsourced(job, shape);
+    END IF;
     IF (job.guards).loss THEN
         stages := stages || scd2_engine.stage_lost(job);
     END IF;
@@ -110,6 +113,7 @@ END $$;
 CREATE FUNCTION scd2_engine.passes_guards_sql(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN concat_ws(' AND ', 'true',
+        CASE WHEN (job.guards).unsourced THEN 'NOT EXISTS (SELECT FROM scd2_unsourced WHERE fails)' END,
         CASE WHEN (job.guards).loss THEN 'NOT EXISTS (SELECT FROM scd2_lost WHERE fails)' END,
         CASE WHEN (job.guards).share AND NOT (job.plan).is_filtered
              THEN 'NOT EXISTS (SELECT FROM scd2_too_many WHERE fails)' END);

@@ -26,7 +26,7 @@ CREATE FUNCTION scd2.audit(
     target regclass,
     range_start scd2.instant DEFAULT NULL,
     range_end scd2.instant DEFAULT NULL,
-    prune boolean DEFAULT false,
+    prune boolean DEFAULT NULL,
     key_filter text DEFAULT NULL,
     as_of scd2.instant DEFAULT NULL,
     full_refresh boolean DEFAULT false,

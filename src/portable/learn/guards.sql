@@ -8,7 +8,7 @@ DECLARE
     no_rows boolean;
 BEGIN
     IF plan.force THEN
-        guards := ROW(false, NULL, NULL, false, false, false, false)::scd2_engine.guards;
+        guards := ROW(false, NULL, NULL, false, false, false, false, false)::scd2_engine.guards;
         RETURN;
     END IF;
     no_rows := (job.survey).rows_read = 0
@@ -16,6 +16,7 @@ BEGIN
 
     guards.erasure := job.strategy = 'log' AND job.options ? 'deleted_when' AND NOT plan.prune;
     guards.tail := job.strategy = 'periods' AND NOT plan.prune;
+    guards.unsourced := guards.tail AND plan.prune_is_unset AND NOT job.is_empty;
     guards.source_is_empty := no_rows AND NOT job.is_replay;
     -- In a first load, only a dump can delete a key.
     guards.share := (NOT job.is_empty OR job.strategy = 'dumps')

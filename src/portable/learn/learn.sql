@@ -28,8 +28,8 @@ BEGIN
     job := scd2_engine.survey_source(job);
 
     -- What to beware of.
-    IF job.writes AND job.strategy = 'periods' AND NOT (job.plan).prune AND NOT job.is_empty THEN
-        job.voided := scd2_engine.find_voided(job);
+    IF job.strategy = 'periods' THEN
+        job := scd2_engine.learn_periods(job);
     END IF;
     job.guards := scd2_engine.plan_guards(job);
     RETURN job;

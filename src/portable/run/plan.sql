@@ -74,7 +74,7 @@ CREATE FUNCTION scd2_engine.plan_run(
     INOUT job scd2_engine.job,
     range_start text DEFAULT NULL,
     range_end text DEFAULT NULL,
-    prune boolean DEFAULT false,
+    prune boolean DEFAULT NULL,
     key_filter text DEFAULT NULL,
     as_of text DEFAULT NULL,
     full_refresh boolean DEFAULT false,
@@ -86,7 +86,9 @@ DECLARE
 BEGIN
     job.plan.full_refresh := full_refresh IS TRUE;
     job.plan.sees_nulls := full_refresh IS TRUE;
-    job.plan.prune := prune IS TRUE OR full_refresh IS TRUE;
+    job.plan.prune := coalesce(prune, (job.options ->> 'prune')::boolean, false) OR full_refresh IS TRUE;
+    job.plan.prune_is_given := prune IS NOT NULL;
+    job.plan.prune_is_unset := prune IS NULL AND NOT job.options ? 'prune';
     job.plan.force := force IS TRUE;
     job := scd2_engine.with_filter(job, key_filter);
     PERFORM scd2_engine.refuse_replay(job, 'a range') WHERE has_bounds;

@@ -5,6 +5,7 @@ CREATE FUNCTION scd2_engine.prepare_target(INOUT job scd2_engine.job) LANGUAGE p
 BEGIN
     -- Rows were copied in after define.
     IF NOT job.is_empty AND job.state ->> 'has_rows' = '0' THEN
+        PERFORM scd2_engine.vet_adopted_ends(job.target, job.options);
         job := scd2_engine.adopt(job, sets_marks => false);
         job.merged_until := scd2_engine.instant_of(job.state -> 'horizon');
     END IF;

@@ -75,11 +75,11 @@ BEGIN
                     ELSE scd2_engine.refuse_untimed({key_text}, at::text, $1) END
         FROM (SELECT {keys|@source AS @}, {time} AS at
               FROM {source}
-              WHERE {condition} AND {source_filter} AND ({time} > '-infinity' AND {time} < {limit}) IS NOT TRUE
+              WHERE {condition} AND {source_filter} AND ({time} {above} '-infinity' AND {time} < {limit}) IS NOT TRUE
               LIMIT 1) r$sql$,
         'key_text', (job.form).key_text, 'open_from', (job.form).open_from_sql, 'time_type', job.time_type::text,
         'time', (job.mapping).event_time, 'source', (job.source).item, 'condition', condition,
-        'source_filter', (job.plan).source_filter,
+        'source_filter', (job.plan).source_filter, 'above', CASE job.strategy WHEN 'periods' THEN '>=' ELSE '>' END,
         'limit', CASE WHEN job.on_current THEN '''infinity''' ELSE (job.form).open_from_sql END)
     USING job.options ->> 'updated_at';
 END $$;

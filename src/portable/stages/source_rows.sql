@@ -102,7 +102,7 @@ BEGIN
         query := scd2_engine.changed_keys_sql(job);
     ELSE
         query := scd2_engine.render(job.slots, 'SELECT DISTINCT {keys} FROM {rows}', 'rows', CASE
-            WHEN shape.has_suspects AND (job.plan).prune THEN 'scd2_suspects'
+            WHEN shape.has_suspects AND ((job.plan).prune OR (job.guards).unsourced) THEN 'scd2_suspects'
             WHEN shape.is_wide OR scd2_engine.inherits(job) THEN 'scd2_source_rows WHERE merged'
             ELSE 'scd2_winners' END);
     END IF;

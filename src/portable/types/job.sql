@@ -68,6 +68,8 @@ CREATE TYPE scd2_engine.plan AS (
     is_catch_up      boolean,
     sees_nulls       boolean,       -- rows without a time belong to the run, which refuses them
     prune            boolean,
+    prune_is_given   boolean,       -- by the call; otherwise the option decides
+    prune_is_unset   boolean,       -- neither says whether to prune
     full_refresh     boolean,
     force            boolean,
     is_filtered      boolean,
@@ -106,7 +108,8 @@ CREATE TYPE scd2_engine.guards AS (
     erasure         boolean,    -- a deletion erases the version of its own instant
     tail            boolean,    -- a key's periods end before a stored version begins
     share           boolean,    -- too many keys are deleted
-    source_is_empty boolean
+    source_is_empty boolean,
+    unsourced       boolean     -- a version lies before its key's periods, and nobody has said whether to prune
 );
 
 CREATE TYPE scd2_engine.job AS (

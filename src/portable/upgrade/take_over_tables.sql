@@ -9,7 +9,10 @@ BEGIN
     END IF;
     EXECUTE $sql$
         INSERT INTO scd2_engine.entries (last_oid, options, state, turn, covered, high_water, portable)
-        SELECT t.target, scd2_engine.with_origins(t.options), t.state, t.turn, t.covered, t.high_water, t.portable
+        SELECT t.target,
+               scd2_engine.with_earlier_prune(scd2_engine.with_origins(t.options), t.target,
+                                              ARRAY(SELECT o.target FROM scd2_engine.targets o)),
+               t.state, t.turn, t.covered, t.high_water, t.portable
         FROM scd2_engine.targets t JOIN pg_class c ON c.oid = t.target
         WHERE c.relkind IN ('r', 'p');
 

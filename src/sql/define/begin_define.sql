@@ -48,6 +48,7 @@ BEGIN
         FROM unnest(labels) label GROUP BY label HAVING count(*) > 1;
         draft.options := draft.options || jsonb_build_object('source', array_to_string(labels, ', '));
     END IF;
+    draft.options := scd2_engine.infer_prune(draft.options, draft.before);
 
     IF draft.target IS NOT NULL THEN
         RETURN;

@@ -9,6 +9,7 @@ BEGIN
         RETURN;
     END IF;
 
+    PERFORM scd2_engine.vet_adopted_ends(draft.target, draft.options) WHERE draft.before IS NULL;
     IF draft.before IS NOT NULL THEN
         PERFORM scd2_engine.rewrite_ends(draft);
         PERFORM scd2_engine.rewrite_flags(draft);

@@ -13,7 +13,7 @@ BEGIN
     draft.state := draft.state || jsonb_strip_nulls(jsonb_build_object('closed_by', closed_by));
     IF draft.before IS NULL THEN
         draft.state := draft.state || jsonb_strip_nulls(jsonb_build_object(
-            'settled', (scd2_engine.weigh_row_security(classes, objects, NULL, true)).remembered));
+            'settled', (scd2_engine.weigh_row_security(classes, objects, draft.state -> 'settled', true)).remembered));
     END IF;
     IF draft.new_name IS NOT NULL THEN
         PERFORM scd2_engine.withhold_defaults(closed_by, draft.target);

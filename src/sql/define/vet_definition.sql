@@ -23,6 +23,7 @@ BEGIN
     draft.state := CASE WHEN before IS NULL THEN jsonb_build_object('columns', (draft.source).stored) ELSE state END;
 
     PERFORM scd2_engine.vet_lists(draft);
+    draft := CASE WHEN draft.options ? 'valid_until' THEN scd2_engine.vet_periods(draft) ELSE draft END;
     -- dbt defines on every run, and a warning that is repeated is soon not read.
     IF draft.options - incidental IS DISTINCT FROM before - incidental THEN
         PERFORM scd2_engine.warn_of_columns(draft);

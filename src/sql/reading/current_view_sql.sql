@@ -4,5 +4,6 @@ LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     form record := scd2.stored_form(target);
 BEGIN
-    RETURN format('SELECT %s FROM %s WHERE (%s) AND NOT (%s)', columns, target, form.is_open, form.is_marker);
+    RETURN format('SELECT %s FROM %s WHERE (%s) AND NOT (%s)', columns, target, scd2_engine.current_sql(target),
+                  form.is_marker);
 END $$;

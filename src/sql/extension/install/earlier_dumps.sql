@@ -2,7 +2,8 @@
 CREATE FUNCTION scd2_engine.read_earlier_options() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    NEW.options := scd2_engine.with_origins(NEW.options);
+    NEW.options := scd2_engine.with_earlier_prune(scd2_engine.with_origins(NEW.options), NEW.target,
+                                                  ARRAY(SELECT t.target FROM scd2.targets t));
     RETURN NEW;
 END $$;
 
