@@ -40,6 +40,14 @@ BEGIN
         'strategy', CASE WHEN given ? 'valid_until' THEN 'periods'
                          WHEN given ? 'updated_at' THEN 'log' ELSE 'check' END,
         'time_zone', nullif(draft.session_zone, 'UTC'))) || inferred;
+
+    -- A timeline is computed from whole histories, so what it lacks was taken back. That does not hold for rows that
+    -- came from elsewhere, and the inference goes with its source.
+    IF scd2_engine.source_timeline(inferred || given) IS NULL THEN
+        inferred := inferred - 'prune';
+    ELSIF draft.target IS NULL OR NOT draft.had_rows THEN
+        inferred := inferred || '{"prune": "true"}';
+    END IF;
     RETURN inferred - ARRAY(SELECT jsonb_object_keys(given || scd2_engine.options_of_origin(before, 'default')));
 END $$;
 
