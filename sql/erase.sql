@@ -109,3 +109,24 @@ FROM (VALUES (' ', NULL), ('v = ''a''', NULL), ('false) OR (true', NULL),
              ('true', ''), ('true', 'v, colour'), ('true', 'id'), ('true', 'at'),
              ('true', 'valid_to')) a (key_filter, columns);
 SELECT count(*) FROM marked;
+
+-- Extension only
+-- A restore without the target leaves its journal behind. A user's table of such a name stays as it is.
+CREATE TABLE lost_log AS SELECT id, 'secret ' || id AS v, mar(1) AS at FROM generate_series(1, 3) id;
+SELECT inserted FROM scd2.apply(scd2.define('lost', source => 'lost_log', key => 'id', updated_at => 'at',
+                                            keep_undo => 2));
+UPDATE lost_log SET v = v || '!', at = mar(2);
+CALL scd2.merge('lost');
+CREATE TABLE dumped AS TABLE lost__undo;
+DROP TABLE lost;
+ALTER TABLE dumped RENAME TO lost__undo;
+CREATE TABLE lost__undo_1 AS SELECT 1 AS run_id, 'x' AS change, 1 AS position, '{"id": 1}'::jsonb AS before;
+SELECT inserted FROM scd2.apply(scd2.define('lost', source => 'lost_log', key => 'id', updated_at => 'at',
+                                            keep_undo => 2));
+CALL scd2.erase('lost', 'id = 1', force => true);
+CALL scd2.erase('lost', 'id = 2', 'v', force => true);
+SELECT DISTINCT image ->> 'v' AS left_in_orphan
+FROM lost__undo j LEFT JOIN scd2_engine.journal_images(j.columns, j.images) i ON true,
+     unnest(ARRAY[j.before, j.after, i.before, i.after]) image
+WHERE image ->> 'v' IS NOT NULL ORDER BY 1;
+SELECT count(*) FROM lost__undo_1;

@@ -29,3 +29,13 @@ SELECT array_agg(id ORDER BY id) FROM "My h";
 SELECT erased('id > 0');
 CALL scd2.merge('"My h"');
 SELECT erased(' TRUE ');
+
+-- A key for which the filter is NULL is not spared, and not picked either.
+INSERT INTO log VALUES ('eu', NULL, 'a', mar(1));
+INSERT INTO log SELECT NULL, id, 'a', mar(1) FROM generate_series(1, 10) id;
+SELECT inserted FROM scd2.apply('"My h"', full_refresh => true);
+SELECT erased('id = id');
+SELECT erased('id = 1 AND shop = shop');
+SELECT erased('id < 4');
+SELECT erased($$shop = 'eu'$$);
+SELECT count(*), count(shop) FROM "My h";

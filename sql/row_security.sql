@@ -38,6 +38,9 @@ SELECT scd2.define('h', source => 't', key => 'id', strategy => 'check', hard_de
 SELECT scd2.set_option('h', 'source_query', 'SELECT * FROM t'::text);
 SELECT try('h', $$key_filter => 'id = 1'$$);
 SELECT try('h');
+-- Forced for some keys, it passes and settles nothing for the others.
+SELECT try('h', $$key_filter => 'id = 1', force => true$$), settled('h');
+SELECT try('h');
 SELECT try('h', 'force => true'), settled('h');
 DELETE FROM t WHERE id = 5;
 SET TimeZone = 'Asia/Tokyo';
@@ -167,6 +170,16 @@ SELECT try('h_list', 'force => true');
 CREATE POLICY one ON allowed USING (id = 1);
 ALTER TABLE allowed ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 SELECT try('h_list');
+
+-- An erasure cannot know that a hidden row is gone, even under policies that are meant.
+CREATE TABLE people AS SELECT id, 'a' AS v, mar(1) AS at FROM generate_series(1, 3) id;
+SELECT inserted FROM scd2.apply(scd2.define('h_people', source => 'people', key => 'id', updated_at => 'at'));
+CREATE POLICY low ON people USING (id < 3);
+ALTER TABLE people ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+SELECT try('h_people', $$prune => true, key_filter => 'id = 1', force => true$$), settled('h_people');
+SELECT try('h_people', 'prune => true, force => true'), settled('h_people') IS NOT NULL;
+SELECT refused($$CALL scd2.erase('h_people', 'id = 3')$$);
+SELECT refused($$CALL scd2.erase('h_people', 'id = 3', force => true)$$);
 
 -- Extension only
 -- A superuser's call is judged as the owner's, and undo takes back what a run settled.

@@ -5,7 +5,7 @@ CREATE FUNCTION scd2_engine.copy_condition(target regclass, condition text, copy
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     key      text[] := (scd2.stored_form(target)).key;
-    journal  regclass := (scd2_engine.take_turn(copy)).journal;
+    journals regclass[] := scd2_engine.journals_of(copy);
     -- A key travels as a JSON object of texts, which is also how a journal gives it.
     as_json  text := (SELECT format('pg_catalog.jsonb_build_object(%s)',
                                     string_agg(format('%1$L, %1$I::pg_catalog.text', k), ', ')) FROM unnest(key) k);
@@ -23,7 +23,7 @@ BEGIN
           UNION ALL
           SELECT format('(SELECT %s FROM (%s) images ("key json")) journal',
                         scd2_engine.key_sql(copy, in_json), scd2_engine.journal_images_sql(journal))
-          WHERE journal IS NOT NULL) places (item);
+          FROM unnest(journals) journal) places (item);
 
     -- One owner may have no right to read the other's tables.
     IF (SELECT count(DISTINCT c.relowner) > 1 FROM pg_class c WHERE c.oid IN (target, copy)) THEN

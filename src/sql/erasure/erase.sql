@@ -31,6 +31,8 @@ BEGIN
         RAISE EXCEPTION 'the source of target % still holds what would be erased', target
             USING ERRCODE = 'object_not_in_prerequisite_state', DETAIL = 'A later run could bring it back.',
                   HINT = 'Erase it in the source first, or pass force => true.';
+    ELSIF force IS NOT TRUE THEN
+        PERFORM scd2_engine.require_whole_source(target, def.options);
     END IF;
 
     IF cascade IS NOT FALSE THEN

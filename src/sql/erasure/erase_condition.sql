@@ -27,11 +27,19 @@ BEGIN
                   HINT = format('Name the subquery''s own column. If you mean the key, write %I.%I.', name, captured);
     END IF;
 
+    -- A key for which the filter is NULL, as "id = id" is for a NULL key, is no sign that it was meant to spare any.
     IF lower(btrim(key_filter, E' \t\r\n')) <> 'true' AND scd2_engine.as_owner(target, format(
-        $q$SELECT CASE WHEN EXISTS (SELECT FROM %1$s WHERE %2$s IS NOT TRUE) THEN false
-                       ELSE EXISTS (SELECT DISTINCT %3$s FROM %1$s OFFSET %4$s) END$q$,
+        $q$SELECT CASE WHEN EXISTS (SELECT FROM %1$s WHERE %2$s IS FALSE) THEN false
+                       ELSE EXISTS (SELECT DISTINCT %3$s FROM %1$s WHERE %2$s OFFSET %4$s) END$q$,
         scd2_engine.qualified_name(target), condition, scd2_engine.key_sql(target, '%1$I'), few_keys))::boolean
     THEN
+        IF scd2_engine.as_owner(target, format('SELECT 1 FROM %s WHERE %s IS NULL LIMIT 1',
+                                               scd2_engine.qualified_name(target), condition)) IS NOT NULL THEN
+            RAISE EXCEPTION 'key_filter picks every key of target % for which it is not null', target
+                USING ERRCODE = 'invalid_parameter_value', DETAIL = format('Its text is: %s', key_filter),
+                      HINT = 'Correct the filter, or leave the nulls out of its list. If it is meant, write '
+                             '(...) IS TRUE around it.';
+        END IF;
         RAISE EXCEPTION 'key_filter picks every key of target %', target
             USING ERRCODE = 'invalid_parameter_value', DETAIL = format('Its text is: %s', key_filter),
                   HINT = 'Correct the filter. To erase all keys, pass key_filter => ''true''.';

@@ -1,9 +1,10 @@
--- Erases from one target, its undo journal and its evidence. "condition" is SQL over a row that has the target's
+-- Erases from one target, its undo journals and its evidence. "condition" is SQL over a row that has the target's
 -- name. With "columns", only those are cleared.
 CREATE FUNCTION scd2_engine.erase_from(target regclass, condition text, columns text[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    journal regclass := (scd2_engine.take_turn(target)).journal;
+    changed regclass[] := scd2_engine.journals_of(target);
+    journal regclass;
     key     text[] := (scd2.stored_form(target)).key;
     own     record := scd2_engine.erase_sql(target, condition, columns);
     kept    record;
@@ -27,7 +28,16 @@ BEGIN
                                                      columns)).statement;
         END IF;
     END LOOP;
-    steps := steps || scd2_engine.journal_erase_sql(target, journal, condition, columns);
+    FOREACH journal IN ARRAY changed LOOP
+        steps := steps || scd2_engine.journal_erase_sql(target, journal, condition, columns);
+    END LOOP;
+    -- A stray may be from a definition that had another key, or other names for its columns.
+    FOR journal IN SELECT s.journal FROM scd2_engine.stray_journals(target) s LOOP
+        RAISE WARNING '% is an undo journal that belongs to no target', journal
+            USING DETAIL = CASE WHEN journal <> ALL (changed) THEN 'It is left as it is.'
+                                ELSE 'It is erased from too, as far as it has the target''s columns.' END,
+                  HINT = 'Drop it.';
+    END LOOP;
 
     due := scd2_engine.as_owner(target, own.due)::bigint;
     -- One statement, so that a filter which reads the target, or a list of requests, picks the same keys everywhere.

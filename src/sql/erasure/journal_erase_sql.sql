@@ -17,9 +17,6 @@ DECLARE
     name     text;
     steps    text[];
 BEGIN
-    IF journal IS NULL THEN
-        RETURN NULL;
-    END IF;
     FOREACH name IN ARRAY coalesce(columns, '{}') LOOP
         before := format($q$pg_catalog.jsonb_set(%s, ARRAY[%L], 'null', false)$q$, before, name);
         after := format($q$pg_catalog.jsonb_set(%s, ARRAY[%L], 'null', false)$q$, after, name);
