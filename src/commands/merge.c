@@ -70,9 +70,13 @@ guard_hidden_rows(Job *job, State *state)
 	const ColumnMap *map = job->map;
 	bool deletes = deletes_missing_keys(map->def);
 	bool replaces = runs_of(job)->replaces_past(job);
-	bool settles = job->target_is_empty || (job->force && (replaces || deletes));
+	bool is_forced = job->force && (replaces || deletes);
+	bool settles = job->target_is_empty || (is_forced && job->key_filter == NULL);
 	char *hidden_in = source_weigh_row_security(map->source, &state->settled, settles);
 
+	/* A run that is forced for some keys passes, and settles nothing for the others. */
+	if (is_forced)
+		hidden_in = NULL;
 	if (hidden_in != NULL && replaces)
 		refuse_hidden_rows(map->target, hidden_in);
 	job->hidden_in = deletes ? hidden_in : NULL;

@@ -14,7 +14,11 @@ BEGIN
     SELECT array_agg(o.class::regclass), array_agg(o.object) INTO classes, objects
     FROM scd2_engine.source_objects(job.options, quote_ident(current_user)::regrole) o;
     verdict := scd2_engine.weigh_row_security(classes, objects, job.state -> 'settled',
-        job.is_empty OR (job.plan).force AND (replaces OR job.deletes_missing));
+        job.is_empty OR (job.plan).force AND NOT (job.plan).is_filtered AND (replaces OR job.deletes_missing));
+    -- A run that is forced for some keys passes, and settles nothing for the others.
+    IF (job.plan).force THEN
+        verdict.hidden_in := NULL;
+    END IF;
 
     job.state := job.state - 'settled' || jsonb_strip_nulls(jsonb_build_object('settled', verdict.remembered));
     IF verdict.hidden_in IS NOT NULL AND replaces THEN
