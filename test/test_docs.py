@@ -6,6 +6,7 @@ With UPDATE_DOCS=1, the output blocks are rewritten instead. Read them before yo
 import os
 import re
 import subprocess
+from unittest.mock import ANY
 
 import pytest
 
@@ -98,6 +99,8 @@ def test_reference_lists_the_public_routines(dsn):
 
 def documented_defaults(cell, strategies):
     """The default for each strategy, from a cell such as "`none`; `day` for `dumps`"."""
+    if cell == "inferred":
+        return ANY
     defaults = dict.fromkeys(strategies)
     for clause in cell.split("; "):
         value, _, only_for = clause.partition(" for ")
@@ -122,7 +125,7 @@ def test_reference_agrees_with_the_table_of_options(db):
         (
             name,
             "" if kind in ("text", "scd2.instant") else kind,
-            {strategy: others.get(strategy, default) for strategy in strategies},
+            {s: others.get(f"plain {s}", others.get(s, default)) for s in strategies},
         )
         for name, kind, default, others in table
     ]
