@@ -19,12 +19,21 @@ refuse_erasure(const ColumnMap *map, const Event *deletion)
 			"Use strategy => 'timestamp' or 'check', or move updated_at when a row is deleted. To erase the version, pass prune => true."));
 }
 
+static Jsonb *
+complete_job(Job *job, Jsonb *remembered)
+{
+	if (job->map->nsequence > 0)
+		widen_sequenced_prune(job);
+	return NULL;
+}
+
 static bool
 build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 {
 	EventArray events;
 
-	if (!replay_key(pass, group, NULL, &events, chain))
+	if (pass->map->nsequence > 0 ? !replay_sequenced_key(pass, group, &events, chain)
+								 : !replay_key(pass, group, NULL, &events, chain))
 		return false;
 	if (chain->needs_more)
 		return true;
@@ -36,5 +45,6 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 
 const Strategy log_strategy = {.traits = {.name = "log", .has_ranges = true},
 							   .runs = &range_runs,
+							   .complete_job = complete_job,
 							   .read_source = read_source_plainly,
 							   .build_chain = build_chain};
