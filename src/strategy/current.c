@@ -35,9 +35,22 @@ live_version(RowArray stored)
 																						   : NULL;
 }
 
-/* Compares in the type of updated_at, which may be finer than that of valid_from. */
-static bool
-timestamp_has_moved(const Job *job, Row *source, Row *stored)
+/* What a row's updated_at says, beside that of its key's live version. */
+typedef enum Verdict
+{
+	VERDICT_SAME,
+	VERDICT_CHANGED,
+	VERDICT_UNSURE /* only the values can tell */
+} Verdict;
+
+/*
+ * Compares in the type of updated_at, which may be finer than that of valid_from.
+ *
+ * A date cannot show a second change on one day. A time that has gone back is that of a restored
+ * row if the source is the whole present, but may otherwise be a stale copy. dbt ignores both.
+ */
+static Verdict
+judge_timestamp(const Job *job, Row *source, Row *stored)
 {
 	const ColumnMap *map = job->map;
 	int column = map->updated_column;
@@ -46,10 +59,24 @@ timestamp_has_moved(const Job *job, Row *source, Row *stored)
 	Instant before;
 
 	if (row_unpack(map, stored)->nulls[column])
-		return source->packed->at > stored->packed->at;
-	before = instant_from_datum(type, stored->values[column]);
-	return now > before || (now < before && before > instant_convert(job->as_of, TIMESTAMPTZOID,
-																	 type, map->def->zone));
+	{
+		now = source->packed->at;
+		before = stored->packed->at;
+	}
+	else
+	{
+		before = instant_from_datum(type, stored->values[column]);
+		if (now < before &&
+			before > instant_convert(job->as_of, TIMESTAMPTZOID, type, map->def->zone))
+			return VERDICT_CHANGED;
+	}
+	if (now > before)
+		return VERDICT_CHANGED;
+	if (map->def->dbt_layout)
+		return VERDICT_SAME;
+	if (now == before)
+		return map->source->updated_at->type == DATEOID ? VERDICT_UNSURE : VERDICT_SAME;
+	return deletes_missing_keys(map->def) ? VERDICT_UNSURE : VERDICT_SAME;
 }
 
 static bool
@@ -80,6 +107,7 @@ static Effect
 find_effect(const Pass *pass, const PackedKey *key, const Event *winner, Row *live)
 {
 	const ColumnMap *map = pass->map;
+	Verdict verdict = VERDICT_UNSURE;
 
 	if (winner == NULL)
 		return live != NULL && deletes_missing_keys(map->def) && absence_counts(pass, key)
@@ -89,10 +117,12 @@ find_effect(const Pass *pass, const PackedKey *key, const Event *winner, Row *li
 		return winner->is_deletion == (live != NULL) ? EFFECT_EVENT : EFFECT_NONE;
 	if (!winner->row->is_derived && same_packed_data(winner->row->packed, live->packed))
 		return EFFECT_NONE;
-	if (map->def->strategy->compares_updated_at &&
-		!timestamp_has_moved(pass->job, winner->row, live))
+	if (map->def->strategy->compares_updated_at)
+		verdict = judge_timestamp(pass->job, winner->row, live);
+	if (verdict == VERDICT_SAME)
 		return EFFECT_NONE;
-	if (!map->tracks || row_difference(map, winner->row, live, COMPARE_TRACKED) >= 0)
+	if ((verdict == VERDICT_CHANGED && !map->tracks) ||
+		row_difference(map, winner->row, live, COMPARE_IDENTIFYING) >= 0)
 		return EFFECT_EVENT;
 	return changes_carried_values(map, winner->row, live) ? EFFECT_CARRY : EFFECT_NONE;
 }

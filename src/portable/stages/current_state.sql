@@ -1,36 +1,54 @@
--- The strategies "timestamp" and "check": the event, if any, that a key's present row "w" or its absence amounts to.
+-- The strategies "timestamp" and "check", for a source that holds only the present.
+
+-- The condition under which "timestamp" looks at a row "w" whose key has the live version "s". Its time must have moved
+-- on, or correct one in the future.
+--
+-- A date cannot show a second change on one day. A time that has gone back is that of a restored row if the source is
+-- the whole present, but may otherwise be a stale copy. There the values decide, though not for dbt.
+CREATE FUNCTION scd2_engine.has_moved_sql(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    seen_type regtype := (job.source).updated_at.type;
+    is_plain  boolean := job.options ->> 'layout' <> 'dbt';
+BEGIN
+    RETURN scd2_engine.render(job.slots, $sql$
+        CASE WHEN coalesce(w.seen > s.live_seen, w.at > s.live_at) THEN true
+             WHEN w.seen < s.live_seen AND s.live_seen > {as_of} THEN true
+             WHEN CASE WHEN coalesce(w.seen = s.live_seen, w.at = s.live_at) THEN {doubts_equal} ELSE {doubts_older} END
+                 THEN {tracks} OR s.live_values <> ROW({alike|w.@plain})::record
+             ELSE false END$sql$,
+        'as_of', scd2_engine.instant_sql(scd2_engine.to_clock((job.plan).as_of, seen_type), seen_type),
+        'doubts_equal', (is_plain AND seen_type = 'date'::regtype)::text,
+        'doubts_older', (is_plain AND job.deletes_missing)::text, 'tracks', job.tracks::text);
+END $$;
+
+-- The event, if any, that a key's present row "w" or its absence amounts to.
 -- It must follow the last event of the stored chain "s", and takes the place of those that leave it no room.
 CREATE FUNCTION scd2_engine.stage_timed(job scd2_engine.job, shape scd2_engine.shape, input text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    seen_type    regtype := (job.source).updated_at.type;
     differs      text := 'true';
     out_of_scope text := '';
     live_seen    text := '';
     has_moved    text := '';
 BEGIN
     IF job.tracks THEN
-        differs := scd2_engine.render(job.slots, 's.live_tracked <> ROW({tracked|w.@plain})::record');
+        differs := scd2_engine.render(job.slots, 's.live_values <> ROW({alike|w.@plain})::record');
     END IF;
     IF scd2_engine.has_slots(job.slots, 'scope') THEN
         out_of_scope := scd2_engine.render(job.slots, $sql$
             WHEN w.gone IS NULL AND NOT EXISTS (SELECT FROM scd2_scopes c WHERE {scope&ARRAY[c.@] = ARRAY[s.@]})
                 THEN false$sql$);
     END IF;
-    -- The time must have moved on, or correct one in the future.
     IF job.strategy = 'timestamp' THEN
         live_seen := 'max(seen) FILTER (WHERE is_live) AS live_seen,';
-        has_moved := format($sql$
-            WHEN NOT w.gone AND s.live_at IS NOT NULL
-                THEN coalesce(w.seen > s.live_seen OR w.seen < s.live_seen AND s.live_seen > %s, w.at > s.live_at)$sql$,
-            scd2_engine.instant_sql(scd2_engine.to_clock((job.plan).as_of, seen_type), seen_type));
+        has_moved := 'WHEN NOT w.gone AND s.live_at IS NOT NULL THEN ' || scd2_engine.has_moved_sql(job);
     END IF;
 
     RETURN scd2_engine.render(job.slots, $sql$
         scd2_last_events AS (
             SELECT {keys}, array_agg(at) || array_agg(until) FILTER (WHERE until < next_starts) AS times, {live_seen}
                    max(at) FILTER (WHERE is_live) AS live_at,
-                   scd2_engine.carried(ROW({tracked|@plain})) FILTER (WHERE is_live) AS live_tracked
+                   scd2_engine.carried(ROW({alike|@plain})) FILTER (WHERE is_live) AS live_values
             FROM (SELECT *, NOT gone AND ({prunes} OR until = 'infinity' AND next_starts = 'infinity') AS is_live
                   FROM scd2_stored
                   WHERE NOT {prunes} OR at < {expired_before}) r
