@@ -63,3 +63,34 @@ FROM (VALUES ('numeric', '1', '1.0'), ('bpchar', 'a', 'a '), ('real', '0', '-0')
              ('interval', '1 day', '24 hours'),
              ('jsonb', '[1]', '[1.0]'), ('numeric[]', '{1}', '{1.0}'), ('numrange', '[1,2)', '[1.0,2)'),
              ('amount', '(1)', '(1.0)')) pairs (type, a, b);
+
+-- Partial rows of one instant are one edit, unless two of them give a column different values.
+CREATE TABLE edits (id int, x text, y text, at timestamptz, gone boolean);
+CREATE FUNCTION edited(options text DEFAULT 'force => false') RETURNS SETOF text
+LANGUAGE plpgsql SET client_min_messages = warning AS $$
+BEGIN
+    DROP TABLE IF EXISTS h;
+    EXECUTE format($q$SELECT scd2.apply(scd2.define('h', source => 'edits', key => 'id', updated_at => 'at',
+                                                    partial_cols => '*', deleted_when => 'gone', %s))$q$, options);
+    RETURN QUERY SELECT history('h', 'concat(x, y)');
+END $$;
+INSERT INTO edits VALUES (1, 'a', NULL, mar(1)), (1, NULL, 'm', mar(1)), (1, 'a', NULL, mar(1)),
+                         (1, 'b', NULL, mar(2)), (1, NULL, 'n', mar(2)), (1, NULL, NULL, mar(2, 1));
+SELECT edited($$grain => 'day'$$);
+SELECT edited($$strategy => 'timestamp'$$);
+SELECT edited();
+
+-- The rest of an edit may come later, also to a table that was emptied.
+DELETE FROM edits;
+INSERT INTO edits VALUES (1, 'c', NULL, mar(3));
+SELECT inserted, updated FROM scd2.apply('h', mar(3), mar(4));
+UPDATE edits SET x = NULL, y = 'o';
+SELECT inserted, updated FROM scd2.apply('h', mar(3), mar(4));
+SELECT history('h', 'concat(x, y)');
+
+INSERT INTO edits VALUES (1, 'c', NULL, mar(3)), (1, 'd', 'o', mar(3));
+SELECT refused($$CALL scd2.merge('h', mar(3), mar(4))$$);
+SELECT refused('SELECT edited()');
+SELECT edited($$on_tie => 'pick'$$);
+UPDATE edits SET gone = true WHERE x = 'd';
+SELECT refused('SELECT edited()');

@@ -53,6 +53,51 @@ rows_tie(const ColumnMap *map, Row *a, Row *b, Compared compared)
 	return a->packed->kind == ROW_SOURCE && row_difference(map, a, b, compared) >= 0;
 }
 
+/* The first partial column to which two rows give different values, or -1. */
+static int
+find_contradiction(const ColumnMap *map, Row *a, Row *b)
+{
+	for (int i = map->nkeys; i < map->ncolumns; i++)
+	{
+		if (map->columns[i].is_partial && !row_says_unchanged(map, a, i) &&
+			!row_says_unchanged(map, b, i) && row_values_differ(map, a, b, i))
+			return i;
+	}
+	return -1;
+}
+
+/*
+ * Rows that nothing orders are one edit, to which each may give some of the partial columns. They
+ * tie if only some are deletions, or if two give a column different values.
+ */
+static void
+vet_edit(const ColumnMap *map, Row *first, Row *end, Event *event)
+{
+	if (first->packed->kind != end[-1].packed->kind)
+	{
+		event->tied = end - 1;
+		event->rival = first;
+	}
+	for (int i = map->nkeys; i < map->ncolumns && first->packed->kind == ROW_SOURCE; i++)
+	{
+		Row *giver = NULL;
+
+		for (Row *row = first; row < end && map->columns[i].is_partial; row++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			if (row_says_unchanged(map, row, i))
+				continue;
+			if (giver != NULL && row_values_differ(map, giver, row, i))
+			{
+				event->tied = row;
+				event->rival = giver;
+				return;
+			}
+			giver = row;
+		}
+	}
+}
+
 /* With partial columns, all of a bucket's rows count, and so does the order among any of them. */
 static void
 order_losers(const ColumnMap *map, Event *event)
@@ -66,13 +111,11 @@ order_losers(const ColumnMap *map, Event *event)
 		if (next - first == 1)
 			continue;
 		rows_rank(map, first, (int) (next - first));
-		for (Row *row = first + 1; row < next && !map->def->pick_on_tie; row++)
+		for (Row *edit = first, *after; edit < next && !map->def->pick_on_tie; edit = after)
 		{
-			if (rows_tie(map, row - 1, row, COMPARE_PARTIAL))
-			{
-				event->tied = row;
-				event->rival = row - 1;
-			}
+			for (after = edit + 1; after < next && compare_rows(map, edit, after) == 0; after++)
+				;
+			vet_edit(map, edit, after, event);
 		}
 	}
 }
@@ -137,6 +180,15 @@ winners_pick(const ColumnMap *map, Calendar *buckets, RowArray *source)
 	return winners;
 }
 
+/* The name of a column in which two tied rows differ. */
+static const char *
+tied_column(const ColumnMap *map, Row *a, Row *b)
+{
+	int column = row_difference(map, a, b, COMPARE_TIE_BREAKERS);
+
+	return map->columns[column >= 0 ? column : find_contradiction(map, a, b)].name;
+}
+
 /* Raises the error for an event that has a rival. */
 void
 winners_refuse_tie(const ColumnMap *map, const Event *event)
@@ -146,15 +198,12 @@ winners_refuse_tie(const ColumnMap *map, const Event *event)
 
 	if (map->time_sql != NULL)
 		when = psprintf(" at %s", instant_text(map->calendar->type, row->packed->at));
-	ereport(
-		ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
-		errmsg("source rows tie for key %s%s", row_key_text(map, row), when),
-		row->packed->kind != event->rival->packed->kind
-			? errdetail("One meets deleted_when, and the other does not.")
-			: errdetail(
-				  "They differ in column \"%s\".",
-				  map->columns[row_difference(map, row, event->rival, COMPARE_TIE_BREAKERS)].name),
-		errhint("Set order_by to a column that orders them, or on_tie => 'pick'."));
+	ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+			errmsg("source rows tie for key %s%s", row_key_text(map, row), when),
+			row->packed->kind != event->rival->packed->kind
+				? errdetail("One meets deleted_when, and the other does not.")
+				: errdetail("They differ in column \"%s\".", tied_column(map, row, event->rival)),
+			errhint("Set order_by to a column that orders them, or on_tie => 'pick'."));
 }
 
 /* Raises the error for an event that would look like the end of an open version. */

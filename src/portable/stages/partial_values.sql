@@ -1,7 +1,28 @@
--- The stages that give a value which says "as before" the one before it, where the target has rows.
+-- The stages that give a value which says "as before" the one before it. Where the target is empty,
+-- stages/winners.sql does all but the first.
 --
 -- Only partial columns have a test for "as before". Where any tracked column may need it, it stands in an array,
 -- which may be empty.
+
+-- Rows that nothing orders are one edit: each takes from the others what it leaves out. They then differ, and so tie,
+-- only where they contradict each other.
+CREATE FUNCTION scd2_engine.stage_combined(job scd2_engine.job, input text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN scd2_engine.render(job.slots, $sql$
+        scd2_combined AS (
+            SELECT {keys}{not_partial:, @}
+                   {partial:,
+                   CASE WHEN @unchanged AND bool_or(may_give AND NOT @unchanged) OVER edit
+                        THEN scd2_engine.carried(@) FILTER (WHERE may_give AND NOT @unchanged) OVER edit
+                        ELSE @ END AS @},
+                   at, gone, bucket, merged, is_source, n, follows
+            FROM (SELECT *, NOT gone AND at IN (lag(at) OVER so_far, lead(at) OVER so_far) AS may_give
+                  FROM {input}
+                  WINDOW so_far AS (PARTITION BY {keys} ORDER BY at{source_order}{tie_order})) sorted
+            WINDOW edit AS (PARTITION BY {keys} ORDER BY at{source_order} RANGE CURRENT ROW)
+        )$sql$,
+        'input', input, 'source_order', (job.mapping).source_order, 'tie_order', (job.mapping).tie_order);
+END $$;
 
 -- Rows before expired_before give no value where the key's first stored row has none, since it may have been erased.
 -- The exception is a NULL in update_cols that stems from a later row which had folded into that version.
@@ -64,19 +85,16 @@ END $$;
 -- cannot change what it hands on.
 CREATE FUNCTION scd2_engine.stored_givers_sql(job scd2_engine.job, shape scd2_engine.shape) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    prunes text := (job.plan).prune::text;
 BEGIN
     IF job.on_current THEN
         RETURN scd2_engine.render(job.slots, $sql$
             SELECT {columns}, '-infinity', gone, NULL, true, false, n, false, false, NULL, 'event'
             FROM scd2_stored WHERE until = 'infinity' AND NOT {prunes}$sql$,
-            'prunes', prunes);
+            'prunes', (job.plan).prune::text);
     ELSIF NOT isfinite(job.expired_before) THEN
         RETURN scd2_engine.render(job.slots, $sql$
             SELECT {columns}, at, gone, bucket, merged, false, n, follows, false, NULL, 'event'
-            FROM scd2_stored_events WHERE NOT ({prunes} AND merged)$sql$,
-            'prunes', prunes);
+            FROM scd2_stored_events WHERE NOT is_pruned$sql$);
     END IF;
     RETURN scd2_engine.render(job.slots, $sql$
         SELECT {columns}, CASE part WHEN 'seed' THEN '-infinity' WHEN 'recalled' THEN {expired_before} ELSE at END,
@@ -86,11 +104,11 @@ BEGIN
                          AND bucket <= (SELECT {bucket} FROM (SELECT {expired_before} AS at) edge) AS is_heir
               FROM scd2_stored_events
               WINDOW chain AS (PARTITION BY {keys} ORDER BY at)) stored,
-             LATERAL (VALUES ('event', NOT ({prunes} AND merged)),
-                             ('seed', is_heir AND {prunes} AND merged),
+             LATERAL (VALUES ('event', NOT is_pruned),
+                             ('seed', is_heir AND is_pruned),
                              ('recalled', is_heir AND at < {expired_before})) parts (part, is_played)
         WHERE is_played$sql$,
-        'prunes', prunes, 'expired_before', shape.expired_before, 'bucket', shape.bucket);
+        'expired_before', shape.expired_before, 'bucket', shape.bucket);
 END $$;
 
 -- All that gives values, and how each row stands to its key's heir.
@@ -133,7 +151,14 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     rival     text := 'NULL';
     is_untied text := 'true';
+    givers    text := 'scd2_givers';
+    prunes    text := (job.plan).prune::text;
 BEGIN
+    -- A void row may have handed its values on, like a pruned one.
+    IF scd2_engine.is_sequenced(job) AND NOT (job.plan).prune THEN
+        givers := scd2_engine.with_has_void_sql(job, givers);
+        prunes := 'has_void';
+    END IF;
     IF shape.refuses_ties THEN
         rival := scd2_engine.render(job.slots, $sql$
             CASE WHEN is_source AND lag(is_source) OVER so_far
@@ -171,7 +196,7 @@ BEGIN
                        AND lead(ROW(at{ordered:, @})) OVER so_far = ROW(at{ordered:, @})::record AS is_repeated,
                    may_prune AND at >= {window_start} AS is_doubted,
                    {rival} AS rival
-            FROM scd2_givers,
+            FROM {givers},
                  LATERAL (SELECT {prunes} AND at > {expired_before} AND NOT is_heir AS may_prune,
                                  NOT is_source AND at < {window_start} AS is_earlier) place
             WINDOW so_far AS (PARTITION BY {keys} ORDER BY {order} ROWS UNBOUNDED PRECEDING),
@@ -191,7 +216,7 @@ BEGIN
                   WINDOW so_far AS (PARTITION BY {keys} ORDER BY {order} ROWS UNBOUNDED PRECEDING)) carried
             WHERE is_source
         )$sql$,
-        'rival', rival, 'is_untied', is_untied, 'prunes', (job.plan).prune::text,
+        'rival', rival, 'is_untied', is_untied, 'givers', givers, 'prunes', prunes,
         'expired_before', shape.expired_before,
         'window_start', scd2_engine.instant_sql(shape.window_start, job.time_type),
         'order', format('at, part = ''event''%s, is_source, gone DESC%s',
