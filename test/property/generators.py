@@ -190,6 +190,8 @@ def pools(definition: Definition, ids: Ids = IDS) -> Pool:
         "gone": (False, None, True) if d.deleted_when else (None,),
         "source": (0, 1) if d.source == "pair" else (0,),
     }
+    if d.sequence_by:
+        pool["seq"] = (*range(1, 9), None)
     for column in d.untracked:
         pool[column] = ("a", "b", "c", None)
     if d.looks_around:

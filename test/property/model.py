@@ -115,6 +115,7 @@ class Definition:
     valid_to_offset: timedelta | None = None
     flag_values: str | None = None
     valid_until: str | None = None
+    sequence_by: str | None = None  # seq
     roles: tuple[str, ...] = ()  # added by column_names, each under its own name
 
     time_type: str = "timestamptz"
@@ -135,7 +136,7 @@ class Definition:
         """What check_cols => '*' stands for."""
         order = self.order_by and self.order_by.split()[0]
         named = [self.updated_at, order, self.loaded_at, self.deleted_when, self.ignore_cols]
-        named += [self.first_valid_from, self.valid_until, *self.untracked]
+        named += [self.first_valid_from, self.valid_until, self.sequence_by, *self.untracked]
         return [column for column in COLUMNS if column not in ("id", "part", *named)]
 
     @cached_property
@@ -158,7 +159,7 @@ class Definition:
     @property
     def looks_around(self) -> bool:
         """Whether the versions in a range depend on source rows outside it."""
-        return bool(self.untracked or self.partial)
+        return bool(self.untracked or self.partial or self.sequence_by)
 
     @property
     def has_markers(self) -> bool:
@@ -186,8 +187,9 @@ class Definition:
 
     def rank(self, row: Row) -> tuple[object, ...]:
         """Of a key's rows in one bucket, the one with the highest rank wins."""
-        sign = -1 if self.order_by == "seq DESC" else 1
-        order = () if self.order_by is None or row.seq is None else (sign * row.seq,)
+        sign = -1 if self.order_by == "seq DESC" and not self.sequence_by else 1
+        is_ordered = (self.order_by or self.sequence_by) and row.seq is not None
+        order = (sign * row.seq,) if is_ordered else ()
         if self.strategy == "periods":
             return order, row.at
         return (

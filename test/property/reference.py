@@ -38,8 +38,34 @@ def winners(definition: Definition, rows: Iterable[Row]) -> dict[tuple[Key, date
     return {place: best(definition, group) for place, group in groups.items()}
 
 
+def counting(definition: Definition, rows: Sequence[Row]) -> list[Row]:
+    """The rows, less each that has a later time than one which follows it in sequence_by."""
+    d = definition
+    numbered = [row for row in rows if d.sequence_by and row.seq is not None]
+    void = {
+        row
+        for row in numbered
+        for other in numbered
+        if d.key(other) == d.key(row) and other.seq > row.seq and other.at < row.at
+    }
+    return [row for row in rows if row not in void]
+
+
+def combined(definition: Definition, rows: Iterable[Row]) -> list[Row]:
+    """Rows of one key and rank are one edit: each takes from the others what it leaves out."""
+    d, rows, found = definition, list(rows), []
+    for row in rows:
+        whole = row
+        for other in rows if d.partial and not d.deletes(row) else ():
+            if (d.key(other), d.rank(other), d.deletes(other)) == (d.key(row), d.rank(row), False):
+                whole = with_columns(whole, other, d.unchanged(whole))
+        found.append(whole)
+    return found
+
+
 def has_tie(definition: Definition, rows: Sequence[Row]) -> bool:
     d = definition
+    rows = combined(d, counting(d, rows))
     for group in winners(d, rows).values():
         if len({d.values(row, d.tracked + d.untracked) for row in group}) > 1:
             return True
@@ -58,7 +84,7 @@ def with_columns(row: Row, other: Row | None, columns: Iterable[str]) -> Row:
 def filled(definition: Definition, rows: Iterable[Row], live: dict[Key, Row | None]) -> list[Row]:
     """Each unchanged value becomes the one before it. Before its rows, a key is as in live."""
     d, live, found = definition, dict(live), []
-    for row in sorted(rows, key=d.rank):
+    for row in sorted(combined(d, rows), key=d.rank):
         found.append(with_columns(row, live.get(d.key(row)), d.unchanged(row)))
         live[d.key(row)] = None if d.deletes(row) else found[-1]
     return found
@@ -159,6 +185,7 @@ def rebuild(
         for key, chain in (settled or {}).items()
     }
     live = {key: live_row(events) for key, events in seeds.items() if events}
+    rows = counting(d, rows)
     rows = [r for r in rows if r.at < limit] + filled(d, (r for r in rows if r.at >= limit), live)
     chains = {}
     for key, events in source_events(d, rows, seeds).items():
@@ -277,9 +304,14 @@ def erasures(
 
 
 def _looks_at(definition: Definition, live: Row, row: Row, as_of: datetime) -> bool:
-    if definition.strategy == "check":
+    d = definition
+    if d.strategy == "check" or row.at > live.at or (live.at > as_of and row.at != live.at):
         return True
-    return row.at > live.at or (live.at > as_of and row.at != live.at)
+    # The time has not moved on, and only the values can show a change.
+    may_hide = d.time_type == "date" if row.at == live.at else d.hard_deletes != "ignore"
+    if d.layout == "dbt" or not may_hide:
+        return False
+    return bool(d.tracked) or d.values(row, d.star) != d.values(live, d.star)
 
 
 def _observe_key(

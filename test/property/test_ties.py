@@ -1,11 +1,13 @@
 """Rows that nothing orders are refused, or one is taken whatever their physical order."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import strategies as st
 
 from property import generators, reference
 from property.history import defined
-from property.model import END, Run
+from property.model import END, PLACEHOLDER, Run
 from property.promises import assert_refused, assert_same, merge
 from property.seeded import holds_for
 
@@ -51,3 +53,30 @@ def test_ties(connection, case):
         history.load(shuffled)
         history.apply(everything)
         assert_same(history.chains(), chains)
+
+
+@st.composite
+def field_changes(draw):
+    """Rows that mostly give one column each, at few instants, in two loads."""
+    kinds = generators.definitions(check_cols=(None, "*"), order_by=(None, None, "seq"))
+    d = draw(generators.dimensions(kinds, update_cols=(None, "login")))
+    d = replace(d, partial_cols="note, email, login")
+    d = replace(d, unchanged_value=draw(st.sampled_from([None, PLACEHOLDER])))
+    pool = generators.pools(d, ids=(1, None)) | {"v": ["1"], "part": [None], "source": [0]}
+    pool["at"] = draw(st.lists(st.sampled_from(pool["at"]), min_size=2, max_size=3))
+    pool |= dict.fromkeys(d.partial, (*[d.unchanged_value] * 6, "a", "a", "b"))
+    rows = draw(st.lists(generators.rows(pool), min_size=4, max_size=10))
+    return d, rows, draw(st.integers(0, len(rows)))
+
+
+@holds_for(field_changes(), 60)
+def test_partial_rows_of_one_instant(connection, case):
+    d, rows, cut = case
+    with defined(connection, d) as history:
+        for arrived in filter(None, (rows[:cut], rows)):
+            history.load(arrived)
+            run = Run(start=min(row.at for row in rows))
+            if reference.has_tie(d, arrived):
+                assert_refused(history, run, "tie")
+                return
+            assert_same(merge(history, run)[1], reference.rebuild(d, arrived))
