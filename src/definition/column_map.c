@@ -34,8 +34,7 @@ begin_map(const Definition *def, const Source *source, Oid relid)
 
 	room = map->desc->natts + (source ? list_length(source->names) : 0) + MAX_EXPRESSION_COLUMNS;
 	map->columns = palloc0(room * sizeof(Column));
-	map->order = palloc0(((source ? list_length(source->order_by) : 0) + MAX_EXPRESSION_COLUMNS) *
-						 sizeof(OrderKey));
+	map->order = palloc0((room + (source ? list_length(source->order_by) : 0)) * sizeof(OrderKey));
 	map->updated_column = -1;
 	map->loaded_column = -1;
 	map->until_column = -1;
@@ -114,6 +113,8 @@ add_source_columns(ColumnMap *map)
 			continue;
 		if (name_in(source->tracked, name) && name_in(source->named[OPTION_CHECK_COLS], name))
 			refuse_missing_column(map->target, name, "check_cols");
+		if (name_in(source->named[OPTION_SEQUENCE_BY], name))
+			refuse_missing_column(map->target, name, "sequence_by");
 		for (Option option = OPTION_OVERWRITE_COLS; option <= OPTION_PARTIAL_COLS; option++)
 		{
 			if (name_in(source->named[option], name))
@@ -122,7 +123,8 @@ add_source_columns(ColumnMap *map)
 		map->columns[--map->ncolumns] = (Column){0};
 	}
 	map->tracks = source->tracks;
-	map->keeps_losers = map->has_partial || map->def->strategy->has_periods;
+	map->keeps_losers = map->has_partial || map->def->strategy->has_periods ||
+						source->named[OPTION_SEQUENCE_BY] != NIL;
 }
 
 /* "known_columns" are those that the source has ever had. */

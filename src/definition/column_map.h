@@ -88,7 +88,9 @@ typedef struct ColumnMap
 	bool keeps_losers; /* rows count even if they do not win their bucket */
 
 	int norder;
-	OrderKey *order;	/* decides among rows of one instant */
+	OrderKey *order; /* decides among rows of one instant */
+	int nsequence;
+	OrderKey *sequence; /* the part of "order" that is sequence_by */
 	int updated_column; /* updated_at in its own type, or -1 */
 	int loaded_column;	/* or -1 */
 

@@ -42,6 +42,7 @@ const char *const option_names[] = {"source",
 									"valid_to_offset",
 									"flag_values",
 									"valid_until",
+									"sequence_by",
 									"search_path",
 									"date_order",
 									"interval_style"};

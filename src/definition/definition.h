@@ -44,6 +44,7 @@ typedef enum Option
 	OPTION_VALID_TO_OFFSET,
 	OPTION_FLAG_VALUES,
 	OPTION_VALID_UNTIL,
+	OPTION_SEQUENCE_BY,
 
 	/* The settings that scd2.define saves. */
 	OPTION_SEARCH_PATH,

@@ -46,10 +46,10 @@ stored_updated_at_sql(const ColumnMap *map)
 		if (column_map_find_attribute(map, lfirst(cell)) == NULL)
 			return NULL;
 	}
-	return updated_at->sql;
+	return updated_at->columns != NIL ? updated_at->sql : NULL;
 }
 
-/* Adds updated_at, order_by and loaded_at. "typmod" is that of valid_from. */
+/* Adds updated_at, sequence_by, order_by and loaded_at. "typmod" is that of valid_from. */
 void
 column_map_add_times(ColumnMap *map, int32 typmod)
 {
@@ -94,6 +94,10 @@ column_map_add_times(ColumnMap *map, int32 typmod)
 			map->relative_column = position;
 	}
 
+	map->sequence = map->order + map->norder;
+	map->nsequence = list_length(source->named[OPTION_SEQUENCE_BY]);
+	foreach(cell, source->named[OPTION_SEQUENCE_BY])
+		add_order_key(map, column_map_need_source(map, lfirst(cell)), false);
 	foreach(cell, source->order_by)
 	{
 		const OrderColumn *column = lfirst(cell);

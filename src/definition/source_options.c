@@ -32,7 +32,7 @@ find_column(const Source *source, Option option, const char *item)
 				errhint("Its columns are: %s.", name_list_text(source->names)));
 
 	type = source->types[position].type;
-	if ((option == OPTION_KEY || option == OPTION_ORDER_BY) &&
+	if ((option == OPTION_KEY || option == OPTION_ORDER_BY || option == OPTION_SEQUENCE_BY) &&
 		!OidIsValid(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
 				errmsg("%s column \"%s\" is of type %s, which has no order", option_names[option],
@@ -146,6 +146,7 @@ star_columns(const Source *source, const Definition *def)
 	ListCell *cell;
 
 	left_out = list_concat(left_out, source_carried_columns(source));
+	left_out = list_concat(left_out, source->named[OPTION_SEQUENCE_BY]);
 
 	for (size_t i = 0; i < lengthof(expressions); i++)
 	{
@@ -183,16 +184,28 @@ resolve_partial(Source *source, const Definition *def)
 									  source_carried_columns(source));
 }
 
+/* Whether updated_at is a column with the name of valid_from, and that always holds its value. */
+static bool
+time_is_valid_from(const Source *source, const Definition *def)
+{
+	const char *column = source->updated_at->column;
+	const char *valid_from = def->meta[META_VALID_FROM];
+
+	return def->strategy->has_ranges && source->first_valid_from == NULL && column != NULL &&
+		   valid_from != NULL && strcmp(column, valid_from) == 0;
+}
+
 static List *
-stored_names(const Source *source)
+stored_names(const Source *source, const Definition *def)
 {
 	List *bounds = NIL;
 
-	if (source->valid_until == NULL || source->updated_at == NULL)
+	if (source->updated_at == NULL ||
+		(source->valid_until == NULL && !time_is_valid_from(source, def)))
 		return source->names;
 	if (source->updated_at->column != NULL)
 		bounds = lappend(bounds, source->updated_at->column);
-	if (source->valid_until->column != NULL)
+	if (source->valid_until != NULL && source->valid_until->column != NULL)
 		bounds = lappend(bounds, source->valid_until->column);
 	return names_without(source->names,
 						 names_without(bounds, list_concat_copy(source->key, source->tracked)));
@@ -204,6 +217,7 @@ source_resolve_options(Source *source, const Definition *def)
 {
 	source->key = find_columns(source, def, OPTION_KEY, false);
 	resolve_order_by(source, def);
+	(void) find_columns(source, def, OPTION_SEQUENCE_BY, false);
 	source->updated_at = resolve_expression(source, def, OPTION_UPDATED_AT);
 	source->loaded_at = resolve_expression(source, def, OPTION_LOADED_AT);
 	source->deleted_when = resolve_expression(source, def, OPTION_DELETED_WHEN);
@@ -212,5 +226,5 @@ source_resolve_options(Source *source, const Definition *def)
 	(void) find_columns(source, def, OPTION_DELETE_SCOPE, false);
 	resolve_tracked(source, def);
 	resolve_partial(source, def);
-	source->stored_names = stored_names(source);
+	source->stored_names = stored_names(source, def);
 }

@@ -47,6 +47,7 @@ outside_star(const Definition *def)
 	List *names =
 		list_concat(option_columns(def, OPTION_KEY), option_columns(def, OPTION_ORDER_BY));
 
+	names = list_concat(names, option_columns(def, OPTION_SEQUENCE_BY));
 	names = list_concat(names, option_mentions(def, OPTION_UPDATED_AT));
 	names = list_concat(names, option_mentions(def, OPTION_LOADED_AT));
 	names = list_concat(names, option_mentions(def, OPTION_DELETED_WHEN));

@@ -34,12 +34,10 @@ is_compared(const Column *column, Compared compared)
 			return column->tracked;
 		case COMPARE_IDENTIFYING:
 			return column->identifies;
-		case COMPARE_PARTIAL:
-			return column->is_partial;
 		case COMPARE_INHERITED:
 			return column->is_partial && column->carry == CARRY_NONE;
 		case COMPARE_TIE_BREAKERS:
-			return column->breaks_tie;
+			return column->breaks_tie && !column->is_partial;
 		default:
 			return column->kind == COLUMN_DEPARTED;
 	}
@@ -64,6 +62,17 @@ values_are_equal(const ColumnMap *map, const Column *column, Datum a, Datum b)
 	return equal;
 }
 
+/* Whether two unpacked rows are not equal in a column. */
+bool
+row_values_differ(const ColumnMap *map, Row *a, Row *b, int position)
+{
+	const Column *column = &map->columns[position];
+
+	if (column->equal == NULL || a->nulls[position] || b->nulls[position])
+		return !row_same_bytes(map, a, b, position);
+	return !values_are_equal(map, column, a->values[position], b->values[position]);
+}
+
 /* The first column of a kind in which two rows of one key are not equal, or -1. */
 int
 row_difference(const ColumnMap *map, Row *a, Row *b, Compared compared)
@@ -81,9 +90,7 @@ row_difference(const ColumnMap *map, Row *a, Row *b, Compared compared)
 		if (!is_compared(column, compared) ||
 			(a->values[i] == b->values[i] && a->nulls[i] == b->nulls[i]))
 			continue;
-		if (column->equal == NULL || a->nulls[i] || b->nulls[i]
-				? !row_same_bytes(map, a, b, i)
-				: !values_are_equal(map, column, a->values[i], b->values[i]))
+		if (row_values_differ(map, a, b, i))
 			return i;
 	}
 	return -1;
@@ -166,8 +173,8 @@ compare_order(const ColumnMap *map, const Datum *a, const bool *a_nulls, const D
 }
 
 /*
- * Orders two rows by order_by alone, without the times that break its ties. In a stored row, a
- * column that is not stored is NULL, and so loses.
+ * Orders two rows by sequence_by and order_by, without the times that break its ties. In a stored
+ * row, a column that is not stored is NULL, and so loses.
  */
 int
 compare_by_order_by(const ColumnMap *map, Row *a, Row *b)
@@ -179,6 +186,19 @@ compare_by_order_by(const ColumnMap *map, Row *a, Row *b)
 	row_unpack(map, b);
 	for (; key < map->order + map->norder - (map->loaded_column >= 0) && order == 0; key++)
 		order = compare_by_key(map, key, a->values, a->nulls, b->values, b->nulls);
+	return order;
+}
+
+/* Orders two rows by sequence_by alone. */
+int
+compare_by_sequence(const ColumnMap *map, Row *a, Row *b)
+{
+	int order = 0;
+
+	row_unpack(map, a);
+	row_unpack(map, b);
+	for (int i = 0; i < map->nsequence && order == 0; i++)
+		order = compare_by_key(map, &map->sequence[i], a->values, a->nulls, b->values, b->nulls);
 	return order;
 }
 

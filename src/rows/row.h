@@ -103,9 +103,8 @@ typedef enum Compared
 {
 	COMPARE_TRACKED,
 	COMPARE_IDENTIFYING,
-	COMPARE_TIE_BREAKERS,
-	COMPARE_PARTIAL,
-	COMPARE_INHERITED, /* partial, and not carried */
+	COMPARE_TIE_BREAKERS, /* other than partial ones, which winners.c compares */
+	COMPARE_INHERITED,	  /* partial, and not carried */
 	COMPARE_DEPARTED
 } Compared;
 
@@ -123,11 +122,13 @@ extern Row *row_derive(const ColumnMap *map, Row *row);
 
 /* compare.c */
 extern bool row_same_bytes(const ColumnMap *map, Row *a, Row *b, int column);
+extern bool row_values_differ(const ColumnMap *map, Row *a, Row *b, int position);
 extern int row_difference(const ColumnMap *map, Row *a, Row *b, Compared compared);
 extern int row_compare_bytes(const ColumnMap *map, Row *a, Row *b);
 extern int compare_order(const ColumnMap *map, const Datum *a, const bool *a_nulls, const Datum *b,
 						 const bool *b_nulls, bool stored_only);
 extern int compare_by_order_by(const ColumnMap *map, Row *a, Row *b);
+extern int compare_by_sequence(const ColumnMap *map, Row *a, Row *b);
 extern char *key_text(const ColumnMap *map, const Datum *values, const bool *nulls);
 extern char *row_key_text(const ColumnMap *map, Row *row);
 

@@ -46,7 +46,8 @@ is_overruled(const Job *job, const Digest *old, const Digest *now)
 {
 	if (!ranges_cover(job->ranges, old->first, old->last + 1))
 		return false;
-	if (job->mode != MODE_MERGE && old->first >= job->pruned_from)
+	if (job->mode != MODE_MERGE && old->first >= job->pruned_from &&
+		ranges_cover(job_asked_ranges(job), old->first, old->last + 1))
 		return true;
 
 	/* A dump replaces the one of its bucket. */

@@ -119,7 +119,8 @@ is_replaced(const Job *job, const Slice *slice, const Digest *now)
 	const Digest *old = &slice->merged;
 
 	return ranges_cover(job->ranges, old->first, old->last + 1) &&
-		   ((job->mode != MODE_MERGE && old->first >= job->pruned_from) ||
+		   ((job->mode != MODE_MERGE && old->first >= job->pruned_from &&
+			 ranges_cover(job_asked_ranges(job), old->first, old->last + 1)) ||
 			(job->map->def->strategy->lists_all_keys && now != NULL && now->first <= old->first));
 }
 

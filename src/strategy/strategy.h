@@ -78,6 +78,10 @@ extern void vet_chain(const Pass *pass, const Chain *chain);
 extern bool replay_key(Pass *pass, KeyGroup *group, EventMaker make_events, EventArray *events,
 					   Chain *chain);
 
+/* sequenced_log.c */
+extern void widen_sequenced_prune(Job *job);
+extern bool replay_sequenced_key(Pass *pass, KeyGroup *group, EventArray *events, Chain *chain);
+
 /* first_dumps.c */
 extern Jsonb *plan_first_dumps(Job *job, Jsonb *remembered);
 

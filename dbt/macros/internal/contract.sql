@@ -35,9 +35,10 @@
 {% endmacro %}
 
 
-{# The columns that give a period's start and end are stored only as valid_from and valid_to. #}
+{# A period's start and end, and a time that is named like valid_from, are not stored a second time. #}
 {% macro _stored_source_columns(options) %}
-  {% if options.strategy != 'periods' %}
+  {% if options.strategy != 'periods'
+        and scd2._unquote(options.updated_at or '') != scd2._bookkeeping_columns(options).valid_from %}
     {{ return('model_rows.*') }}
   {% endif %}
   {% set ends = [scd2._unquote(options.updated_at or ''), scd2._unquote(options.valid_until or '')] %}

@@ -12,7 +12,8 @@ BEGIN
                 WHERE scd2_engine.unchanged_sql('v', f.base, job.options ->> 'unchanged_value') IS NULL),
             'stored', source.stored_names, 'key', job.key, 'tracked', source.tracked, 'partial', source.partial,
             'mentions', source.lists || jsonb_strip_nulls(jsonb_build_object(
-                'key', job.key, 'order_by', source.order_by, 'updated_at', (source.updated_at).columns,
+                'key', job.key, 'sequence_by', source.sequence, 'order_by', source.order_by,
+                'updated_at', (source.updated_at).columns,
                 'loaded_at', (source.loaded_at).columns, 'deleted_when', (source.deleted_when).columns,
                 'first_valid_from', (source.first_valid_from).columns, 'valid_until', (source.valid_until).columns)),
             'updated_at', (source.updated_at).sql, 'updated_at_type', (source.updated_at).type::oid,

@@ -8,7 +8,7 @@ DECLARE
 BEGIN
     RETURN CASE WHEN updated_at.bare = ANY (held) THEN updated_at.sql
                 WHEN job.roles ? 'updated_at' THEN scd2_engine.role_sql(job, 'updated_at')
-                WHEN updated_at.columns <@ held THEN updated_at.sql END;
+                WHEN updated_at.columns <@ held AND updated_at.columns <> '{}' THEN updated_at.sql END;
 END $$;
 
 -- How the times of source rows and stored rows are read.
@@ -95,7 +95,9 @@ BEGIN
         SELECT 1, 0, 'seen', (source.updated_at).bare = ANY (held) WHERE mapping.is_cast AND job.strategy <> 'periods'
         UNION ALL
         SELECT 2, o.place, s.alias || scd2_engine.only_if(o.descends, ' DESC'), s.name = ANY (held)
-        FROM unnest(source.order_by, source.descending) WITH ORDINALITY o (name, descends, place)
+        FROM unnest(source.sequence || source.order_by,
+                    array_fill(false, ARRAY[cardinality(source.sequence)]) || source.descending)
+             WITH ORDINALITY o (name, descends, place)
         JOIN unnest(job.slots) s ON s.name = o.name AND 'order_by' = ANY (s.groups)
         UNION ALL
         SELECT 3, 0, 'seen', false WHERE job.strategy = 'periods'

@@ -73,8 +73,8 @@ BEGIN
         CASE WHEN is_compared THEN 'observed' END,
         CASE WHEN is_tracked OR NOT job.tracks AND is_value AND name = ANY (source.starred) THEN 'alike' END,
         CASE WHEN name = ANY (source.scope) THEN 'scope' END,
-        CASE WHEN name = ANY (source.order_by) THEN 'order_by' END,
-        CASE WHEN name = ANY (source.order_by) THEN 'ordered' END,
+        CASE WHEN name = ANY (source.sequence || source.order_by) THEN 'order_by' END,
+        CASE WHEN name = ANY (source.sequence || source.order_by) THEN 'ordered' END,
         CASE WHEN is_value AND NOT is_tracked AND name = (source.updated_at).bare THEN 'dump_time' END], NULL);
 END $$;
 
@@ -131,6 +131,7 @@ BEGIN
             PERFORM scd2_engine.refuse_no_column(job.name, name, option)
             FROM unnest('{check_cols,overwrite_cols,update_cols,partial_cols}'::text[]) option
             WHERE source.lists -> option ? name;
+            PERFORM scd2_engine.refuse_no_column(job.name, name, 'sequence_by') WHERE name = ANY (source.sequence);
             CONTINUE WHEN name <> ALL (source.order_by);
         END IF;
         IF is_stored THEN

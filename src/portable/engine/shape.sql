@@ -24,6 +24,7 @@ RETURN isfinite(job.expired_before) AND job.roles ? 'is_deleted';
 CREATE FUNCTION scd2_engine.needs_whole_chains(job scd2_engine.job, shape scd2_engine.shape) RETURNS boolean IMMUTABLE
 RETURN (job.source).overwritten <> '{}'
     OR job.strategy = 'periods'
+    OR scd2_engine.is_sequenced(job)
     OR scd2_engine.inherits(job) AND shape.is_wide
     OR job.roles ? 'version_number'
     OR job.options ? 'first_valid_from';
@@ -55,6 +56,8 @@ DECLARE
 BEGIN
     IF NOT job.is_replay THEN
         RETURN 'false';
+    ELSIF scd2_engine.is_sequenced(job) THEN
+        RETURN NULL;
     END IF;
     -- A prune must look as far the first time as it will when it is repeated.
     IF (job.plan).prune AND (scd2_engine.has_lists(job) OR scd2_engine.inherits(job))
@@ -84,8 +87,12 @@ BEGIN
     IF NOT is_wide THEN
         RETURN read;
     END IF;
-    IF scd2_engine.has_lists(job) OR scd2_engine.inherits(job) AND plan.prune THEN
+    IF scd2_engine.has_lists(job) OR scd2_engine.inherits(job) AND (plan.prune OR scd2_engine.is_sequenced(job)) THEN
         starts := scd2_engine.recalled_from(job);
+    END IF;
+    IF scd2_engine.is_sequenced(job) THEN
+        RETURN scd2_engine.span(least(starts, lower(plan.ranges)),
+                                greatest(job.merged_until, upper(read), lower(plan.ranges), '-infinity'));
     END IF;
     RETURN read
          + scd2_engine.span(starts, greatest(job.merged_until, CASE WHEN plan.prune THEN lower(plan.ranges) END));
@@ -99,7 +106,7 @@ DECLARE
 BEGIN
     shape.is_wide := is_wide;
     shape.read := scd2_engine.time_to_read(job, is_wide);
-    shape.reads_on := is_wide AND scd2_engine.has_holes(job);
+    shape.reads_on := is_wide AND scd2_engine.has_holes(job) AND NOT scd2_engine.is_sequenced(job);
     shape.has_stored := NOT job.is_empty OR shape.reads_on;
     shape.is_stacked := (job.survey).instants IS NOT NULL AND NOT is_wide;
     shape.revises_early := scd2_engine.has_lists(job) AND job.is_empty AND NOT is_wide;
@@ -124,7 +131,11 @@ BEGIN
                                ELSE lower(plan.ranges) END;
 
     shape.bucket := scd2_engine.bucket_sql(job);
-    shape.merged := scd2_engine.ranges_sql('at', job.time_type, plan.ranges);
+    shape.asked := scd2_engine.ranges_sql('at', job.time_type, plan.ranges);
+    shape.merged := shape.asked;
+    IF scd2_engine.is_sequenced(job) AND plan.ranges <> '{}' THEN
+        shape.merged := scd2_engine.ranges_sql('at', job.time_type, scd2_engine.span(lower(plan.ranges), 'infinity'));
+    END IF;
     shape.expired_before := scd2_engine.instant_sql(job.expired_before, job.time_type);
     -- The order that the stage before has left, so that nothing is sorted again.
     shape.sequence := CASE WHEN shape.has_stored AND job.grain <> 'none' THEN 'bucket, at'

@@ -26,6 +26,13 @@ BEGIN
         stages := stages || scd2_engine.stage_touched(job, shape, output);
         output := 'scd2_touched';
     END IF;
+    IF scd2_engine.is_sequenced(job) THEN
+        stages := stages || scd2_engine.stage_sequenced(job, shape, output);
+        output := 'scd2_counting';
+        IF reads_target THEN
+            stages := stages || scd2_engine.stage_sifted_events(job);
+        END IF;
+    END IF;
 END $$;
 
 -- The stages that leave one source event for each key and bucket, by the strategy's rules.
@@ -42,6 +49,10 @@ BEGIN
     IF job.strategy = 'periods' THEN
         stages := stages || scd2_engine.stage_periods(job, shape, input);
         input := 'scd2_periods_cut';
+    END IF;
+    IF scd2_engine.inherits(job) THEN
+        stages := stages || scd2_engine.stage_combined(job, input);
+        input := 'scd2_combined';
     END IF;
     IF shape.is_wide AND (scd2_engine.has_lists(job) OR scd2_engine.inherits(job))
        AND lower(shape.read) < job.expired_before THEN
@@ -100,7 +111,7 @@ BEGIN
         stages := stages || scd2_engine.stage_unsourced(job, shape);
     END IF;
     IF (job.guards).loss THEN
-        stages := stages || scd2_engine.stage_lost(job);
+        stages := stages || scd2_engine.stage_lost(job, shape);
     END IF;
     IF (job.guards).share AND job.strategy = 'dumps' THEN
         stages := stages || scd2_engine.stage_deleted_by_dumps(job) || scd2_engine.stage_too_many(job);
@@ -125,7 +136,8 @@ LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF job.is_empty THEN
         RETURN ARRAY[scd2_engine.stage_inserts(job, input)];
-    ELSIF job.strategy = 'log' AND NOT scd2_engine.can_fold(job) AND NOT (job.plan).prune THEN
+    ELSIF job.strategy = 'log' AND NOT (scd2_engine.can_fold(job) OR (job.plan).prune OR scd2_engine.is_sequenced(job))
+    THEN
         -- No row is deleted, so none can serve for an insert.
         RETURN ARRAY[scd2_engine.stage_compared(job, shape, input), scd2_engine.stage_changes(job, 'scd2_compared')];
     END IF;
@@ -141,7 +153,8 @@ DECLARE
                               AND (shape.probed_index IS NULL OR (job.survey).null_patterns = '{}');
 BEGIN
     -- It cannot estimate a join on which NULL equals NULL, and its nested loop would be quadratic.
-    IF shape.is_sifted OR scans_for_keys OR job.strategy = 'periods' OR (job.source).scope <> '{}' THEN
+    IF shape.is_sifted OR scans_for_keys OR job.strategy = 'periods' OR (job.source).scope <> '{}'
+       OR scd2_engine.is_sequenced(job) THEN
         PERFORM set_config('enable_nestloop', 'off', true);
     END IF;
     -- Nor does it know how few distinct rows dumps have.

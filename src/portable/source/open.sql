@@ -58,7 +58,7 @@ BEGIN
             PERFORM scd2_engine.fail('undefined_column',
                 format('%s names column "%s", which the source does not have', option, scd2_engine.parse_name(item)),
                 format('Its columns are: %s.', scd2_engine.name_list(source.names)));
-        ELSIF option IN ('key', 'order_by') AND NOT scd2_engine.has_order(field.base) THEN
+        ELSIF option IN ('key', 'sequence_by', 'order_by') AND NOT scd2_engine.has_order(field.base) THEN
             PERFORM scd2_engine.fail('undefined_function',
                 format('%s column "%s" is of type %s, which has no order', option, field.name, field.type),
                 'Cast it in a view or a source_query, to text or jsonb for example.');
@@ -71,7 +71,7 @@ BEGIN
     RETURN names;
 END $$;
 
--- Reads key and order_by.
+-- Reads key, sequence_by and order_by.
 CREATE FUNCTION scd2_engine.read_key_and_order(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     items text[];
@@ -86,6 +86,12 @@ BEGIN
     job.options := job.options || jsonb_strip_nulls(jsonb_build_object('order_by', (
         SELECT string_agg(quote_ident(o.name) || scd2_engine.only_if(o.descends, ' DESC'), ', ')
         FROM unnest((job.source).order_by, (job.source).descending) o (name, descends))));
+
+    items := scd2_engine.parse_list('sequence_by', job.options ->> 'sequence_by');
+    job.source.sequence := scd2_engine.find_columns(job.source, 'sequence_by', items);
+    IF job.options ? 'sequence_by' THEN
+        job.options := job.options || jsonb_build_object('sequence_by', scd2_engine.name_list((job.source).sequence));
+    END IF;
 END $$;
 
 -- Reads the options that are expressions over a source row.
@@ -152,8 +158,8 @@ CREATE FUNCTION scd2_engine.apply_lists(INOUT job scd2_engine.job) LANGUAGE plpg
 DECLARE
     source scd2_engine.source := job.source;
     lists  jsonb := source.lists;
-    used   text[] := job.key || source.order_by || (job.roles ->> 'source') || (source.updated_at).columns
-                     || (source.loaded_at).columns || (source.deleted_when).columns
+    used   text[] := job.key || source.sequence || source.order_by || (job.roles ->> 'source')
+                     || (source.updated_at).columns || (source.loaded_at).columns || (source.deleted_when).columns
                      || (source.first_valid_from).columns || (source.valid_until).columns;
 BEGIN
     SELECT coalesce(array_agg(n) FILTER (WHERE is_checked AND NOT is_ignored), '{}'),
@@ -171,11 +177,14 @@ BEGIN
                          lists -> 'partial_cols' ? n
                              OR (lists -> 'partial_cols*')::boolean AND (is_starred OR is_listed) AS is_partial) meant;
 
-    -- The bare columns of a period's bounds are not stored a second time.
+    -- The bare columns of a period's bounds are not stored a second time. Nor is a time with the name of valid_from,
+    -- if that always holds its value.
     source.stored_names := ARRAY(
         SELECT n FROM unnest(source.names) n
-        WHERE (job.strategy = 'periods' AND n IN ((source.updated_at).bare, (source.valid_until).bare)
-               AND n <> ALL (job.key || source.tracked)) IS NOT TRUE);
+        WHERE (n IN ((source.updated_at).bare, (source.valid_until).bare) AND n <> ALL (job.key || source.tracked)
+               AND (job.strategy = 'periods'
+                    OR job.is_replay AND n = job.roles ->> 'valid_from' AND NOT job.options ? 'first_valid_from'))
+              IS NOT TRUE);
     job.source := source;
 END $$;
 

@@ -50,7 +50,7 @@ CREATE FUNCTION scd2_engine.yields_sql(job scd2_engine.job) RETURNS text LANGUAG
 DECLARE
     yields text := 'is_pruned';
 BEGIN
-    IF (job.plan).prune OR (job.first_dumps).revoked IS NOT NULL THEN
+    IF (job.plan).prune OR (job.first_dumps).revoked IS NOT NULL OR scd2_engine.is_sequenced(job) THEN
         yields := 'bool_or(is_pruned) OVER same_bucket';
     ELSIF NOT job.is_replay THEN
         -- From the key's first source event on, the source is the truth.

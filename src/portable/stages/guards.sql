@@ -1,13 +1,18 @@
 -- The stages of the guards that judge a run as a whole. Reading the column "fails" of one raises its refusal.
 
 -- The guard "loss": the oldest stored event that is pruned with no successor, where the source may have been trimmed.
-CREATE FUNCTION scd2_engine.stage_lost(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.stage_lost(job scd2_engine.job, shape scd2_engine.shape) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     revoked tsmultirange := (job.first_dumps).revoked;
     is_lost text := CASE job.strategy WHEN 'periods' THEN 'NOT (gone OR has_begun)' ELSE 'NOT has_source' END;
 BEGIN
     IF revoked <> '{}' THEN
         is_lost := is_lost || format(' AND NOT (gone AND %s)', scd2_engine.ranges_sql('at', job.time_type, revoked));
+    END IF;
+    -- A void event after the ranges is no loss.
+    IF scd2_engine.is_sequenced(job) THEN
+        is_lost := is_lost || ' AND ' || shape.asked;
     END IF;
     -- With scopes, a dump speaks only for the keys to which it gave an event.
     IF job.strategy = 'dumps' AND NOT scd2_engine.has_slots(job.slots, 'scope') THEN

@@ -21,7 +21,12 @@ CREATE AGGREGATE scd2_engine.carried(value anyelement) (STYPE = anyelement, SFUN
 -- The source's rows as events, in the target's types.
 CREATE FUNCTION scd2_engine.stage_source_rows(job scd2_engine.job, shape scd2_engine.shape) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    read tsmultirange := shape.read;
 BEGIN
+    IF scd2_engine.is_sequenced(job) AND read <> '{}' THEN
+        read := scd2_engine.span('-infinity', upper(read));
+    END IF;
     RETURN scd2_engine.render(job.slots, $sql$
         scd2_source_rows AS NOT MATERIALIZED (
             SELECT *, {bucket} AS bucket, {merged} AS merged, true AS is_source, NULL::bigint AS n, false AS follows
@@ -35,7 +40,7 @@ BEGIN
         'clock', (job.form).clock,
         'deleted_when', coalesce((job.source).deleted_when.sql, 'false'),
         'source', (job.source).item,
-        'is_read', scd2_engine.time_sql(job, shape.read),
+        'is_read', scd2_engine.time_sql(job, read),
         'source_filter', (job.plan).source_filter);
 END $$;
 
@@ -103,7 +108,8 @@ BEGIN
     ELSE
         query := scd2_engine.render(job.slots, 'SELECT DISTINCT {keys} FROM {rows}', 'rows', CASE
             WHEN shape.has_suspects AND ((job.plan).prune OR (job.guards).unsourced) THEN 'scd2_suspects'
-            WHEN shape.is_wide OR scd2_engine.inherits(job) THEN 'scd2_source_rows WHERE merged'
+            WHEN shape.is_wide THEN 'scd2_source_rows WHERE ' || shape.asked
+            WHEN scd2_engine.inherits(job) THEN 'scd2_source_rows'
             ELSE 'scd2_winners' END);
     END IF;
     RETURN scd2_engine.render(job.slots, $sql$

@@ -170,12 +170,13 @@ BEGIN
         'start_name', quote_literal(job.roles ->> 'valid_from'), 'name', quote_literal(job.name));
 END $$;
 
--- Each stored row's start is an event, and so is an end that no other row follows at once.
+-- Each stored row's start is an event, and so is an end that no other row follows at once. Under sequence_by,
+-- stage_sifted_events has the last word on which are pruned.
 CREATE FUNCTION scd2_engine.stage_stored_events(job scd2_engine.job, shape scd2_engine.shape) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     dumps     scd2_engine.first_dumps := job.first_dumps;
-    is_pruned text := CASE WHEN (job.plan).prune THEN shape.merged ELSE 'false' END;
+    is_pruned text := CASE WHEN (job.plan).prune THEN shape.asked ELSE 'false' END;
 BEGIN
     IF dumps.mended <> '{}' THEN
         is_pruned := format('NOT %s AND %s', scd2_engine.ranges_sql('at', job.time_type, dumps.mended), is_pruned);
@@ -185,7 +186,7 @@ BEGIN
         is_pruned := format('gone AND %s OR %s', scd2_engine.ranges_sql('at', job.time_type, dumps.revoked), is_pruned);
     END IF;
     RETURN scd2_engine.render(job.slots, $sql$
-        scd2_stored_events AS NOT MATERIALIZED (
+        {item} AS NOT MATERIALIZED (
             SELECT {columns}, at, gone, {bucket} AS bucket, {merged} AS merged, false AS is_source, n, follows,
                    NULL::text AS tie, false AS is_alone, false AS is_complete, {is_pruned} AS is_pruned
             FROM (SELECT {columns}, at, gone, n, follows FROM scd2_stored
@@ -193,5 +194,6 @@ BEGIN
                   SELECT {keys}{values:, NULL::@type}, until, true, NULL, false
                   FROM scd2_stored WHERE until < next_starts) e
         )$sql$,
+        'item', CASE WHEN scd2_engine.is_sequenced(job) THEN 'scd2_unsifted' ELSE 'scd2_stored_events' END,
         'bucket', shape.bucket, 'merged', shape.merged, 'is_pruned', is_pruned);
 END $$;

@@ -52,7 +52,7 @@ CREATE FUNCTION scd2_engine.slot_groups() RETURNS text[] IMMUTABLE RETURN ARRAY[
     'observed',                               -- where a present row must equal its open version to be passed over
     'alike',                                  -- where a stored row must equal a new version to serve for it
     'scope',                                  -- delete_scope
-    'order_by', 'ordered',                    -- order_by; and with it the times that order the rows of an instant
+    'order_by', 'ordered',                    -- sequence_by and order_by; and with them the times that order rows
     'dump_time',                              -- the bare column of updated_at, if it is not tracked
     'roles',                                  -- the bookkeeping columns
     'ending',                                 -- those that change when only a version's end or number does

@@ -28,7 +28,7 @@ CREATE TYPE scd2_engine.source AS (
     item             text,       -- one FROM item for all
     fields           scd2_engine.field[],
     names            text[],
-    stored_names     text[],     -- all but the bare columns of a period's bounds
+    stored_names     text[],     -- all but the times that are stored only as valid_from or valid_to
     lists            jsonb,      -- by option, the columns that it lists; under "option*", whether it has a star
     missing          jsonb,      -- by option, the listed columns that have left the source
     tracked          text[],
@@ -37,6 +37,7 @@ CREATE TYPE scd2_engine.source AS (
     updated          text[],
     partial          text[],
     scope            text[],
+    sequence         text[],     -- sequence_by
     order_by         text[],
     descending       boolean[],  -- for each of order_by
     time_columns     text[],     -- those that updated_at uses

@@ -17,7 +17,8 @@ CREATE TYPE scd2_engine.shape AS (
     window_start   timestamp,     -- of the stored rows that begin before this, only the last matters
     -- SQL
     bucket         text,          -- the bucket of a column "at"
-    merged         text,          -- "at" lies in the run's ranges
+    asked          text,          -- "at" lies in the run's ranges
+    merged         text,          -- the same, or under sequence_by after their start
     expired_before text,
     sequence       text,          -- sorts a key's events
     tie_time       text           -- "at" for a message

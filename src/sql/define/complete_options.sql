@@ -44,6 +44,7 @@ BEGIN
         'column_names', scd2_engine.complete_roles(options)::text);
     PERFORM scd2_engine.vet_values(options);
     options := jsonb_strip_nulls(options || jsonb_build_object(
+        'updated_at', scd2_engine.typed_constant(options ->> 'updated_at', options ->> 'layout'),
         'flag_values', array_to_string(scd2_engine.parse_list('flag_values', options ->> 'flag_values'), ','),
         'valid_to_offset', nullif((options ->> 'valid_to_offset')::interval, '0')::text));
 

@@ -4,6 +4,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT option.outdates IS NOT DISTINCT FROM 'rows' AND old IS DISTINCT FROM new
            AND CASE option.name WHEN 'valid_to_current' THEN old IS NOT NULL
                                 WHEN 'valid_to_offset' THEN old::interval IS DISTINCT FROM new::interval
+                                WHEN 'updated_at' THEN NOT scd2_engine.redates_load(before, options)
                                 WHEN 'hard_deletes' THEN 'new_record' IN (old, new)
                                 WHEN 'column_names' THEN NOT new::jsonb @> old::jsonb
                                 ELSE true END

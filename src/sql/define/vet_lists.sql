@@ -23,9 +23,15 @@ BEGIN
                              'A version must keep its own value there. '
                              'Give the column a second name in a view, and list that.')
     FROM unnest('{overwrite_cols,update_cols}'::text[]) list, unnest(source.names) name,
-         LATERAL (SELECT option FROM unnest('{key,updated_at,order_by,deleted_when,first_valid_from}'::text[]) option
+         LATERAL (SELECT option FROM unnest('{key,updated_at,sequence_by,order_by,deleted_when,
+                                              first_valid_from}'::text[]) option
                   WHERE mentions -> option ? name LIMIT 1) other
     WHERE mentions -> list ? name;
+
+    PERFORM scd2_engine.fail('invalid_parameter_value',
+                             format('partial_cols names column "%s", which sequence_by uses', name),
+                             'A version must keep its own value there. Take the column off partial_cols.')
+    FROM unnest(source.partial) name WHERE mentions -> 'sequence_by' ? name;
 
     PERFORM scd2_engine.fail('invalid_parameter_value',
                              format('partial_cols names column "%s", which is in the key', name),

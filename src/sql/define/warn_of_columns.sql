@@ -24,7 +24,8 @@ BEGIN
         WHERE '*' = ANY (scd2_engine.parse_list('check_cols', draft.options ->> 'check_cols'))
           AND t.typcategory NOT IN ('B', 'N', 'D') AND c.name <> ALL (source.tracked)
           AND c.name IS DISTINCT FROM scd2_engine.roles_of(draft.options) ->> 'source'
-          AND NOT EXISTS (SELECT FROM unnest('{key,order_by,ignore_cols,overwrite_cols,update_cols}'::text[]) list
+          AND NOT EXISTS (SELECT FROM unnest('{key,sequence_by,order_by,ignore_cols,overwrite_cols,
+                                               update_cols}'::text[]) list
                           WHERE source.mentions -> list ? c.name)
         ORDER BY used.place, c.name
     LOOP

@@ -3,10 +3,11 @@ CREATE PROCEDURE scd2.rename_column(target regclass, old_name text, new_name tex
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     def       record := scd2_engine.take_turn(target);
-    -- The columns that bound periods are not stored, and so may be named valid_from and valid_to.
+    -- The columns that bound periods are not stored, nor is a log's time if it has the name of valid_from.
     bounds    text[] := ARRAY(SELECT scd2_engine.read_name(def.options ->> o)
                               FROM unnest(ARRAY['updated_at', 'valid_until']) o
-                              WHERE def.options ->> 'strategy' = 'periods'
+                              WHERE (def.options ->> 'strategy' = 'periods'
+                                     OR def.options ->> o = quote_ident(def.roles ->> 'valid_from'))
                                 AND def.options ->> o ~ E'^\\s*("([^"]|"")+"|[\\w$]+)\\s*$');
     known     text[] := scd2_engine.columns_of(target) || def.source_columns || bounds;
     -- Empty for a source_query, which may well be the one from before the rename.
