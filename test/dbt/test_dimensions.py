@@ -62,8 +62,19 @@ def test_options_are_never_ignored(project, psql):
     project.history("flags", flag_values=[True, False])
     project.history("twice", check_cols=["v"], overwrite_cols=["v"])
     project.snapshot("hashed", **CHECK, unique_key="md5(id::text)", overwrite_cols=["v"])
+    ignored = {"order_by": "at", "ignore_cols": ["at"], "deleted_when": "v is null"}
+    ignored |= {"max_delete_fraction": 0.1, "audit": True}
+    left = dict(CHECK, unique_key="md5(id::text)")
+    project.snapshot("guarded", **left, **ignored, hard_deletes="invalidate")
+    project.snapshot("zoned", **left, time_zone="Asia/Tokyo", max_delete_fraction=0.1, keep_undo=1)
+    project.history("slip", check_col=["v"])
+    project.snapshot("slip_too", **CHECK, hard_delete="invalidate")
     project.override_snapshots()
     errors = project.run("build", ok=False).errors()
+    assert f"would ignore {', '.join(ignored)}." in errors["guarded"]
+    assert "would ignore time_zone." in errors["zoned"]
+    assert "check_col is not known. Did you mean check_cols?" in errors["slip"]
+    assert "Did you mean hard_deletes?" in errors["slip_too"]
     assert "flag_values must be two strings" in errors["flags"]
     assert '"v"' in errors["twice"] and "overwrite_cols" in errors["twice"]
     assert "does more than join columns" in errors["hashed"]
@@ -73,7 +84,7 @@ def test_options_are_never_ignored(project, psql):
 
 @pytest.mark.long
 def test_an_unchanged_definition_warns_only_once(project, psql):
-    project.history("h", check_cols="all", deleted_when="v = 'gone'")
+    project.history("h", partial_cols=["at"], updated_at="at + '1 s'", unchanged_value="same")
     add_events(psql, (1, "a", 1))
     assert "WARNING" in project.run("run").log
     project.run("run", "--warn-error")

@@ -137,35 +137,38 @@ def test_grants_hooks_docs_and_indexes(project, psql):
 def test_the_select_runs_in_the_zone_of_the_definition(project, psql):
     select = "select *, at::date as day from {{ source('raw', 'log') }}"
     far_east = "set timezone = 'Pacific/Kiritimati';"
-    project.history("unset", select, sql_header=far_east)
-    project.history("chosen", select, sql_header=far_east, time_zone="Pacific/Kiritimati")
+    project.history("inferred", select, sql_header=far_east)
+    project.history("chosen", select, sql_header=far_east, time_zone="UTC")
     project.history("same", select, sql_header="set timezone = 'Etc/UTC';")
     add_events(psql, (1, "a", 1))
+    assert "the SELECT runs in" not in project.run("run", "--warn-error").log
+    assert value(psql, "SELECT day::text FROM mart.chosen") == "2025-01-01"
+
+    project.history("inferred", select, sql_header="set timezone = 'UTC';")
+    add_events(psql, (2, "a", 1))
     log = project.run("run", "--warn-error").log
-    assert "unset: the SELECT runs in time zone UTC, not the session's Pacific/Kiritimati" in log
+    assert "inferred: the SELECT runs in time zone Pacific/Kiritimati, not the session's UTC" in log
     assert log.count("the SELECT runs in") == 1
-    assert value(psql, "SELECT day::text FROM mart.unset") == "2025-01-01"
-    assert value(psql, "SELECT day::text FROM mart.chosen") == "2025-01-02"
+    assert column(psql, "SELECT day::text FROM mart.inferred") == ["2025-01-02"] * 2
 
 
 def test_on_schema_change(project, psql):
-    project.history("unset")
-    project.history("current", strategy="check")
-    for mode in ("append_new_columns", "sync_all_columns", "fail"):
+    project.history("current", strategy="check", on_schema_change="ignore")
+    for mode in ("ignore", "append_new_columns", "sync_all_columns", "fail"):
         project.history(mode, on_schema_change=mode)
     add_events(psql, (1, "a", 1))
     project.run("run")
-    original = column(psql, COLUMNS.format("unset"))
+    original = column(psql, COLUMNS.format("ignore"))
 
     psql.execute("ALTER TABLE log ADD extra int DEFAULT 7")
     errors = project.run("run", ok=False).errors()
     assert list(errors) == ["fail"] and "extra" in errors["fail"]
-    assert column(psql, COLUMNS.format("unset")) == original
+    assert column(psql, COLUMNS.format("ignore")) == original
     for mode in ("append_new_columns", "sync_all_columns"):
         assert column(psql, COLUMNS.format(mode)) == [*original, "extra"]
 
     project.run("run", "--full-refresh")
-    assert value(psql, "SELECT extra FROM mart.unset") == 7
+    assert value(psql, "SELECT extra FROM mart.ignore") == 7
     assert value(psql, "SELECT extra FROM mart.fail") == 7
     assert "extra" not in column(psql, COLUMNS.format("current"))
     stored = "SELECT on_schema_change FROM scd2.definitions WHERE target = 'mart.fail'::regclass"
@@ -184,20 +187,20 @@ def contract(project, name, types, **config):
 
 
 def test_a_contract_holds_for_the_table_too(project, psql):
-    contract(project, "h", SOURCE | BOOKKEEPING)
+    contract(project, "h", SOURCE | BOOKKEEPING, on_schema_change="ignore")
     add_events(psql, (1, "a", 1))
     project.run("run")
 
     psql.execute("ALTER TABLE log ADD extra int DEFAULT 7")
     add_events(psql, (1, "b", 2))
-    contract(project, "h", SOURCE | BOOKKEEPING | {"extra": "int"})
+    contract(project, "h", SOURCE | BOOKKEEPING | {"extra": "int"}, on_schema_change="ignore")
     assert "column extra as INTEGER, but the table lacks it" in project.run("run", ok=False).log
     assert chains(psql, "h") == "1a[1,)"
     project.run("run", "--full-refresh")
     assert column(psql, "SELECT extra FROM mart.h") == [7, 7]
 
     psql.execute("ALTER TABLE log ALTER extra TYPE bigint")
-    contract(project, "h", SOURCE | BOOKKEEPING | {"extra": "bigint"})
+    contract(project, "h", SOURCE | BOOKKEEPING | {"extra": "bigint"}, on_schema_change="ignore")
     assert "but the table has it as INTEGER" in project.run("run", ok=False).log
 
 

@@ -4,10 +4,18 @@ import dataclasses
 import json
 import re
 
-from dbt.artifacts.resources import ModelConfig, SnapshotConfig
+from dbt.adapters.postgres.impl import PostgresConfig
+from dbt.artifacts.resources import ModelConfig, SeedConfig, SnapshotConfig
 
 from dbt_project import column
 from support.releases import CURRENT
+
+# dbt reads these configs without declaring them, and a project may serve other adapters too.
+UNDECLARED = """
+    pre-hook post-hook sql_header merge_update_columns merge_exclude_columns predicates
+    incremental_predicates invalidate_hard_deletes hard_deletes sort sort_type dist bind backup
+    partition_by cluster_by transient secure labels file_format format engine order_by ttl settings
+    location query_tag copy_grants target_lag auto_refresh"""
 
 
 def evaluate(project, expression):
@@ -48,10 +56,29 @@ def test_what_the_package_knows_by_itself(project, db):
 
     # The macros reckon with these where a config is not set.
     defaults = dict(db.execute("SELECT name, default_value FROM scd2_engine.options()").fetchall())
-    assert (defaults["strategy"], defaults["time_zone"]) == ("log", "UTC")
     assert (defaults["layout"], defaults["hard_deletes"]) == ("plain", "invalidate")
 
     # An option that is named like a config of dbt would be given dbt's value.
     of_dbt = {field.name for c in (ModelConfig, SnapshotConfig) for field in dataclasses.fields(c)}
     meant = {"strategy", "updated_at", "check_cols", "hard_deletes", "lookback", "on_schema_change"}
     assert names & of_dbt <= meant
+
+
+def test_only_slips_are_taken_for_misspellings(project):
+    slips = {
+        "check_col": "check_cols",
+        "updated_att": "updated_at",
+        "strategie": None,
+        "startegy": "strategy",
+        "hard-deletes": "hard_deletes",
+        "timezone": "time_zone",
+        "Grain": "grain",
+        "unique_keys": "unique_key",
+        "udit": "audit",
+        "prunes": "prune",
+    }
+    classes = (ModelConfig, SnapshotConfig, SeedConfig, PostgresConfig)
+    real = [field.name for each in classes for field in dataclasses.fields(each)]
+    real += UNDECLARED.split()
+    found = evaluate(project, f"scd2._misspellings({[*slips, *real]})")
+    assert found == {key: name for key, name in slips.items() if name}

@@ -1,7 +1,10 @@
 {# The steps that the two materializations share. #}
 
-{# Defines the target, carries out the request, and stores the node's result. #}
-{% macro _build(relation, existing, options, request) %}
+{#
+  Defines the target, carries out the request, and stores the node's result. "on_schema_change" is the
+  one in force, whether or not the options give it.
+#}
+{% macro _build(relation, existing, options, request, on_schema_change='append_new_columns') %}
   {% set partial = scd2._is_partial() %}
   {% if partial and existing is not none %}
     {% call noop_statement('main', 'SCD2 left alone by --empty or --sample', 'SCD2', 0) %}
@@ -17,11 +20,15 @@
                         source_query=sql | trim) %}
 
   {# A full refresh is how dbt's users pick up new columns, whatever on_schema_change says. #}
-  {% set widen = request.full_refresh and options.on_schema_change != 'append_new_columns' %}
-  {% set wanted = dict(options, on_schema_change='append_new_columns') if widen else options %}
+  {% set widen = request.full_refresh and on_schema_change != 'append_new_columns' %}
+  {% set on_schema_change = 'append_new_columns' if widen else on_schema_change %}
   {% set views = scd2._set_views_aside(relation)
-       if existing is not none and wanted.on_schema_change not in ('ignore', 'fail') else [] %}
-  {% do scd2._define(relation, wanted, report) %}
+       if existing is not none and on_schema_change == 'append_new_columns' else [] %}
+  {% set was_log = (scd2._definition(relation) or {}).get('strategy') == 'log' %}
+  {% do scd2._define(relation, dict(options, on_schema_change=on_schema_change) if widen else options, report) %}
+  {% if not (options.strategy or was_log or partial) and scd2._definition(relation).strategy == 'log' %}
+    {% do scd2._require_log(relation) %}
+  {% endif %}
   {% if existing is none and config.get('contract') and config.get('contract').enforced %}
     {% do scd2._withhold_defaults(relation) %}
   {% endif %}
@@ -50,7 +57,7 @@
     {% endif %}
     {% do scd2._relay(messages) %}
     {% if loop.first %}
-      {% do scd2._check_table_against_contract(relation, wanted) %}
+      {% do scd2._check_table_against_contract(relation, on_schema_change) %}
     {% endif %}
     {% if request.batch %}
       {% do scd2._commit() %}
@@ -60,7 +67,7 @@
     {% endif %}
   {% else %}
     {% do scd2._execute(views | join(';\n')) %}
-    {% do scd2._check_table_against_contract(relation, wanted) %}
+    {% do scd2._check_table_against_contract(relation, on_schema_change) %}
   {% endfor %}
 
   {# Nothing is missing now, so this only sets the marks. Rows that it found would escape an audit. #}
@@ -100,8 +107,9 @@
 {% endmacro %}
 
 
+{# A config is the whole truth, so what it does not give is taken back, which scd2.define would refuse. #}
 {% macro _define(relation, options, report) %}
-  {% set query = 'select ' ~ scd2._call('define', relation, options) %}
+  {% set query = 'select ' ~ scd2._call('redefine', relation, options, schema='scd2_engine') %}
   {% do report.statements.append(query) %}
   {% do scd2._relay(scd2._query_with_messages(query)[1]) %}
 {% endmacro %}

@@ -50,8 +50,8 @@
 
 
 {# dbt compares a contract with the SELECT, whose new columns and types a history need not take. #}
-{% macro _check_table_against_contract(relation, options) %}
-  {% if options.on_schema_change != 'ignore' or not config.get('contract').enforced %}
+{% macro _check_table_against_contract(relation, on_schema_change) %}
+  {% if on_schema_change != 'ignore' or not config.get('contract').enforced %}
     {{ return(none) }}
   {% endif %}
   {% set stored = {} %}

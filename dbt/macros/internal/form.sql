@@ -31,7 +31,7 @@
   {% set form = {
        'key': scd2._column_names(options.key or ''),
        'time_type': scd2._column_type(relation, scd2._bookkeeping_columns(options).valid_from),
-       'time_zone': options.time_zone or (scd2._session_zone() if options.layout == 'dbt' else 'UTC'),
+       'time_zone': options.time_zone or scd2._session_zone(),
        'valid_from': columns.valid_from,
        'is_marker': columns.is_deleted ~ '::boolean is true' if columns.is_deleted else 'false'} %}
   {% set is_open = columns.valid_to ~ ' is null or ' ~ columns.valid_to ~ ' >= '

@@ -6,7 +6,7 @@
 {% endmacro %}
 
 
-{# PostgreSQL would read a bare number as seconds, and dbt's default lookback is the number 1. #}
+{# PostgreSQL would read a bare number as seconds, and dbt's lookback is a number of days. #}
 {% macro _interval(value) %}
   {% set text = value | string | trim | lower %}
   {% if value is none %}
@@ -51,8 +51,7 @@
        'not_configs': ['source', 'source_query', 'key'],
        'models_only': ['grain', 'hard_deletes', 'begin_at', 'lookback', 'loaded_at', 'valid_to_current',
                        'layout', 'scd_id_key', 'on_schema_change', 'valid_until'],
-       'may_be_left_to_dbt': ['strategy', 'updated_at', 'check_cols', 'ignore_cols', 'order_by', 'on_tie',
-                              'time_zone', 'deleted_when', 'max_delete_fraction', 'keep_undo', 'force'],
+       'may_be_left_to_dbt': ['strategy', 'updated_at', 'check_cols', 'keep_undo', 'force'],
        'take_all': ['check_cols', 'partial_cols']}) }}
 {% endmacro %}
 
@@ -105,13 +104,12 @@
 
 
 {# A run's SQL is read in the definition's zone, where any other model's is read in the session's. #}
-{% macro _mention_time_zone(options) %}
-  {% if not options.time_zone %}
-    {% set session_zone = scd2._session_zone() %}
-    {% if not modules.re.fullmatch('(?i)(etc/)?(utc|uct|gmt|greenwich|universal|zulu)([+-]?0)?', session_zone) %}
-      {% do scd2._log("the SELECT runs in time zone UTC, not the session's " ~ session_zone
-                      ~ '. Set time_zone in the config to choose.') %}
-    {% endif %}
+{% macro _mention_time_zone(zone) %}
+  {% set session_zone = scd2._session_zone() %}
+  {% set utc = modules.re.compile('(?i)(etc/)?(utc|uct|gmt|greenwich|universal|zulu)([+-]?0)?') %}
+  {% if utc.sub('UTC', zone) | lower != utc.sub('UTC', session_zone) | lower %}
+    {% do scd2._log('the SELECT runs in time zone ' ~ zone ~ ", not the session's " ~ session_zone
+                    ~ '. Set time_zone in the config to choose.') %}
   {% endif %}
 {% endmacro %}
 
@@ -124,7 +122,10 @@
 {% macro _snapshot_options(node_config) %}
   {% set options = scd2._options(node_config, without=scd2._special_options().models_only) %}
   {% do options.update(scd2._snapshot_key(node_config.get('unique_key')) or {}) %}
-  {% do options.update(layout='dbt', hard_deletes=adapter.get_hard_deletes_behavior(node_config)) %}
+  {% do options.update(layout='dbt') %}
+  {% if node_config.get('hard_deletes') is not none or node_config.get('invalidate_hard_deletes') is not none %}
+    {% do options.update(hard_deletes=adapter.get_hard_deletes_behavior(node_config)) %}
+  {% endif %}
 
   {% set names = scd2._renamed_roles(options) %}
   {% for role, name in (node_config.get('snapshot_meta_column_names') or {}).items()

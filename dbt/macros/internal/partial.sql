@@ -11,7 +11,7 @@
   Its comment stands in for the definition, for the macros that read the table.
 #}
 {% macro _mark_as_sample(relation) %}
-  {% set options = dict(scd2._definition(relation), stored_form=scd2._stored_form(relation)) %}
+  {% set options = dict(scd2._repeatable_definition(relation), stored_form=scd2._stored_form(relation)) %}
   {% call statement() %}
     select {{ scd2._call('forget', relation) }};
     alter table {{ relation }} add constraint scd2_sample_only check (false) not valid;

@@ -3,7 +3,7 @@
 {# Returns, and logs, the differences between the history that the runs build and the expected rows. #}
 {% macro _replay(relation, runs, expect) %}
   {% set table = scd2._table(relation) %}
-  {% set definition = scd2._definition(table) or scd2._sample(table) %}
+  {% set definition = scd2._repeatable_definition(table) or scd2._sample(table) %}
   {% if not (definition and definition.source_query) %}
     {% do exceptions.raise_compiler_error(
          table.render() ~ ' has no scd2 definition with a source_query. Let scd2 build it first.') %}
@@ -70,6 +70,39 @@
                         ~ scd2._literal(tojson(records)) ~ ')') %}
   {% endif %}
   {{ return(columns) }}
+{% endmacro %}
+
+
+{# A target's row of scd2.definitions, as the options that make a new table behave alike. None if it has none. #}
+{% macro _repeatable_definition(relation) %}
+  {% set definition = scd2._definition(relation) %}
+  {% if not definition %}
+    {{ return(none) }}
+  {% endif %}
+  {% set tracked = [] %}
+  {% for kind, name, value, reason in scd2._query('select * from ' ~ scd2._call('explain', relation)) %}
+    {% if kind == 'column' and value == 'tracked' %}
+      {% do tracked.append(name) %}
+    {% elif kind == 'option' and name in ('lookback', 'grain', 'max_delete_fraction')
+            and not reason.startswith('given') and definition[name] is not none %}
+      {# Giving one of these says more than its value. #}
+      {% do definition.pop(name) %}
+    {% endif %}
+  {% endfor %}
+
+  {# A target of an earlier release may have no limit, and a "*" that a new one would be refused. #}
+  {% if definition.strategy in ('timestamp', 'check') and definition.layout == 'plain'
+        and definition.max_delete_fraction is none %}
+    {% do definition.update(max_delete_fraction=1) %}
+  {% endif %}
+  {% if '*' in (definition.check_cols or '').split(',') | map('trim') %}
+    {% set items = [] %}
+    {% for name in (tracked + scd2._column_names(definition.check_cols)) | unique(case_sensitive=true) %}
+      {% do items.append(scd2._quote(name)) %}
+    {% endfor %}
+    {% do definition.update(check_cols=scd2._list(items) or definition.key) %}
+  {% endif %}
+  {{ return(definition) }}
 {% endmacro %}
 
 

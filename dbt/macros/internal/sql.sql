@@ -57,10 +57,10 @@
 {% endmacro %}
 
 
-{# A call of scd2.<routine> on a target. #}
-{% macro _call(routine, relation, arguments={}) %}
+{# A call of one of scd2's routines on a target. #}
+{% macro _call(routine, relation, arguments={}, schema='scd2') %}
   {% set parts = [scd2._name(relation)] + scd2._named(arguments) %}
-  {{ return('scd2.' ~ routine ~ '(' ~ parts | join(',\n    ') ~ ')') }}
+  {{ return(schema ~ '.' ~ routine ~ '(' ~ parts | join(',\n    ') ~ ')') }}
 {% endmacro %}
 
 

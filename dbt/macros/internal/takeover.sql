@@ -68,7 +68,7 @@
 
   {% if config.get('check_cols') is not string %}
     {% for name in config.get('check_cols') or []
-         if not modules.re.fullmatch(scd2._identifier_pattern(), name | trim) %}
+         if name != '*' and not modules.re.fullmatch(scd2._identifier_pattern(), name | trim) %}
       {{ return('its check_cols has an expression: ' ~ name) }}
     {% endfor %}
   {% endif %}
@@ -108,14 +108,29 @@
 {% endmacro %}
 
 
-{% macro _leave_to_dbt(relation, definition, is_sample, obstacle) %}
+{# The configs of the snapshot without which dbt's own materialization could write other rows. #}
+{% macro _ignored_by_dbt() %}
   {% set special = scd2._special_options() %}
-  {% for name, value in scd2._options(model.config, without=special.models_only + special.may_be_left_to_dbt).items()
-       if value is not none %}
+  {% set configs = scd2._options(model.config, without=special.models_only + special.may_be_left_to_dbt) %}
+  {% do configs.update(audit=scd2._boolean('audit', config.get('audit')) or none) %}
+  {# These two are often set for a whole project, and matter only to some of its snapshots. #}
+  {% if configs.time_zone and configs.time_zone | lower == scd2._session_zone() | lower %}
+    {% do configs.pop('time_zone') %}
+  {% endif %}
+  {% if adapter.get_hard_deletes_behavior(model.config) == 'ignore' %}
+    {% do configs.pop('max_delete_fraction') %}
+  {% endif %}
+  {{ return(configs.items() | rejectattr(1, 'none') | map('first') | list) }}
+{% endmacro %}
+
+
+{% macro _leave_to_dbt(relation, definition, is_sample, obstacle) %}
+  {% set ignored = scd2._ignored_by_dbt() %}
+  {% if ignored %}
     {% do exceptions.raise_compiler_error(
          'scd2 cannot take this snapshot, because ' ~ obstacle ~ ", and dbt's own materialization "
-         ~ 'would ignore ' ~ name ~ '. Remove the cause, or that config.') %}
-  {% endfor %}
+         ~ 'would ignore ' ~ ignored | join(', ') ~ '. Remove the cause, or that config.') %}
+  {% endif %}
   {% do scd2._log("left to dbt's own snapshot materialization, because " ~ obstacle) %}
   {% if is_sample %}
     {% do adapter.drop_relation(relation) %}

@@ -1,6 +1,10 @@
 {# Takes a snapshot with scd2. A project opts in with a snapshot materialization that calls this. #}
 {% materialization snapshot, adapter='postgres' %}
   {% do scd2._require_scd2() %}
+  {# A custom strategy has configs of its own. #}
+  {% if config.get('strategy') in ('timestamp', 'check') %}
+    {% do scd2._refuse_misspellings(model.config) %}
+  {% endif %}
   {% set exists, target_relation = get_or_create_relation(
        database=model.database, schema=model.schema, identifier=model.alias, type='table') %}
   {% if not target_relation.is_table %}
