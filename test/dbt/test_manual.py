@@ -59,6 +59,8 @@ def test_examples(example, psql):
         "Bergenstandard",
     ]
 
+    # An erasure cannot reach a timeline of two histories, and would be refused for it.
+    psql.execute("DROP TABLE scd2_example.line")
     commands = [line for block in blocks("sh", "dim_customer") for line in block.splitlines()]
     assert len(commands) == 6
     for command in commands:
