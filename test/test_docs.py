@@ -140,6 +140,7 @@ def test_reference_agrees_with_the_table_of_options(db):
 def test_quoted_messages_are_real():
     """Each stretch of a message in errors.md, between its "…", is in the source."""
     files = [*(ROOT / "src").rglob("*.c"), *(ROOT / "src").rglob("*.sql")]
+    files += (ROOT / "dbt/macros").rglob("*.sql")
     source = re.sub(r'"\s+"|\\(?=")', "", "".join(file.read_text() for file in files))
     cells = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/errors.md").read_text(), re.M)
     messages = [message for cell in cells for message in re.findall("`(.*?)`", cell)]

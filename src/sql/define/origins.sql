@@ -20,12 +20,12 @@ CREATE FUNCTION scd2_engine.with_origins(options jsonb) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     strategy text := options ->> 'strategy';
-    defaults jsonb;
+    earlier  jsonb;
 BEGIN
     IF options = '{}' OR options ? 'given' THEN
         RETURN options;
     END IF;
-    defaults := jsonb_build_object(
+    earlier := jsonb_build_object(
         'strategy', CASE options ->> 'layout' WHEN 'plain' THEN 'log' END,
         'grain', CASE strategy WHEN 'dumps' THEN 'day' ELSE 'none' END,
         'check_cols', CASE WHEN strategy IN ('dumps', 'check', 'periods')
@@ -34,11 +34,14 @@ BEGIN
         'max_delete_fraction', CASE strategy WHEN 'dumps' THEN '0.5' END,
         'column_names', scd2_engine.complete_roles(options - 'column_names')::text,
         'time_zone', 'UTC', 'on_tie', 'error', 'lookback', '1 day', 'layout', 'plain',
-        'on_schema_change', 'append_new_columns', 'keep_undo', '0');
+        -- The dbt package, whose sources are queries, passed on dbt's default.
+        'on_schema_change', CASE WHEN options ? 'source_query' AND options ->> 'on_schema_change' = 'ignore'
+                                 THEN 'ignore' ELSE 'append_new_columns' END,
+        'keep_undo', '0');
     IF options ->> 'lookback' = '1 day' AND NOT options ? 'loaded_at' THEN
         options := options - 'lookback';
     END IF;
     RETURN options || jsonb_build_object('given', ARRAY(
         SELECT o.name FROM scd2_engine.options() o
-        WHERE o.kind = 'option' AND options ? o.name AND options -> o.name IS DISTINCT FROM defaults -> o.name)::text);
+        WHERE o.kind = 'option' AND options ? o.name AND options -> o.name IS DISTINCT FROM earlier -> o.name)::text);
 END $$;
