@@ -35,7 +35,10 @@ BEGIN
         'max_delete_fraction', CASE strategy WHEN 'dumps' THEN '0.5' END,
         'column_names', scd2_engine.complete_roles(options - 'column_names')::text,
         'time_zone', 'UTC', 'on_tie', 'error', 'lookback', '1 day', 'layout', 'plain',
-        'on_schema_change', 'append_new_columns', 'keep_undo', '0');
+        -- The dbt package, whose sources are queries, passed on dbt's default.
+        'on_schema_change', CASE WHEN options ? 'source_query' AND options ->> 'on_schema_change' = 'ignore'
+                                 THEN 'ignore' ELSE 'append_new_columns' END,
+        'keep_undo', '0');
     IF options ->> 'lookback' = '1 day' AND NOT options ? 'loaded_at' THEN
         options := options - 'lookback';
     END IF;
