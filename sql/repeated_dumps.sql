@@ -22,7 +22,7 @@ SELECT * FROM (SELECT id, v, at, at AS valid_from, lead(at) OVER (PARTITION BY i
                FROM states WHERE v IS DISTINCT FROM before) changes
 WHERE v IS NOT NULL;
 
-SELECT scd2.define('h', source => 'stock', key => 'id', updated_at => 'at', strategy => 'dumps');
+SELECT scd2.define('h', source => 'stock', key => 'id', updated_at => 'at', strategy => 'dumps', grain => 'day');
 SET client_min_messages = warning;
 CALL scd2.merge('h');
 SELECT differences('TABLE h', 'TABLE expected'), count(*) FILTER (WHERE v < 0) AS interruptions FROM h;
@@ -36,6 +36,6 @@ SELECT differences('TABLE h', 'TABLE expected');
 
 -- The rows of one key repeat before the memory is full.
 CREATE TABLE by_key AS SELECT * FROM stock ORDER BY id, at;
-SELECT scd2.define('k', source => 'by_key', key => 'id', updated_at => 'at', strategy => 'dumps');
+SELECT scd2.define('k', source => 'by_key', key => 'id', updated_at => 'at', strategy => 'dumps', grain => 'day');
 CALL scd2.merge('k');
 SELECT differences('TABLE k', 'TABLE expected');

@@ -6,17 +6,30 @@
 
 #include "base/memory.h"
 #include "base/ranges.h"
+#include "job/job_json.h"
 #include "miscadmin.h"
 #include "read/absence.h"
 #include "read/source_facts.h"
-#include "strategy/strategy.h"
+#include "strategy/dumps.h"
+
+/* What a pass keeps for a DumpSeries. */
+typedef struct SeriesState
+{
+	DumpArray dumps;
+	RangeSet *complete; /* the buckets of those that no source lacks */
+	DumpCount **counts; /* in the outcome, for each dump */
+} SeriesState;
 
 typedef struct DumpState
 {
-	DumpArray dumps;		  /* in the time that the pass reads */
-	const RangeSet *complete; /* the buckets of those that no source missed */
+	List *all;			 /* the DumpSeries, in the time that the pass reads */
+	SeriesState *series; /* for each of those, and an empty one for keys of no listed source */
 	Absence *absence;
-	const RangeSet *limits; /* absence_limits() of the key at hand */
+
+	/* Of the key at hand. */
+	DumpArray dumps;
+	DumpCount **counts;
+	const RangeSet *limits; /* see absence_limits() */
 	RangeSet *repeated;		/* the positions of the dumps in which drop_repeats() took its row */
 } DumpState;
 
@@ -30,7 +43,8 @@ absence_counts(const DumpState *state, const Dump *dump)
 static inline bool
 speaks_for_key(const DumpState *state, const Dump *dump)
 {
-	return dump->is_complete && absence_counts(state, dump);
+	return dump->recall == RECALL_EXACT || dump->recall == RECALL_GUESS ||
+		   (dump->is_complete && absence_counts(state, dump));
 }
 
 /*
@@ -138,7 +152,8 @@ drop_repeats(const Pass *pass, RowArray *source)
 		source->rows[source->count++] = *row++;
 }
 
-/* An EventMaker: adds a deletion for each dump that lacks the key. */
+/* An EventMaker: adds a deletion for each dump that lacks the key, and recalls those that are gone.
+ */
 static EventArray
 add_deletions(Pass *pass, EventArray winners, RowArray stored)
 {
@@ -167,6 +182,8 @@ add_deletions(Pass *pass, EventArray winners, RowArray stored)
 				all.events[all.count] = winners.events[next++];
 				all.events[all.count++].is_complete = dump->is_complete;
 			}
+			else if (dump->recall != RECALL_NONE)
+				all.count += recall_event(pass->map, dump, &stored, &all.events[all.count]);
 			else if (deletes && speaks_for_key(state, dump))
 				all.events[all.count++] = (Event){.at = dump->at,
 												  .bucket = dump->bucket,
@@ -179,22 +196,37 @@ add_deletions(Pass *pass, EventArray winners, RowArray stored)
 	return all;
 }
 
-/* Makes a count for each dump, keeping those of earlier passes, whose dumps are among these. */
+/* Adds a count for each dump to those of earlier passes, and finds it. */
 static void
-begin_counts(DumpArray dumps, Outcome *outcome)
+begin_counts(DumpState *state, Outcome *outcome)
 {
-	DumpCount *counts = palloc0((dumps.count + 1) * sizeof(DumpCount));
-	int earlier = 0;
+	int nseries = list_length(state->all);
+	DumpCount *count;
 
-	for (int i = 0; i < dumps.count; i++)
+	for (int i = 0; i < nseries; i++)
 	{
-		if (earlier < outcome->ndump_counts &&
-			outcome->dump_counts[earlier].at == dumps.dumps[i].at)
-			counts[i] = outcome->dump_counts[earlier++];
-		counts[i].at = dumps.dumps[i].at;
+		const DumpArray *dumps = &state->series[i].dumps;
+		DumpCount *more = palloc((dumps->count + 1) * sizeof(DumpCount));
+
+		for (int j = 0; j < dumps->count; j++)
+			more[j] = (DumpCount){.series = i, .at = dumps->dumps[j].at};
+		outcome_add_dump_counts(outcome, more, dumps->count);
+		pfree(more);
 	}
-	outcome->dump_counts = counts;
-	outcome->ndump_counts = dumps.count;
+
+	count = outcome->dump_counts;
+	for (int i = 0; i < nseries; i++)
+	{
+		SeriesState *series = &state->series[i];
+
+		series->counts = palloc((series->dumps.count + 1) * sizeof(DumpCount *));
+		for (int j = 0; j < series->dumps.count; j++)
+		{
+			while (count->series != i || count->at != series->dumps.dumps[j].at)
+				count++;
+			series->counts[j] = count;
+		}
+	}
 }
 
 /*
@@ -206,7 +238,6 @@ count_chain(const Pass *pass, EventArray events, const Chain *chain)
 {
 	const DumpState *state = pass->state;
 	const DumpArray *dumps = &state->dumps;
-	Outcome *outcome = pass->outcome;
 
 	for (const Version *version = chain->versions; version < chain->versions + chain->count;
 		 version++)
@@ -215,15 +246,43 @@ count_chain(const Pass *pass, EventArray events, const Chain *chain)
 			continue;
 		for (int i = dump_position(dumps, version->from);
 			 i < dumps->count && dumps->dumps[i].bucket.start <= version->until; i++)
-			outcome->dump_counts[i].alive += dumps->dumps[i].bucket.start > version->from &&
-											 absence_counts(state, &dumps->dumps[i]);
+			state->counts[i]->alive += dumps->dumps[i].bucket.start > version->from &&
+									   absence_counts(state, &dumps->dumps[i]);
 	}
 	for (const Event *event = events.events; event < events.events + events.count; event++)
 	{
 		int position = event->deletes_anew ? dump_position(dumps, event->at) : dumps->count;
 
 		if (position < dumps->count)
-			outcome->dump_counts[position].deleted++;
+			state->counts[position]->deleted++;
+	}
+}
+
+/* Takes the dumps of each series that lie in the time that a pass reads. */
+static void
+begin_series(Pass *pass, DumpState *state)
+{
+	int nseries = list_length(state->all);
+
+	state->series = palloc0((nseries + 1) * sizeof(SeriesState));
+	for (int i = 0; i <= nseries; i++)
+	{
+		SeriesState *series = &state->series[i];
+
+		series->complete = ranges_empty();
+		if (i < nseries)
+			series->dumps =
+				dumps_within(&((DumpSeries *) list_nth(state->all, i))->dumps, pass->rules.read);
+		for (int j = 0; j < series->dumps.count; j++)
+		{
+			const Dump *dump = &series->dumps.dumps[j];
+
+			if (dump->is_complete)
+				ranges_add(series->complete, dump->bucket.start, dump->bucket.end);
+			/* Under a key_filter, a dump may have events but no row that is read. */
+			if (pass->is_first && dump->at >= pass->job->merged_until)
+				pass->outcome->seen.newest = Max(pass->outcome->seen.newest, dump->at);
+		}
 	}
 }
 
@@ -231,49 +290,45 @@ static void
 read_source(Pass *pass, SourceScan *scan, Grouper *grouper)
 {
 	const Job *job = pass->job;
+	const ColumnMap *map = pass->map;
 	DumpState *state = pass->state = palloc0(sizeof(DumpState));
-	DumpArray *dumps = &state->dumps;
-	RangeSet *dumped = ranges_empty();
+	DumpArray *deliveries = NULL;
 
 	/* A scan that leaves no row out finds the dumps by the way. */
 	if (pass->is_first && job->key_filter == NULL)
-		scan->dumps = palloc0(pass->map->source->nparts * sizeof(DumpArray));
+		deliveries = scan->dumps = palloc0(map->source->nparts * sizeof(DumpArray));
 	scan_source(scan, grouper);
+	if (deliveries == NULL && job->dumps == NIL)
+		deliveries = source_find_deliveries(map, pass->rules.read);
+	if (pass->is_first && deliveries != NULL)
+		pass->outcome->deliveries = deliveries;
 
-	if (job->dumps != NULL)
-		*dumps = dumps_within(job->dumps, pass->rules.read);
-	else if (scan->dumps != NULL)
-		*dumps = dumps_combine(job->map, job->first_dumps, scan->dumps);
-	else
-		*dumps = source_find_dumps(job->map, job->first_dumps, pass->rules.read);
-	begin_counts(*dumps, pass->outcome);
-
-	for (const Dump *dump = dumps->dumps; dump < dumps->dumps + dumps->count; dump++)
-	{
-		if (dump->is_complete)
-			ranges_add(dumped, dump->bucket.start, dump->bucket.end);
-		/* Under a key_filter, a dump may have events but no row that is read. */
-		if (pass->is_first)
-			pass->outcome->seen.newest = Max(pass->outcome->seen.newest, dump->at);
-	}
-	pass->rules.dumped = state->complete = dumped;
-	state->absence = absence_read(pass->map, pass->buckets, pass->rules.read);
+	state->all = job->dumps ? job->dumps : find_dump_series(job, deliveries, pass->rules.read);
+	begin_series(pass, state);
+	begin_counts(state, pass->outcome);
+	state->absence = absence_read(map, pass->buckets, pass->rules.read);
 }
 
 static bool
 build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 {
 	DumpState *state = pass->state;
+	const SeriesState *series = &state->series[series_of_key(pass->map, state->all, group->key)];
 	EventArray events;
 
+	state->dumps = series->dumps;
+	state->counts = series->counts;
 	state->limits = absence_limits(state->absence, group->key);
-	if (state->limits != NULL)
-		pass->rules.dumped = ranges_intersect(state->complete, state->limits);
+	pass->rules.dumped =
+		state->limits ? ranges_intersect(series->complete, state->limits) : series->complete;
 	drop_repeats(pass, &group->source);
 	if (!replay_key(pass, group, add_deletions, &events, chain))
 		return false;
-	if (!chain->needs_more)
-		count_chain(pass, events, chain);
+	if (chain->needs_more)
+		return true;
+	if (pass->job->purpose == PURPOSE_WRITE)
+		refuse_doubtful_recall(pass->map, group->key, &state->dumps, events);
+	count_chain(pass, events, chain);
 	return true;
 }
 
@@ -282,19 +337,49 @@ static void
 gather_facts(Job *job)
 {
 	TimeRange range = ranges_hull(job->ranges);
-	DumpArray *dumps;
+	RangeSet *reach = ranges_of(range.start, Max(range.end, job->merged_until));
+	DumpArray *deliveries;
 
-	if (job->dumps != NULL)
+	if (job->dumps != NIL)
 		return;
-	job->dumps = dumps = palloc(sizeof(DumpArray));
-	*dumps = source_find_dumps(job->map, job->first_dumps,
-							   ranges_of(range.start, Max(range.end, job->merged_until)));
+	deliveries = source_find_deliveries(job->map, reach);
+	job->dumps = find_dump_series(job, deliveries, reach);
+
+	/* Shards commit separately, so finish_job() would be too late. */
+	if (job->purpose == PURPOSE_WRITE)
+		check_one_dump_a_day(job, deliveries);
 }
 
-const Strategy dumps_strategy = {
-	.traits = {.name = "dumps", .has_ranges = true, .lists_all_keys = true, .repeats_rows = true},
-	.runs = &range_runs,
-	.complete_job = plan_first_dumps,
-	.read_source = read_source,
-	.build_chain = build_chain,
-	.gather_facts = gather_facts};
+static Jsonb *
+complete_job(Job *job, State *state)
+{
+	Jsonb *first_dumps;
+
+	job->remembered_dumps = dump_memory_open(job, state);
+	first_dumps = plan_first_dumps(job, state->first_dumps);
+	if (dumps_can_be_recalled(job->map))
+		job->guessed_dumps = guess_old_dumps(job);
+	check_quiet_sources(job, state);
+	return first_dumps;
+}
+
+static Jsonb *
+finish_job(const Job *job, const Outcome *outcome)
+{
+	if (job->merged_until == INSTANT_MIN && outcome->seen.newest == INSTANT_MIN)
+		return NULL;
+	check_one_dump_a_day(job, outcome->deliveries);
+	return remember_dumps(job, outcome->deliveries);
+}
+
+const Strategy dumps_strategy = {.traits = {.name = "dumps",
+											.has_ranges = true,
+											.lists_all_keys = true,
+											.repeats_rows = true,
+											.has_blank_rows = true},
+								 .runs = &range_runs,
+								 .complete_job = complete_job,
+								 .read_source = read_source,
+								 .build_chain = build_chain,
+								 .gather_facts = gather_facts,
+								 .finish_job = finish_job};

@@ -12,7 +12,7 @@
 #include "base/ranges.h"
 #include "read/source_facts.h"
 #include "read/source_filter.h"
-#include "strategy/strategy.h"
+#include "strategy/dumps.h"
 
 /* The source's first dump after the job, given the one that is remembered and its oldest row. */
 static Instant
@@ -33,11 +33,20 @@ merge_again(Job *job, const RangeSet *now_missed, const RangeSet *now_complete)
 	RangeSet *both = ranges_union(now_missed, now_complete);
 	RangeSet *again = ranges_empty();
 	RangeSet *revoked = ranges_empty();
+	DumpArray *deliveries;
+	const DumpArray *remembered;
 	DumpArray dumps;
 
 	if (both->count == 0)
 		return;
-	dumps = source_find_dumps(job->map, job->first_dumps, both);
+
+	/* A dump that has left the source deleted keys too. */
+	deliveries = source_find_deliveries(job->map, both);
+	remembered = remembered_deliveries(job, now_missed);
+	for (int part = 0; part < job->map->source->nparts && dumps_can_be_recalled(job->map); part++)
+		dumps_note_all(&deliveries[part], job->map->calendar, &remembered[part]);
+
+	dumps = dumps_combine(job->map, job->first_dumps, deliveries);
 	for (const Dump *dump = dumps.dumps; dump < dumps.dumps + dumps.count; dump++)
 	{
 		if (ranges_find(dump->is_complete ? now_complete : now_missed, dump->at) == NULL)
@@ -51,8 +60,7 @@ merge_again(Job *job, const RangeSet *now_missed, const RangeSet *now_complete)
 	job->revoked = revoked;
 }
 
-/* Strategy.complete_job. What it remembers maps each source's label to an instant on the map's
- * clock. */
+/* What it returns is to be remembered: for each source's label, an instant on the map's clock. */
 Jsonb *
 plan_first_dumps(Job *job, Jsonb *remembered)
 {
@@ -63,7 +71,7 @@ plan_first_dumps(Job *job, Jsonb *remembered)
 	StringInfo json = json_begin();
 	Instant *firsts;
 
-	if (source->nparts == 1)
+	if (source->nparts == 1 || own_keys_column(job->map) >= 0)
 		return NULL;
 	job->first_dumps = firsts = palloc(source->nparts * sizeof(Instant));
 	for (int part = 0; part < source->nparts; part++)
