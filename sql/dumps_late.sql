@@ -144,7 +144,22 @@ UPDATE west SET at = mar(4);
 SELECT refused($$CALL deliver('both_h', 4, 'c', 'm')$$);
 SELECT history('both_h');
 
+-- The first dump comes in two loads, and the second lacks a source.
+TRUNCATE both_h, west;
+CALL deliver('both_h', 1, 'a');
+INSERT INTO west VALUES (9, 'z', mar(1));
+CALL deliver('both_h', 1, '');
+SELECT history('both_h');
+
 -- Extension only
+-- Parallel workers report the dumps that they meet, and know those that are gone.
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 1e9;
+SET min_parallel_table_scan_size = 0;
+SET parallel_leader_participation = off;
+SELECT wrong_orders('divided', 'new_record', 'note');
+RESET parallel_setup_cost;
+
 -- An undone dump is forgotten, and those before it are not.
 SELECT scd2.define('undone', source => 'staged', key => 'id', updated_at => 'at', strategy => 'dumps', keep_undo => 1);
 CALL deliver('undone', 1, 'a');

@@ -9,14 +9,16 @@ DECLARE
     again   tsmultirange;
     revoked tsmultirange;
 BEGIN
-    EXECUTE 'WITH' || scd2_engine.stage_dumps(job, missed + complete) || $sql$
-        SELECT coalesce(range_agg(tsrange(starts, ends)), '{}'),
-               coalesce(range_agg(tsrange(starts, ends)) FILTER (WHERE NOT is_complete), '{}')
-        FROM (SELECT scd2_engine.instant(at) AS at, bucket IN (SELECT bucket FROM scd2_dumps) AS is_complete
-              FROM scd2_deliveries) d,
-             scd2_engine.bucket(at, $3, $4)
-        WHERE CASE WHEN is_complete THEN $2 ELSE $1 END @> at$sql$
-    INTO again, revoked USING missed, complete, job.time_type, job.grain;
+    -- A dump that has left the source deleted keys too.
+    SELECT coalesce(range_agg(bucket), '{}'), coalesce(range_agg(bucket) FILTER (WHERE NOT is_whole), '{}')
+    INTO again, revoked
+    FROM (SELECT tsrange(starts, ends) AS bucket, max(at) AS at,
+                 scd2_engine.is_whole_dump(job, array_agg(label), ends) AS is_whole
+          FROM unnest(scd2_engine.find_deliveries(job, missed + complete) || CASE
+                   WHEN scd2_engine.dumps_can_be_recalled(job) THEN scd2_engine.remembered_deliveries(job, missed) END)
+          WHERE label = ANY ((job.source).labels)
+          GROUP BY starts, ends) dumps
+    WHERE CASE WHEN is_whole THEN complete ELSE missed END @> at;
     job.first_dumps.revoked := revoked;
     job.first_dumps.mended := again - (job.plan).ranges;
     job.plan.ranges := (job.plan).ranges + again;

@@ -1,14 +1,11 @@
 -- The stages of the strategy "dumps".
 
--- The dumps in some ranges, which no key_filter narrows. scd2_deliveries has the instants at which each source has
--- rows, with the scopes that they have there. scd2_dumps has the complete dumps: those from which no source is missing
--- that has delivered before.
-CREATE FUNCTION scd2_engine.stage_dumps(job scd2_engine.job, ranges tsmultirange) RETURNS text
+-- A query for the instants at which each source has rows in some ranges, with the scopes that they have there.
+CREATE FUNCTION scd2_engine.deliveries_sql(job scd2_engine.job, ranges tsmultirange) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    parts       text[] := (job.source).parts;
-    deliveries  text[];
-    is_complete text := 'true';
+    parts      text[] := (job.source).parts;
+    deliveries text[];
 BEGIN
     FOR part IN 1 .. cardinality(parts) LOOP
         deliveries[part] := scd2_engine.render(job.slots, $sql$
@@ -18,23 +15,44 @@ BEGIN
             'part', part::text, 'time', (job.mapping).event_time, 'clock', (job.form).clock, 'source', parts[part],
             'is_read', scd2_engine.time_sql(job, ranges), 'updated_at', (job.source).updated_at.sql);
     END LOOP;
+    RETURN array_to_string(deliveries, ' UNION ALL ');
+END $$;
+
+-- The dumps in some ranges, which no key_filter narrows. scd2_deliveries has the rows of that query, and scd2_dumps the
+-- complete dumps of each series: those from which no source is missing that has delivered before.
+CREATE FUNCTION scd2_engine.stage_dumps(job scd2_engine.job, ranges tsmultirange) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    is_complete text := 'true';
+BEGIN
     IF (job.first_dumps).since IS NOT NULL THEN
         is_complete := format($sql$
             array_agg(DISTINCT part) @> ARRAY(SELECT part FROM unnest(ARRAY[%s]) WITH ORDINALITY f (since, part)
                                               WHERE since <= max(at))$sql$,
-            (SELECT string_agg(scd2_engine.instant_sql(at, job.time_type), ', ')
-             FROM unnest((job.first_dumps).since) at));
+            (SELECT string_agg(scd2_engine.instant_sql(b.starts, job.time_type), ', ')
+             FROM unnest((job.first_dumps).since) at, scd2_engine.bucket(at, job.time_type, job.grain) b));
     END IF;
 
     RETURN scd2_engine.render(job.slots, $sql$
         scd2_deliveries AS MATERIALIZED (
-            SELECT *, {bucket} AS bucket FROM ({deliveries}) instants
+            SELECT *, {series} AS series, {bucket} AS bucket FROM ({deliveries}) instants
         ),
         scd2_dumps AS MATERIALIZED (
-            SELECT bucket, max(at) AS at FROM scd2_deliveries GROUP BY bucket HAVING {is_complete}
+            SELECT series, bucket, max(at) AS at FROM scd2_deliveries GROUP BY series, bucket HAVING {is_complete}
         )$sql$,
-        'bucket', scd2_engine.bucket_sql(job), 'deliveries', array_to_string(deliveries, ' UNION ALL '),
+        'bucket', scd2_engine.bucket_sql(job), 'deliveries', scd2_engine.deliveries_sql(job, ranges),
+        'series', CASE WHEN scd2_engine.has_own_keys(job) THEN format('(%L::text[])[part]', (job.source).labels)
+                       ELSE scd2_engine.series_sql(job) END,
         'is_complete', is_complete);
+END $$;
+
+-- The condition that an event lies in a complete dump of its key's series.
+CREATE FUNCTION scd2_engine.is_dumped_sql(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF scd2_engine.has_own_keys(job) THEN
+        RETURN format('((%s, bucket) IN (SELECT series, bucket FROM scd2_dumps)) IS TRUE', scd2_engine.series_sql(job));
+    END IF;
+    RETURN 'bucket IN (SELECT bucket FROM scd2_dumps)';
 END $$;
 
 -- A key that a complete dump lacks is deleted there.
@@ -47,7 +65,8 @@ BEGIN
     IF scd2_engine.has_slots(job.slots, 'scope') THEN
         join_dumps := scd2_engine.render(job.slots, $sql$
             JOIN (SELECT DISTINCT {scope|@ AS scope_@}, scd2_dumps.*
-                  FROM scd2_deliveries JOIN scd2_dumps USING (bucket)) d ON {scope&ARRAY[@] = ARRAY[scope_@]}$sql$);
+                  FROM scd2_deliveries JOIN scd2_dumps USING (series, bucket)) d
+                ON {scope&ARRAY[@] = ARRAY[scope_@]}$sql$);
     END IF;
     IF job.deletes_missing THEN
         absences := scd2_engine.render(job.slots, $sql$
@@ -55,17 +74,18 @@ BEGIN
             SELECT {keys}{values:, NULL::@type}, at, true, bucket, {merged}, true, NULL, false,
                    NULL, false, false, false, true
             FROM (SELECT {keys} FROM {input} UNION SELECT {keys} FROM scd2_stored) k
-            {join_dumps}$sql$,
-            'merged', shape.merged, 'input', input, 'join_dumps', join_dumps);
+            {join_dumps}
+            WHERE series = {series}$sql$,
+            'merged', shape.merged, 'input', input, 'join_dumps', join_dumps, 'series', scd2_engine.series_sql(job));
     END IF;
     RETURN scd2_engine.render(job.slots, $sql$
         scd2_dumped AS (
             SELECT DISTINCT ON ({keys}, bucket) {columns}, at, gone, bucket, merged, is_source, n, follows,
-                   tie, is_alone, bucket IN (SELECT bucket FROM scd2_dumps) AS is_complete, is_pruned
+                   tie, is_alone, {is_dumped} AS is_complete, is_pruned
             FROM (SELECT *, false AS is_absent FROM {input} {absences}) events
             ORDER BY {keys}, bucket, is_absent
         )$sql$,
-        'input', input, 'absences', absences);
+        'input', input, 'absences', absences, 'is_dumped', scd2_engine.is_dumped_sql(job));
 END $$;
 
 -- Does the work of the winners and of stage_dumped in a first load of plain dumps, where most rows repeat those of the
