@@ -6,7 +6,8 @@ CALL begin_test('dumps_guards');
 -- Rows of one day may differ in time, as long as each key has one.
 CREATE TABLE stock (id int, v text, at timestamptz);
 INSERT INTO stock VALUES (1, 'a', mar(1, 6)), (2, 'b', mar(1, 7)), (1, 'a', mar(2, 6)), (2, 'b', mar(2, 7));
-SELECT inserted FROM scd2.apply(scd2.define('h', source => 'stock', key => 'id', updated_at => 'at', strategy => 'dumps'));
+SELECT inserted FROM scd2.apply(scd2.define('h', source => 'stock', key => 'id', updated_at => 'at',
+                                            strategy => 'dumps'));
 
 -- A second dump of a day needs a grain that was chosen, whatever the call.
 INSERT INTO stock VALUES (1, 'a', mar(2, 18));
@@ -44,7 +45,8 @@ SELECT split_part(refused($$CALL scd2.merge('all_h')$$), E'\n', 1);
 
 -- With the source in the key, each dump deletes its own keys at its own instant, and waits for no other.
 TRUNCATE east, west;
-INSERT INTO east SELECT id, 'a', mar(day) FROM generate_series(1, 3) id, generate_series(1, 9) day WHERE id < 3 OR day < 3;
+INSERT INTO east SELECT id, 'a', mar(day) FROM generate_series(1, 3) id, generate_series(1, 9) day
+WHERE id < 3 OR day < 3;
 INSERT INTO west VALUES (1, 'y', mar(1)), (2, 'z', mar(1)), (1, 'y', mar(3, 12));
 SELECT scd2.define('own', source => 'east, west', key => 'origin, id', updated_at => 'at', strategy => 'dumps',
                    column_names => '{"source": "origin"}');
@@ -73,6 +75,17 @@ SELECT rows_read FROM scd2.apply(scd2.define('lines_h', source => 'lines', key =
                                              loaded_at => 'loaded', strategy => 'dumps',
                                              column_names => '{"source": "origin"}'));
 SELECT history('lines_h');
+
+-- So it is no change to catch up with.
+CREATE TABLE sheet (id int, v text, at timestamptz);
+INSERT INTO sheet VALUES (1, 'a', mar(1)), (NULL, NULL, mar(1)), (NULL, NULL, NULL);
+SELECT rows_read FROM scd2.apply(scd2.define('sheet_h', source => 'sheet', key => 'id', updated_at => 'at',
+                                             strategy => 'dumps'), mar(1), mar(2));
+SELECT inserted FROM scd2.apply('sheet_h');
+-- Extension only
+SELECT rows_read FROM scd2.apply('sheet_h', mar(1), mar(2));
+SELECT rows_read FROM scd2.apply('sheet_h');
+-- Both editions
 
 -- Extension only
 -- The time may come from the name of a partition.

@@ -151,7 +151,34 @@ INSERT INTO west VALUES (9, 'z', mar(1));
 CALL deliver('both_h', 1, '');
 SELECT history('both_h');
 
+-- With scopes, a version that begins in a dump still says that it was there, so an equal late row joins it.
+SELECT scd2.define('shops', source => 'staged', key => 'id', updated_at => 'at', strategy => 'dumps',
+                   delete_scope => 'id', lookback => '1 day');
+CALL deliver('shops', 5, 'a');
+CALL deliver('shops', 3, 'a');
+SELECT history('shops');
+
 -- Extension only
+-- Where a version does not say what each dump held, a late change is refused. Plain dumps never are.
+CREATE FUNCTION late_dump(name text, options text, late text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format($q$SELECT scd2.define(%L, source => 'file', key => 'id', updated_at => 'at', strategy => 'dumps',
+                                         check_cols => 'v', %s)$q$, name, options);
+    FOREACH options IN ARRAY ARRAY[$v$'a', 'n1', mar(1)$v$, $v$'a', 'n5', mar(5)$v$, late] LOOP
+        DELETE FROM file;
+        EXECUTE format('INSERT INTO file VALUES (1, %s)', options);
+        PERFORM scd2.apply(name);
+    END LOOP;
+    RETURN history(name, 'v || note');
+EXCEPTION WHEN object_not_in_prerequisite_state THEN
+    RETURN SQLERRM;
+END $$;
+SELECT name, late_dump(name, options, format('%L, ''n3'', mar(3)', v))
+FROM (VALUES ('scoped', $$delete_scope => 'id'$$, 'b'), ('undeleted', $$hard_deletes => 'ignore'$$, 'b'),
+             ('updated', $$update_cols => 'note'$$, 'b'), ('updated_only', $$update_cols => 'note'$$, 'a'),
+             ('plain', $$ignore_cols => 'note'$$, 'b'), ('latest', $$overwrite_cols => 'note'$$, 'b')
+     ) cases (name, options, v);
+
 -- Parallel workers report the dumps that they meet, and know those that are gone.
 SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 1e9;

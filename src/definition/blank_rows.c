@@ -57,6 +57,7 @@ source_skip_blank_rows(Source *source, const Definition *def)
 	}
 	if (filled->len == 0)
 		return;
+	source->is_filled = filled->data;
 
 	items = add_system_columns(items, source, source->updated_at);
 	items = add_system_columns(items, source, source->loaded_at);

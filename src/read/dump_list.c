@@ -143,7 +143,7 @@ get_dumps(Jsonb *json, const char *name, Calendar *calendar)
 					errhint("All servers must have the same version of scd2."));
 		dump = dumps_note(&dumps, calendar, numbers[i]);
 		dump->is_complete = (numbers[i + 1] & 1) != 0;
-		dump->recall = (Recall) (((uint64) numbers[i + 1] >> 1) & 3);
+		dump->recall = (Recall) Min((uint64) numbers[i + 1] >> 1, RECALL_STARTS);
 	}
 	return dumps;
 }

@@ -5,17 +5,18 @@
 #ifndef SCD2_DUMP_LIST_H
 #define SCD2_DUMP_LIST_H
 
-#include "definition/calendar.h"
+#include "definition/column_map.h"
 #include "lib/stringinfo.h"
 #include "utils/jsonb.h"
 
 /* What the target says about a key for which the source no longer has a dump's row. */
 typedef enum Recall
 {
-	RECALL_NONE,   /* nothing; or the dump is still there */
-	RECALL_EXACT,  /* what the dump held */
-	RECALL_GUESS,  /* the same, but there may have been unknown dumps before it */
-	RECALL_PARTIAL /* a source had missed it, so a version may only have outlasted it */
+	RECALL_NONE,	/* nothing; or the dump is still there */
+	RECALL_EXACT,	/* what the dump held */
+	RECALL_GUESS,	/* the same, but there may have been unknown dumps before it */
+	RECALL_PARTIAL, /* a source had missed it, so a version may only have outlasted it */
+	RECALL_STARTS	/* only that a version which begins in it was there */
 } Recall;
 
 typedef struct Dump
@@ -53,5 +54,15 @@ extern void dump_series_to_json(List *all, StringInfo json);
 extern List *dump_series_from_json(Jsonb *json, Calendar *calendar);
 extern void deliveries_to_json(const DumpArray *parts, int nparts, StringInfo json);
 extern void deliveries_add(DumpArray *parts, int nparts, Calendar *calendar, Jsonb *json);
+
+/*
+ * Whether a version says what every dump inside it held. It does not where it may have outlasted a
+ * dump that lacked its key.
+ */
+static inline bool
+dumps_can_be_recalled(const ColumnMap *map)
+{
+	return deletes_missing_keys(map->def) && map->def->option[OPTION_DELETE_SCOPE] == NULL;
+}
 
 #endif

@@ -194,8 +194,8 @@ remember_dumps(const Job *job, const DumpArray *deliveries)
 	StringInfo json = json_begin();
 	ListCell *cell;
 
-	if (job->mode != MODE_MERGE && job->key_filter == NULL)
-		forgotten = ranges_union(forgotten, job_asked_ranges(job));
+	if (job->key_filter == NULL)
+		forgotten = ranges_union(forgotten, pruned_time(job));
 	for (int part = 0; part < source->nparts; part++)
 	{
 		if (!name_in(labels, source->parts[part].label))

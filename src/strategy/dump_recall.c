@@ -14,17 +14,6 @@
 #include "strategy/dumps.h"
 #include "utils/lsyscache.h"
 
-/*
- * Whether a version says what every dump inside it held. It does not where it may have outlasted a
- * dump that lacked its key, or where a row that folded left its update_cols.
- */
-bool
-dumps_can_be_recalled(const ColumnMap *map)
-{
-	return deletes_missing_keys(map->def) && map->def->option[OPTION_DELETE_SCOPE] == NULL &&
-		   !map->updates;
-}
-
 /* Whether a column holds just the time of its version's own row. */
 static bool
 holds_own_time(const ColumnMap *map, int position)
@@ -99,6 +88,8 @@ recall_event(const ColumnMap *map, const Dump *dump, RowArray *stored, Event *ev
 	/* Several events in one bucket are adopted history, which no dump may replace. */
 	if (nevents > 1 || (version == NULL && dump->recall == RECALL_PARTIAL))
 		return false;
+	if (dump->recall == RECALL_STARTS && (version == NULL || nevents == 0))
+		return false;
 	event->is_deletion = version == NULL;
 	if (version != NULL)
 		event->row = nevents == 1 ? version : row_at(map, version, dump->at);
@@ -117,7 +108,8 @@ refuse_doubtful_recall(const ColumnMap *map, const PackedKey *key, const DumpArr
 		bool nulls[INDEX_MAX_KEYS];
 		const char *when;
 
-		if (dump == NULL || event->fate == EVENT_PASSED || dump->recall == RECALL_EXACT)
+		if (dump == NULL || event->fate == EVENT_PASSED || dump->recall == RECALL_EXACT ||
+			dump->recall == RECALL_STARTS)
 			continue;
 		/* A version that begins in a dump was in it. */
 		if (dump->recall == RECALL_PARTIAL && !event->row->is_derived)

@@ -59,10 +59,12 @@ add_gone_dump(const Job *job, DumpArray *dumps, Instant at, Recall recall)
 	Dump *dump = dumps_note(dumps, job->map->calendar, at);
 
 	dump->is_complete = false;
-	if (refuses_doubts(job))
+	if (!dumps_can_be_recalled(job->map))
+		dump->recall = RECALL_STARTS;
+	else if (refuses_doubts(job))
 		dump->recall = recall;
 	else
-		dump->recall = recall == RECALL_PARTIAL ? RECALL_NONE : RECALL_EXACT;
+		dump->recall = recall == RECALL_PARTIAL ? RECALL_STARTS : RECALL_EXACT;
 }
 
 /*
@@ -95,7 +97,7 @@ with_gone_dumps(const Job *job, Parts parts, const DumpArray *present, const Dum
 				const DumpArray *guessed)
 {
 	DumpArray all = dumps_within(present, ranges_of(INSTANT_MIN, INSTANT_MAX));
-	RangeSet *disturbed = dumps_buckets(present);
+	RangeSet *disturbed = ranges_union(dumps_buckets(present), pruned_time(job));
 
 	for (int i = 0; i < remembered->count; i++)
 	{
@@ -110,8 +112,6 @@ with_gone_dumps(const Job *job, Parts parts, const DumpArray *present, const Dum
 	for (int i = 0; i < guessed->count; i++)
 		add_gone_dump(job, &all, guessed->dumps[i].at, RECALL_GUESS);
 
-	if (job->mode != MODE_MERGE)
-		disturbed = ranges_union(disturbed, job_asked_ranges(job));
 	if (job->revoked != NULL)
 		disturbed = ranges_union(disturbed, job->revoked);
 	drop_idle_dumps(&all, disturbed);
@@ -122,11 +122,8 @@ with_gone_dumps(const Job *job, Parts parts, const DumpArray *present, const Dum
 static RangeSet *
 recalled_ranges(const Job *job, const RangeSet *ranges)
 {
-	if (!dumps_can_be_recalled(job->map))
-		return ranges_empty();
 	return ranges_intersect(
-		ranges, ranges_holes(job->mode == MODE_MERGE ? ranges_empty() : job_asked_ranges(job),
-							 (TimeRange){job->expired_before, INSTANT_MAX}));
+		ranges, ranges_holes(pruned_time(job), (TimeRange){job->expired_before, INSTANT_MAX}));
 }
 
 /* The job's guessed dumps in some ranges, less those of which more is known. */

@@ -22,7 +22,6 @@ extern RangeSet *guess_old_dumps(const Job *job);
 extern Jsonb *remember_dumps(const Job *job, const DumpArray *deliveries);
 
 /* dump_recall.c */
-extern bool dumps_can_be_recalled(const ColumnMap *map);
 extern bool recall_event(const ColumnMap *map, const Dump *dump, RowArray *stored, Event *event);
 extern void refuse_doubtful_recall(const ColumnMap *map, const PackedKey *key,
 								   const DumpArray *dumps, EventArray events);
@@ -33,5 +32,14 @@ extern void check_quiet_sources(const Job *job, State *state);
 
 /* first_dumps.c */
 extern Jsonb *plan_first_dumps(Job *job, Jsonb *remembered);
+
+/* The time in which a job drops what the source lacks. */
+static inline const RangeSet *
+pruned_time(const Job *job)
+{
+	if (job->mode == MODE_MERGE)
+		return ranges_empty();
+	return ranges_intersect(job_asked_ranges(job), ranges_of(job->pruned_from, INSTANT_MAX));
+}
 
 #endif

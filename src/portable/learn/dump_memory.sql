@@ -23,7 +23,8 @@ END $$;
 -- The member that a run is to go by.
 CREATE FUNCTION scd2_engine.open_dump_memory(job scd2_engine.job) RETURNS jsonb STABLE
 RETURN coalesce(job.state -> 'dumps',
-                CASE WHEN job.is_empty THEN '{}' ELSE scd2_engine.with_instant('{}', job.merged_until, 'known_from') END);
+                CASE WHEN job.is_empty THEN '{}'
+                     ELSE scd2_engine.with_instant('{}', job.merged_until, 'known_from') END);
 
 -- The instant from which on all merged dumps are remembered.
 CREATE FUNCTION scd2_engine.dumps_known_from(job scd2_engine.job) RETURNS timestamp STABLE

@@ -10,9 +10,9 @@ CREATE FUNCTION scd2_engine.series_sql(job scd2_engine.job) RETURNS text IMMUTAB
 RETURN coalesce('k' || array_position(job.key, job.roles ->> 'source') || '::text COLLATE "default"', '''''::text');
 
 -- Does a version say what every dump inside it held? It does not where it may have outlasted a dump that lacked its
--- key, or where a row that folded left its update_cols.
+-- key.
 CREATE FUNCTION scd2_engine.dumps_can_be_recalled(job scd2_engine.job) RETURNS boolean IMMUTABLE
-RETURN job.deletes_missing AND (job.source).scope = '{}' AND (job.source).updated = '{}';
+RETURN job.deletes_missing AND (job.source).scope = '{}';
 
 -- Do these sources make a whole dump, in the bucket that ends at an instant?
 CREATE FUNCTION scd2_engine.is_whole_dump(job scd2_engine.job, labels text[], ends timestamp) RETURNS boolean IMMUTABLE
@@ -85,9 +85,10 @@ DECLARE
     disturbed   tsmultirange;
     agrees_from timestamp;
     dump        record;
+    recall      text;
 BEGIN
     gone := '{}';
-    IF recalled = '{}' OR NOT scd2_engine.dumps_can_be_recalled(job) THEN
+    IF recalled = '{}' THEN
         RETURN;
     END IF;
     remembered := scd2_engine.remembered_deliveries(job, recalled);
@@ -101,7 +102,6 @@ BEGIN
     FOR dump IN
         SELECT m.*, lag(m.series) OVER (ORDER BY m.series, m.at) IS DISTINCT FROM m.series AS is_first
         FROM scd2_engine.missing_dumps(job, remembered, guessed, present) m
-        WHERE NOT (is_lenient AND m.recall = 'partial')
         ORDER BY m.series, m.at
     LOOP
         IF dump.is_first THEN
@@ -110,11 +110,14 @@ BEGIN
             agrees_from := '-infinity';
         END IF;
         CONTINUE WHEN NOT disturbed && tsrange(agrees_from, dump.ends);
-        IF dump.recall <> 'partial' THEN
+        recall := CASE WHEN NOT scd2_engine.dumps_can_be_recalled(job) THEN 'starts'
+                       WHEN NOT is_lenient THEN dump.recall
+                       WHEN dump.recall = 'partial' THEN 'starts'
+                       ELSE 'exact' END;
+        IF recall IN ('exact', 'guess') THEN
             agrees_from := dump.ends;
         END IF;
-        gone := gone || ROW(dump.series, dump.at,
-                            CASE WHEN is_lenient THEN 'exact' ELSE dump.recall END)::scd2_engine.gone_dump;
+        gone := gone || ROW(dump.series, dump.at, recall)::scd2_engine.gone_dump;
     END LOOP;
 END $$;
 

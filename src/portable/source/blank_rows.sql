@@ -1,5 +1,5 @@
 -- Leaves out the rows that have nothing but the times that the load gave them, which are blank lines of a file. The
--- condition goes into the FROM items, so that nothing sees such a row: alone, it would be a dump that deletes every key.
+-- condition goes into the FROM items, so that nothing sees such a row: alone, it would be a dump that deletes all keys.
 CREATE FUNCTION scd2_engine.skip_blank_rows(job scd2_engine.job, OUT source scd2_engine.source)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE

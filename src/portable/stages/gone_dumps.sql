@@ -73,7 +73,7 @@ BEGIN
                                  AND lag(ROW({tracked|@plain})) OVER chain = ROW({tracked|@plain})::record AS is_repeat
                        FROM scd2_stored
                        WINDOW chain AS (PARTITION BY {keys} ORDER BY starts)) s ON s.n = t.version_n
-            WHERE (t.recall <> 'partial' OR t.events = 1 AND s.n IS NOT NULL)
+            WHERE (t.recall IN ('exact', 'guess') OR t.events = 1 AND s.n IS NOT NULL)
               AND (t.events = 1 AND s.is_repeat AND {tracks}) IS NOT TRUE
         )$sql$,
         'input', input, 'values', scd2_engine.recalled_values_sql(job), 'tracks', job.tracks::text);
@@ -86,7 +86,8 @@ RETURN scd2_engine.fail('object_not_in_prerequisite_state',
     'Put the later dumps back into the source. To go by what the target shows, pass force => true.',
     format(CASE recall
         WHEN 'guess' THEN 'The source has no dump of %s, and the target does not say which dumps came before that one.'
-        ELSE 'The dump of %s is not whole in the source, and the target does not say whether it held the key.' END, at));
+        ELSE 'The dump of %s is not whole in the source, and the target does not say whether it held the key.'
+    END, at));
 
 -- The guard for that: the first such dump before which a key's new state differs from the stored one.
 CREATE FUNCTION scd2_engine.stage_doubts(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
@@ -106,7 +107,8 @@ BEGIN
                               UNION ALL
                               SELECT {keys}, bucket, dumped_at, 'dump', recall, NULL
                               FROM scd2_traces
-                              WHERE recall = 'guess' OR recall = 'partial' AND events = 0 AND version_n IS NOT NULL) sides
+                              WHERE recall = 'guess'
+                                 OR recall = 'partial' AND events = 0 AND version_n IS NOT NULL) sides
                         WINDOW before AS (PARTITION BY {keys} ORDER BY bucket, side <> 'dump', at
                                           ROWS UNBOUNDED PRECEDING)) states
                   WHERE side = 'dump' AND old_state IS DISTINCT FROM new_state
@@ -117,8 +119,9 @@ END $$;
 
 -- All of the above, as far as the statement needs them. Other stages can always name scd2_gone_dumps, scd2_with_gone
 -- and scd2_doubts.
-CREATE FUNCTION scd2_engine.gone_dump_stages(job scd2_engine.job, shape scd2_engine.shape, input text, OUT stages text[])
-LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.gone_dump_stages(
+    job scd2_engine.job, shape scd2_engine.shape, input text, OUT stages text[]
+) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     gone scd2_engine.gone_dump[] := '{}'::scd2_engine.gone_dump[];
 BEGIN
@@ -133,8 +136,8 @@ BEGIN
     END IF;
 
     -- A narrow statement that changes anything gives way to a wide one, which knows more.
-    IF EXISTS (SELECT FROM unnest(gone) WHERE recall <> 'exact') AND (shape.is_wide OR NOT scd2_engine.has_holes(job))
-    THEN
+    IF EXISTS (SELECT FROM unnest(gone) WHERE recall IN ('guess', 'partial'))
+       AND (shape.is_wide OR NOT scd2_engine.has_holes(job)) THEN
         stages := stages || scd2_engine.stage_doubts(job);
     ELSE
         stages := stages || ' scd2_doubts AS (SELECT false AS fails)'::text;

@@ -12,7 +12,7 @@ CREATE TYPE scd2_engine.gone_dump AS (
     series text,       -- the source whose keys it speaks for, or empty for all keys
     at     timestamp,
     -- "exact": the target says what it held. "guess": there may have been unknown dumps before it. "partial": a source
-    -- had missed it, so a version may only have outlasted it.
+    -- had missed it, so a version may only have outlasted it. "starts": only a version that begins in it counts.
     recall text
 );
 
