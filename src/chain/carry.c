@@ -89,7 +89,7 @@ carry_find(const Carrier *carrier, const Version *first, const Version *last, in
 			break;
 		while (version > first && event->at < version->from)
 			version--;
-		if (event->fate != EVENT_APPLIED && event->at < since)
+		if (event->fate != EVENT_APPLIED && !event->is_recalled && event->at < since)
 			continue;
 		if (belongs_to(carrier, event, version) &&
 			event_supplies(carrier->map, event, column, &supply.row))

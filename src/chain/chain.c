@@ -370,7 +370,7 @@ apply_source_event(Walk *walk, Event *event, const StoredEvent *stored, int nsto
 static bool
 event_applies(const Walk *walk, const Event *event, const StoredEvent *stored, int nstored)
 {
-	if (ranges_find(walk->rules->merged, event->at) != NULL)
+	if (!event->is_recalled && ranges_find(walk->rules->merged, event->at) != NULL)
 		return true;
 	return event->at < walk->rules->merged_until &&
 		   (may_hide_events(walk) || (nstored > 0 && may_fold_now(walk, &stored[0])));

@@ -26,6 +26,7 @@ typedef struct Event
 	Row *rival;
 	bool is_deletion;
 	bool is_complete; /* from a dump, which beats whatever is stored */
+	bool is_recalled; /* read from the stored rows, so by itself it changes none */
 
 	bool is_filled;	   /* no value of its row is left to inherit */
 	bool only_carries; /* it is known to fold, and only brings update_cols and overwrite_cols */

@@ -34,6 +34,7 @@ static void
 advance_state(Run *run)
 {
 	const Job *job = &run->job;
+	const Strategy *strategy = strategy_of(job->map->def);
 	State *state = &run->target.entry->state;
 	List *columns = job->map->source->stored_names;
 
@@ -42,6 +43,7 @@ advance_state(Run *run)
 	state->columns = list_concat(state->columns, names_without(columns, state->columns));
 	state->departed = names_without(state->columns, columns);
 	state->first_dumps = run->first_dumps;
+	state->dumps = strategy->finish_job ? strategy->finish_job(job, &run->outcome) : NULL;
 
 	/* A run that goes by marks leaves days merged that no slice knows of. */
 	state->slices = NULL;

@@ -57,7 +57,7 @@ run_plan(Run *run, const Request *request)
 	strategy->runs->plan(job, request, state, state->replay != NULL ? &audited : NULL);
 	run->survey = survey_plan(job, state);
 	if (strategy->complete_job != NULL)
-		run->first_dumps = strategy->complete_job(job, state->first_dumps);
+		run->first_dumps = strategy->complete_job(job, state);
 	run->outcome = outcome_empty(job);
 	restore_caller(caller);
 }

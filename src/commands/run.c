@@ -88,6 +88,7 @@ run_begin(Oid relid, bool for_writing)
 	{
 		state_forget_progress(state);
 		state->merged_until = INSTANT_MIN;
+		state->dumps = NULL;
 		state->has_rows = false;
 	}
 	return run;

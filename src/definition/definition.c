@@ -201,3 +201,14 @@ is_meta_column(const Definition *def, const char *name)
 	}
 	return false;
 }
+
+/* Whether the user gave an option. The stored options list those, as the text of an array. */
+bool
+option_is_given(const Definition *def, Option option)
+{
+	const char *given = json_get_text(def->stored, "given");
+
+	return given != NULL && strlen(given) > 2 &&
+		   name_in(list_parse("given", pnstrdup(given + 1, strlen(given) - 2)),
+				   option_names[option]);
+}

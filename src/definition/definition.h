@@ -79,6 +79,9 @@ typedef struct StrategyTraits
 
 	/* Most source rows repeat an earlier one in all but updated_at. */
 	bool repeats_rows;
+
+	/* A row that has nothing but times is a blank line of a file, and is skipped. */
+	bool has_blank_rows;
 } StrategyTraits;
 
 typedef enum HardDeletes
@@ -140,6 +143,7 @@ extern const char *const meta_names[];
 extern Definition *definition_read(Jsonb *options, const StrategyTraits *strategy);
 extern Jsonb *definition_to_json(const Definition *def);
 extern bool option_differs(const Definition *a, const Definition *b, Option option);
+extern bool option_is_given(const Definition *def, Option option);
 extern bool is_meta_column(const Definition *def, const char *name);
 
 /* Whether a key that the source lacks counts as deleted. */

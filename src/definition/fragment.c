@@ -173,6 +173,7 @@ fragment_analyze(const char *option, const char *text, const char *from, List *n
 		AttrNumber attnum = lfirst_node(Var, cell)->varattno;
 
 		expression->reads_whole_row |= attnum == InvalidAttrNumber;
+		expression->reads_system_column |= attnum < 0;
 		if (attnum > 0)
 			expression->columns =
 				list_append_unique_ptr(expression->columns, strVal(list_nth(visible, attnum - 1)));

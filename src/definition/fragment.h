@@ -16,6 +16,7 @@ typedef struct Expression
 	char *column;  /* its name, if the expression is just a column */
 	List *columns; /* the names of the columns that it reads */
 	bool reads_whole_row;
+	bool reads_system_column;
 } Expression;
 
 extern char *fragment_select(const char *option, const char *text);

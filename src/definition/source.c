@@ -11,6 +11,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_collation_d.h"
 #include "catalog/pg_inherits.h"
+#include "definition/blank_rows.h"
 #include "definition/source.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -264,6 +265,8 @@ source_open_instead(const Definition *def, List *relids)
 
 	source_resolve_options(source, def);
 	refuse_meta_names(def, source->stored_names, false);
+	if (def->strategy->has_blank_rows)
+		source_skip_blank_rows(source, def);
 	return source;
 }
 

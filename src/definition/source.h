@@ -30,6 +30,7 @@ typedef struct Source
 	List *relations; /* the OIDs of all that it reads, through views too */
 	List *names;	 /* of its columns, that of META_SOURCE included */
 	ColumnType *types;
+	char *is_filled;	/* the condition by which the parts leave out blank rows, or NULL */
 	List *stored_names; /* the same, less the bounds of a period */
 
 	List *key;		/* names */

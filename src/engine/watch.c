@@ -88,6 +88,8 @@ watch_states(Watch *watch, const Chain *chain)
 	const Row *rows_end = row + chain->stored.count;
 	const Version *version = chain->versions;
 	const Version *versions_end = version + chain->count;
+	/* A dump that is recalled ends the change, but cannot give back the update_cols before it. */
+	int reach = chain->map->updates && chain->map->def->strategy->lists_all_keys ? 1 : 0;
 
 	for (Instant at = INSTANT_MIN; at < watch->job->watches_states_before;)
 	{
@@ -113,7 +115,8 @@ watch_states(Watch *watch, const Chain *chain)
 
 		/* Ending with a day keeps the set small, however many keys there are. */
 		if (could_unfold(chain->map, old, new) && at + 1 < until)
-			ranges_add(watch->restated, at + 1, calendar_widen(watch->days, until, until).end);
+			ranges_add(watch->restated, at + 1,
+					   calendar_widen(watch->days, until, instant_add(until, reach)).end);
 		at = until;
 	}
 }

@@ -25,7 +25,9 @@ key_filter_sql(const ColumnMap *map, const char *text)
 Outcome
 outcome_empty(const Job *job)
 {
-	return (Outcome){.seen = tally_empty(job->map), .read = job->ranges};
+	return (Outcome){.seen = tally_empty(job->map),
+					 .read = job->ranges,
+					 .deliveries = palloc0(job->map->source->nparts * sizeof(DumpArray))};
 }
 
 /* Whether a lost event is the one to report. That must not depend on the order of the keys. */

@@ -71,8 +71,12 @@ typedef struct Job
 	const RangeSet *asked;		/* the ranges before more were added to mend such dumps */
 	const RangeSet *revoked;	/* see ChainRules */
 
+	/* For dumps that have left the source; otherwise NULL. See strategy/dump_memory.c. */
+	Jsonb *remembered_dumps;
+	const RangeSet *guessed_dumps;
+
 	/* Given if the map's source is only a part of the real one. Otherwise NULL. */
-	const DumpArray *dumps;
+	List *dumps; /* DumpSeries */
 	const SourceExtent *extent;
 
 	const struct Divider *divider; /* see engine.h; may be NULL */
@@ -80,6 +84,7 @@ typedef struct Job
 
 typedef struct DumpCount
 {
+	int64 series; /* counts are in the order of this, and then of time */
 	Instant at;
 	int64 alive; /* too low for a dump that is neither in the job's ranges nor "counted" */
 	int64 deleted;
@@ -104,6 +109,7 @@ typedef struct Outcome
 	int64 deleted_keys; /* that had an open version; not counted for dumps */
 	DumpCount *dump_counts;
 	int ndump_counts;
+	DumpArray *deliveries; /* for each part of the source, its dumps in the first pass */
 
 	/* See engine/watch.c. */
 	Rewrite rewrite;		  /* the oldest */

@@ -36,8 +36,6 @@ map_to_json(const ColumnMap *map, StringInfo json)
 static void
 facts_to_json(const Job *job, StringInfo json)
 {
-	int64 *numbers;
-
 	if (job->extent != NULL)
 		json_put_ints(json, "extent", (int64[]){job->extent->has_rows, job->extent->starts}, 2);
 	if (job->first_dumps != NULL)
@@ -48,15 +46,12 @@ facts_to_json(const Job *job, StringInfo json)
 		json_put_ranges(json, "counted", job->counted);
 	if (job->revoked != NULL && job->revoked->count > 0)
 		json_put_ranges(json, "revoked", job->revoked);
-	if (job->dumps == NULL)
-		return;
-	numbers = palloc((job->dumps->count + 1) * sizeof(int64) * 2);
-	for (int i = 0; i < job->dumps->count; i++)
-	{
-		numbers[i * 2] = job->dumps->dumps[i].at;
-		numbers[i * 2 + 1] = job->dumps->dumps[i].is_complete;
-	}
-	json_put_ints(json, "dumps", numbers, job->dumps->count * 2);
+	if (job->dumps != NIL)
+		dump_series_to_json(job->dumps, json);
+	else
+		json_put_object(json, "remembered_dumps", job->remembered_dumps);
+	if (job->dumps == NIL && job->guessed_dumps != NULL)
+		json_put_ranges(json, "guessed_dumps", job->guessed_dumps);
 }
 
 /*
@@ -108,17 +103,9 @@ facts_from_json(Job *job, Jsonb *json)
 	numbers = json_get_ints(json, "first_dumps", &count);
 	if (count == job->map->source->nparts)
 		job->first_dumps = numbers;
-	if (json_get_object(json, "dumps") != NULL)
-	{
-		DumpArray *dumps = palloc0(sizeof(DumpArray));
-
-		numbers = json_get_ints(json, "dumps", &count);
-		dumps->dumps = palloc((count + 1) * sizeof(Dump));
-		for (int i = 0; i + 1 < count; i += 2)
-			dumps->dumps[dumps->count++] =
-				(Dump){bucket_of(job->map->calendar, numbers[i]), numbers[i], numbers[i + 1] != 0};
-		job->dumps = dumps;
-	}
+	job->dumps = dump_series_from_json(json, job->map->calendar);
+	job->remembered_dumps = json_get_object(json, "remembered_dumps");
+	job->guessed_dumps = json_get_ranges(json, "guessed_dumps");
 }
 
 /* Reads what job_to_json() wrote, and checks nothing. A missing as_of or clock is INSTANT_MAX. */
@@ -166,13 +153,22 @@ outcome_to_json(const Job *job, const Outcome *outcome, StringInfo json)
 	json_put_text(json, "rewritten_column", outcome->rewrite.column);
 	if (outcome->restated != NULL)
 		json_put_ranges(json, "restated", outcome->restated);
+	deliveries_to_json(outcome->deliveries, job->map->source->nparts, json);
 	json_put_ints(json, "dump_counts", (const int64 *) outcome->dump_counts,
 				  outcome->ndump_counts * (int) (sizeof(DumpCount) / sizeof(int64)));
 }
 
+static int
+compare_counts(const DumpCount *a, const DumpCount *b)
+{
+	if (a->series != b->series)
+		return a->series < b->series ? -1 : 1;
+	return (a->at > b->at) - (a->at < b->at);
+}
+
 /* Each process reads past the ranges as far as its own keys need, so the lists can differ. */
-static void
-add_dump_counts(Outcome *sum, const DumpCount *more, int nmore)
+void
+outcome_add_dump_counts(Outcome *sum, const DumpCount *more, int nmore)
 {
 	DumpCount *counts = palloc((sum->ndump_counts + nmore + 1) * sizeof(DumpCount));
 	int count = 0;
@@ -180,10 +176,10 @@ add_dump_counts(Outcome *sum, const DumpCount *more, int nmore)
 
 	for (const DumpCount *next = more; next < more + nmore; next++)
 	{
-		while (old < sum->ndump_counts && sum->dump_counts[old].at < next->at)
+		while (old < sum->ndump_counts && compare_counts(&sum->dump_counts[old], next) < 0)
 			counts[count++] = sum->dump_counts[old++];
 		counts[count] = *next;
-		if (old < sum->ndump_counts && sum->dump_counts[old].at == next->at)
+		if (old < sum->ndump_counts && compare_counts(&sum->dump_counts[old], next) == 0)
 		{
 			counts[count].alive += sum->dump_counts[old].alive;
 			counts[count].deleted += sum->dump_counts[old++].deleted;
@@ -235,7 +231,9 @@ outcome_add(const Job *job, Jsonb *json, Outcome *sum)
 		sum->lost_at = lost_at;
 	}
 	add_watched(sum, json);
+	deliveries_add(sum->deliveries, job->map->source->nparts, job->map->calendar, json);
 	numbers = json_get_ints(json, "dump_counts", &count);
-	add_dump_counts(sum, (DumpCount *) numbers, count / (int) (sizeof(DumpCount) / sizeof(int64)));
+	outcome_add_dump_counts(sum, (DumpCount *) numbers,
+							count / (int) (sizeof(DumpCount) / sizeof(int64)));
 	pfree(numbers);
 }

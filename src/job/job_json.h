@@ -11,6 +11,7 @@ extern void map_to_json(const ColumnMap *map, StringInfo json);
 extern void job_to_json(const Job *job, StringInfo json);
 extern Job job_from_json(Jsonb *json, const ColumnMap *map);
 extern void outcome_to_json(const Job *job, const Outcome *outcome, StringInfo json);
+extern void outcome_add_dump_counts(Outcome *sum, const DumpCount *more, int nmore);
 extern void outcome_add(const Job *job, Jsonb *json, Outcome *sum);
 
 #endif

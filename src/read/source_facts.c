@@ -89,6 +89,16 @@ source_oldest(const ColumnMap *map, int part, const char *where)
 					 type_sql(valid_from->type, valid_from->typmod), valid_from->type, where);
 }
 
+/* INSTANT_MIN if there is no row. */
+Instant
+source_newest(const ColumnMap *map, int part)
+{
+	const MetaAttribute *valid_from = &map->form.meta[META_VALID_FROM];
+
+	return aggregate(map, part, "max", map->source->updated_at,
+					 type_sql(valid_from->type, valid_from->typmod), valid_from->type, "true");
+}
+
 /* In UTC, and not later than the clock. INSTANT_MIN if there is no such row. */
 TimestampTz
 source_newest_load(const ColumnMap *map, int part, TimestampTz clock)
@@ -159,7 +169,7 @@ dumps_combine(const ColumnMap *map, const Instant *first_dumps, const DumpArray 
 			TimeRange bucket = all.dumps[i].bucket;
 			int own = dump_position(&parts[part], bucket.start);
 
-			if (oldest < bucket.start &&
+			if (oldest < bucket.end &&
 				(own == parts[part].count || parts[part].dumps[own].at >= bucket.end))
 				all.dumps[i].is_complete = false;
 		}
@@ -179,9 +189,9 @@ read_dump_instant(void *arg, TupleTableSlot *slot)
 		dumps_note(reader->found, reader->calendar, at);
 }
 
-/* The dumps in some ranges. */
-DumpArray
-source_find_dumps(const ColumnMap *map, const Instant *first_dumps, const RangeSet *ranges)
+/* The dumps in some ranges, for each part of the source. */
+DumpArray *
+source_find_deliveries(const ColumnMap *map, const RangeSet *ranges)
 {
 	DumpArray *parts = palloc0(map->source->nparts * sizeof(DumpArray));
 
@@ -189,7 +199,7 @@ source_find_dumps(const ColumnMap *map, const Instant *first_dumps, const RangeS
 		query_each(psprintf("SELECT %s FROM %s WHERE %s GROUP BY 1 ORDER BY 1", map->time_sql,
 							map->source->parts[i].from, time_condition(map, ranges)),
 				   read_dump_instant, &(DumpReader){map->calendar, &parts[i]});
-	return dumps_combine(map, first_dumps, parts);
+	return parts;
 }
 
 /* The latest among the oldest rows of the source's parts, or INSTANT_MIN if it has no row. */

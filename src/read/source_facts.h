@@ -14,13 +14,13 @@ extern bool source_has_rows(const ColumnMap *map, int part, const char *where);
 extern bool source_index_has_rows(const ColumnMap *map, int part, const char *where);
 extern bool source_has_rows_in(const ColumnMap *map, const RangeSet *ranges);
 extern Instant source_oldest(const ColumnMap *map, int part, const char *where);
+extern Instant source_newest(const ColumnMap *map, int part);
 extern TimestampTz source_newest_load(const ColumnMap *map, int part, TimestampTz clock);
 extern void source_find_buckets(const ColumnMap *map, int part, const char *where,
 								RangeSet *buckets);
 extern DumpArray dumps_combine(const ColumnMap *map, const Instant *first_dumps,
 							   const DumpArray *parts);
-extern DumpArray source_find_dumps(const ColumnMap *map, const Instant *first_dumps,
-								   const RangeSet *ranges);
+extern DumpArray *source_find_deliveries(const ColumnMap *map, const RangeSet *ranges);
 extern Instant source_latest_start(const ColumnMap *map);
 
 #endif

@@ -138,6 +138,10 @@ digest_scan_of(const ColumnMap *map, const RangeSet *ranges, bool with_nulls)
 	}
 	scan.where = source_condition(
 		map, (SourceFilter){ranges, NULL, with_nulls ? NULL_TIMES_COUNTED : NULL_TIMES_UNSEEN});
+
+	/* Pages are read from the table itself. */
+	if (source->is_filled != NULL)
+		scan.where = psprintf("%s AND (%s)", scan.where, source->is_filled);
 	return scan;
 }
 

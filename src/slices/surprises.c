@@ -36,7 +36,7 @@ needs_folded_rows(const ColumnMap *map)
 {
 	/* A plain stack of dumps says the same of every key, so their instants tell enough. */
 	if (map->def->strategy->lists_all_keys)
-		return map->def->option[OPTION_DELETE_SCOPE] != NULL || map->updates;
+		return !dumps_can_be_recalled(map) || map->updates;
 	return map->tracks || map->has_partial || can_delete(map->def);
 }
 
@@ -196,7 +196,9 @@ check_folded_rows(const Survey *survey, const Job *job, const RangeSet *restated
 		Datum day = instant_to_datum(
 			DATEOID, instant_convert(at, map->calendar->type, DATEOID, map->calendar->zone));
 
-		if (slice->is_mixed || stored == NULL || stored->rows < digests_find(&once, at)->rows)
+		/* The absence of a key from a dump folds too, and is no row. */
+		if (slice->is_mixed || deletes_missing_keys(map->def) || stored == NULL ||
+			stored->rows < digests_find(&once, at)->rows)
 			(void) routine_call("refuse_lost_rows", typed_relation(map->target),
 								typed_text(value_text(DATEOID, day)));
 	}

@@ -27,6 +27,7 @@ state_from_json(Jsonb *json)
 				   .departed = json_get_texts(json, "departed"),
 				   .slices = json_get_object(json, "slices"),
 				   .first_dumps = json_get_object(json, "first_dumps"),
+				   .dumps = json_get_object(json, "dumps"),
 				   .replay = json_get_object(json, "replay"),
 				   .settled = json_get_object(json, "settled"),
 				   .closed_by = json_get_text(json, "closed_by")};
@@ -79,6 +80,7 @@ state_to_json(const State *state)
 	if (state->departed != NIL)
 		json_put_texts(json, "departed", state->departed);
 	json_put_object(json, "first_dumps", state->first_dumps);
+	json_put_object(json, "dumps", state->dumps);
 	json_put_object(json, "replay", state->replay);
 	json_put_object(json, "settled", state->settled);
 	if (state->closed_by != NULL)

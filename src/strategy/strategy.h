@@ -35,10 +35,10 @@ typedef struct Strategy
 	const RunMethods *runs;
 
 	/*
-	 * Completes a planned job from what earlier runs remembered, which may be NULL, and returns
-	 * what to remember after this one. May be NULL.
+	 * Completes a planned job from the state, in which force may settle something, and returns the
+	 * state's "first_dumps" after the run. May be NULL.
 	 */
-	Jsonb *(*complete_job)(Job *job, Jsonb *remembered);
+	Jsonb *(*complete_job)(Job *job, State *state);
 
 	/* Before the first pass: adjusts its buckets and what it needs of the target. May be NULL. */
 	void (*begin)(Pass *pass);
@@ -54,6 +54,9 @@ typedef struct Strategy
 
 	/* Gives a job the facts that a run on only a part of the source could not find. May be NULL. */
 	void (*gather_facts)(Job *job);
+
+	/* Judges what a written job has met, and returns the state's "dumps". May be NULL. */
+	Jsonb *(*finish_job)(const Job *job, const Outcome *outcome);
 } Strategy;
 
 /* Makes a key's events from its winners and its stored rows. */
@@ -77,9 +80,6 @@ extern void note_loss(Pass *pass, const Chain *chain);
 extern void vet_chain(const Pass *pass, const Chain *chain);
 extern bool replay_key(Pass *pass, KeyGroup *group, EventMaker make_events, EventArray *events,
 					   Chain *chain);
-
-/* first_dumps.c */
-extern Jsonb *plan_first_dumps(Job *job, Jsonb *remembered);
 
 static inline const Strategy *
 strategy_of(const Definition *def)

@@ -219,8 +219,8 @@ def many_rows(pool: Pool, count: int, seed: int) -> list[Row]:
 
 
 def without_ties(definition: Definition, candidates: Iterable[Row]) -> tuple[Row, ...]:
-    """Of rows with one key and rank, keep the last and its exact copies."""
-    candidates = list(candidates)
+    """Of rows with one key and rank, keep the last and its exact copies. Blank lines go too."""
+    candidates = [row for row in candidates if not definition.is_blank(row)]
     last = {(definition.key(row), definition.rank(row)): row for row in candidates}
     return tuple(r for r in candidates if r == last[definition.key(r), definition.rank(r)])
 

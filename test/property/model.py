@@ -167,6 +167,10 @@ class Definition:
     def deletes(self, row: Row) -> bool:
         return bool(self.deleted_when and row.gone)
 
+    def is_blank(self, row: Row) -> bool:
+        """Whether the row is a blank line of a dump, which counts for nothing."""
+        return self.strategy == "dumps" and row == Row(None, row.at, loaded=row.loaded)
+
     def unchanged(self, row: Row) -> list[str]:
         """The columns in which the row says "as before"."""
         return [column for column in self.partial if getattr(row, column) == self.unchanged_value]

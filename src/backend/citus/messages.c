@@ -78,13 +78,6 @@ job_on_shard(Jsonb *json, const Definition *def, const Source *source, Oid targe
 				  "ranges");
 
 	require_valid((job.dumps != NULL) == (strategy_of(def)->gather_facts != NULL), "dumps");
-	for (int i = 0; job.dumps != NULL && i < job.dumps->count; i++)
-	{
-		const Dump *dump = &job.dumps->dumps[i];
-
-		require_valid(IS_VALID_TIMESTAMP(dump->at) && (i == 0 || dump[-1].bucket.end <= dump->at),
-					  "dumps");
-	}
 	return job;
 }
 

@@ -34,7 +34,8 @@ CREATE FUNCTION scd2_engine.event_stages(
 ) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF shape.is_stacked THEN
-        stages := ARRAY[scd2_engine.stage_stretches(job, shape, input), scd2_engine.stage_dumps(job, shape.read)];
+        stages := ARRAY[scd2_engine.stage_stretches(job, shape, input), scd2_engine.stage_dumps(job, shape.read)]
+                  || scd2_engine.gone_dump_stages(job, shape, 'scd2_dumped');
         output := 'scd2_dumped';
         RETURN;
     END IF;
@@ -56,8 +57,9 @@ BEGIN
     stages := stages || scd2_engine.stage_finalists(job, input) || scd2_engine.stage_winners(job, shape);
     output := 'scd2_winners';
     IF job.strategy = 'dumps' THEN
-        stages := stages || scd2_engine.stage_dumps(job, shape.read) || scd2_engine.stage_dumped(job, shape, output);
-        output := 'scd2_dumped';
+        stages := stages || scd2_engine.stage_dumps(job, shape.read) || scd2_engine.stage_dumped(job, shape, output)
+                         || scd2_engine.gone_dump_stages(job, shape, 'scd2_dumped');
+        output := 'scd2_with_gone';
     ELSIF job.on_current THEN
         stages := stages || scd2_engine.stage_timed(job, shape, output);
         output := 'scd2_timed';
@@ -110,6 +112,7 @@ END $$;
 CREATE FUNCTION scd2_engine.passes_guards_sql(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN concat_ws(' AND ', 'true',
+        CASE job.strategy WHEN 'dumps' THEN 'NOT EXISTS (SELECT FROM scd2_doubts WHERE fails)' END,
         CASE WHEN (job.guards).loss THEN 'NOT EXISTS (SELECT FROM scd2_lost WHERE fails)' END,
         CASE WHEN (job.guards).share AND NOT (job.plan).is_filtered
              THEN 'NOT EXISTS (SELECT FROM scd2_too_many WHERE fails)' END);

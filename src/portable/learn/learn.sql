@@ -17,8 +17,10 @@ BEGIN
         job.plan := scd2_engine.plan_catch_up(job);
         job.plan.ranges := (job.plan).ranges * scd2_engine.span(job.expired_before, 'infinity');
     END IF;
-    IF job.strategy = 'dumps' AND cardinality((job.source).parts) > 1 THEN
-        job := scd2_engine.plan_first_dumps(job);
+    IF job.strategy = 'dumps' THEN
+        job := scd2_engine.plan_dumps(job);
+    ELSE
+        job.state := job.state - 'dumps';
     END IF;
 
     -- What the source holds there.
@@ -26,6 +28,9 @@ BEGIN
         PERFORM scd2_engine.refuse_renamed(job);
     END IF;
     job := scd2_engine.survey_source(job);
+    IF job.writes AND job.strategy = 'dumps' THEN
+        job := scd2_engine.note_dumps(job);
+    END IF;
 
     -- What to beware of.
     IF job.writes AND job.strategy = 'periods' AND NOT (job.plan).prune AND NOT job.is_empty THEN

@@ -187,5 +187,8 @@ BEGIN
     job := scd2_engine.read_expressions(job);
     job := scd2_engine.read_lists(job, is_stored);
     job := scd2_engine.apply_lists(job);
+    IF job.options ->> 'strategy' = 'dumps' THEN
+        job.source := scd2_engine.skip_blank_rows(job);
+    END IF;
     PERFORM scd2_engine.refuse_role_names(job.roles, array_remove((job.source).stored_names, job.roles ->> 'source'));
 END $$;

@@ -11,7 +11,7 @@ BEGIN
     END IF;
     -- With scopes, a dump speaks only for the keys to which it gave an event.
     IF job.strategy = 'dumps' AND NOT scd2_engine.has_slots(job.slots, 'scope') THEN
-        is_lost := is_lost || ' AND bucket NOT IN (SELECT bucket FROM scd2_dumps)';
+        is_lost := is_lost || ' AND NOT ' || scd2_engine.is_dumped_sql(job);
     END IF;
     RETURN scd2_engine.render(job.slots, $sql$
         scd2_lost AS (
@@ -65,18 +65,21 @@ BEGIN
     END IF;
     RETURN scd2_engine.render(job.slots, $sql$
         scd2_steps AS MATERIALIZED (
-            SELECT bucket{scope:, @}, sum(was_gone::int - gone::int) AS growth,
+            SELECT {series} AS series, bucket{scope:, @}, sum(was_gone::int - gone::int) AS growth,
                    count(*) FILTER (WHERE is_source AND gone AND NOT is_known) AS deleted
             FROM scd2_folded
-            GROUP BY bucket{scope:, @}
+            GROUP BY series, bucket{scope:, @}
         ),
         scd2_deleted AS (
-            SELECT (SELECT max(at)::{time_type}::text FROM scd2_deliveries WHERE bucket = d.bucket) AS dump, deleted,
-                   (SELECT sum(growth) FROM scd2_steps s WHERE s.bucket < d.bucket AND {is_in_scope}) AS alive
-            FROM (SELECT bucket, sum(deleted) AS deleted FROM scd2_steps
-                  GROUP BY bucket HAVING sum(deleted) > 0 ORDER BY bucket) d
+            SELECT coalesce((SELECT max(at) FROM scd2_deliveries WHERE series = d.series AND bucket = d.bucket),
+                            (SELECT max(at) FROM scd2_gone_dumps WHERE series = d.series AND bucket = d.bucket)
+                   )::{time_type}::text AS dump, deleted,
+                   (SELECT sum(growth) FROM scd2_steps s
+                    WHERE s.series = d.series AND s.bucket < d.bucket AND {is_in_scope}) AS alive
+            FROM (SELECT series, bucket, sum(deleted) AS deleted FROM scd2_steps
+                  GROUP BY series, bucket HAVING sum(deleted) > 0 ORDER BY series, bucket) d
         )$sql$,
-        'time_type', job.time_type::text, 'is_in_scope', is_in_scope);
+        'time_type', job.time_type::text, 'is_in_scope', is_in_scope, 'series', scd2_engine.series_sql(job));
 END $$;
 
 -- The guard "share". Each test names a column: the planner would check one that names none even if no key is deleted.

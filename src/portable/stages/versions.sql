@@ -145,5 +145,7 @@ BEGIN
             WHERE is_version
         )$sql$,
         'input', input, 'prunes', (job.plan).prune::text, 'bucket', shape.bucket,
-        'source_events', CASE WHEN job.on_current THEN 'scd2_timed' ELSE 'scd2_winners' END);
+        'source_events', CASE WHEN job.on_current THEN 'scd2_timed'
+                              WHEN job.strategy = 'dumps' THEN 'scd2_with_gone'
+                              ELSE 'scd2_winners' END);
 END $$;
