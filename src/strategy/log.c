@@ -20,7 +20,7 @@ refuse_erasure(const ColumnMap *map, const Event *deletion)
 }
 
 static Jsonb *
-complete_job(Job *job, Jsonb *remembered)
+complete_job(Job *job, State *state)
 {
 	if (job->map->nsequence > 0)
 		widen_sequenced_prune(job);
