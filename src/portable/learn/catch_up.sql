@@ -1,4 +1,4 @@
--- The ranges of a run that was given none.
+-- The ranges of a run that was given none, if its definition goes by marks. Otherwise days.sql finds them.
 
 -- The buckets of one source's rows that are new by its mark, and on each day those between them.
 CREATE FUNCTION scd2_engine.new_buckets(job scd2_engine.job, part int, OUT ranges tsmultirange, OUT has_nulls boolean)

@@ -23,7 +23,8 @@ BEGIN
                 AND (coalesce(job.options ->> 'max_delete_fraction', '1')::float8 < 1
                      OR guards.source_is_empty OR plan.hiding_tables IS NOT NULL);
 
-    guards.loss := plan.prune AND NOT job.is_empty AND plan.ranges <> '{}';
+    -- A prune that spares the time before the source's rows loses nothing to trimming.
+    guards.loss := plan.prune AND NOT job.is_empty AND plan.ranges <> '{}' AND plan.pruned_from = '-infinity';
     IF NOT guards.loss THEN
         RETURN;
     ELSIF plan.full_refresh THEN

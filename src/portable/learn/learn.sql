@@ -6,14 +6,23 @@
 -- write. The steps may be taken more than once, each time from the planned job.
 --
 -- The result is NULL if the target has been emptied or filled since the job was told which it is.
-CREATE FUNCTION scd2_engine.learn(job scd2_engine.job) RETURNS scd2_engine.job LANGUAGE plpgsql STABLE AS $$
+-- "widens" is as for compute_changes.
+CREATE FUNCTION scd2_engine.learn(job scd2_engine.job, widens boolean DEFAULT true) RETURNS scd2_engine.job
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    surveyed record;
+    days     scd2_engine.day[];
 BEGIN
     IF job.writes AND job.is_empty <> scd2_engine.is_empty(job) THEN
         RETURN NULL;
     END IF;
 
     -- Which time to merge.
-    IF (job.plan).ranges IS NULL THEN
+    IF scd2_engine.is_exact(job) AND (job.writes OR (job.plan).ranges IS NULL) THEN
+        surveyed := scd2_engine.survey_days(job);
+        job := surveyed.job;
+        days := surveyed.days;
+    ELSIF (job.plan).ranges IS NULL THEN
         job.plan := scd2_engine.plan_catch_up(job);
         job.plan.ranges := (job.plan).ranges * scd2_engine.span(job.expired_before, 'infinity');
     END IF;
@@ -21,6 +30,13 @@ BEGIN
         job := scd2_engine.plan_dumps(job);
     ELSE
         job.state := job.state - 'dumps';
+    END IF;
+
+    -- What becomes of each day. A run that goes by marks leaves days merged that no slice knows of.
+    IF job.writes AND days IS NOT NULL THEN
+        job := scd2_engine.record_days(scd2_engine.plan_watch(job, days, widens), days);
+    ELSE
+        job.state := job.state - 'slices';
     END IF;
 
     -- What the source holds there.

@@ -12,7 +12,7 @@ RETURN scd2_engine.with_instant(job.state, mark, 'marks', (job.source).labels[pa
 
 -- From when on rows count as new by a mark.
 CREATE FUNCTION scd2_engine.look_back(job scd2_engine.job, mark timestamp) RETURNS timestamp STABLE
-RETURN (mark AT TIME ZONE 'UTC' - coalesce(job.options ->> 'lookback', '1 day')::interval) AT TIME ZONE 'UTC';
+RETURN (mark AT TIME ZONE 'UTC' - coalesce(job.options ->> 'lookback', '0')::interval) AT TIME ZONE 'UTC';
 
 -- The condition for the rows in some ranges that are new by a mark, those without a time included.
 CREATE FUNCTION scd2_engine.new_rows_sql(job scd2_engine.job, mark timestamp, ranges tsmultirange) RETURNS text
@@ -81,7 +81,7 @@ DECLARE
 BEGIN
     IF (job.plan).is_catch_up THEN
         -- A catch-up reads all that is new, so the time between its ranges has nothing to merge.
-        IF isfinite(caught_up) THEN
+        IF isfinite(caught_up) OR scd2_engine.is_exact(job) THEN
             since := greatest(caught_up, scd2_engine.to_utc(job.begin_at, job.time_type));
         END IF;
         merged := merged + scd2_engine.span(since, reached);

@@ -79,7 +79,15 @@ DECLARE
     facts       scd2_engine.facts;
     rows        text;
 BEGIN
-    IF job.is_replay AND (plan.sees_nulls OR plan.is_catch_up) THEN
+    -- A catch-up that compares days has seen to the rows without a time, and its marks go by all that it found merged.
+    IF (job.comparison).newest IS NOT NULL THEN
+        newest_past := (SELECT max(n) FROM unnest((job.comparison).newest) n);
+        loaded := ARRAY(SELECT scd2_engine.to_utc(n, job.time_type) FROM unnest((job.comparison).newest) n);
+    END IF;
+    IF (job.comparison).newest IS NOT NULL OR job.is_replay AND scd2_engine.null_times_are_settled(job) THEN
+        in_ranges := scd2_engine.timed_sql(job, plan.ranges);
+        condition := in_ranges;
+    ELSIF job.is_replay AND (plan.sees_nulls OR plan.is_catch_up) THEN
         condition := scd2_engine.time_or_null_sql(job, plan.ranges);
     END IF;
     survey.rows_read := 0;

@@ -42,7 +42,8 @@ BEGIN
     -- Bounds that are left out are the source's. Rows with no proper time would be outside any.
     IF NOT (isfinite(lower(bounds)) AND isfinite(upper(bounds))) THEN
         improper := bounds - scd2_engine.span('4713-01-01 BC', '294000-01-01');
-        PERFORM scd2_engine.refuse_times(job, CASE WHEN is_whole THEN scd2_engine.time_or_null_sql(job, improper)
+        PERFORM scd2_engine.refuse_times(job, CASE WHEN is_whole AND NOT scd2_engine.null_times_are_settled(job)
+                                                   THEN scd2_engine.time_or_null_sql(job, improper)
                                                    ELSE scd2_engine.time_sql(job, improper) END);
     END IF;
     edges := scd2_engine.cut_batches(jsonb_build_object(

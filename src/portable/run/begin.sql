@@ -50,7 +50,7 @@ CREATE FUNCTION scd2_engine.note_emptiness(INOUT job scd2_engine.job) LANGUAGE p
 BEGIN
     job.is_empty := scd2_engine.is_empty(job);
     IF job.is_empty AND job.state ->> 'has_rows' = '1' THEN
-        job.state := job.state - '{marks,covered,ahead,caught_up,as_of,horizon,dumps,first_dumps}'::text[]
+        job.state := job.state - '{marks,covered,ahead,caught_up,as_of,horizon,dumps,first_dumps,slices}'::text[]
                      || '{"has_rows": 0}';
     END IF;
     job.merged_until := scd2_engine.instant_of(job.state -> 'horizon');

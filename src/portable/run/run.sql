@@ -45,6 +45,9 @@ BEGIN
     IF result.inserted + result.deleted > 0 THEN
         is_empty := scd2_engine.is_empty(job);
     END IF;
+    IF result.inserted + result.updated + result.deleted = 0 AND (job.comparison).if_idle IS NOT NULL THEN
+        job.state := job.state || jsonb_build_object('slices', (job.comparison).if_idle);
+    END IF;
     job.state := jsonb_strip_nulls(job.state || jsonb_build_object(
         'has_rows', (NOT is_empty)::int,
         'columns', known || to_jsonb(ARRAY(SELECT n FROM unnest(names) n WHERE NOT known ? n)),

@@ -18,6 +18,7 @@ BEGIN
 
     plan.is_catch_up := false;
     plan.prune := false;
+    plan.pruned_from := '-infinity';
     plan.key_filter := 'true';
     plan.source_filter := 'true';
     plan.restates := false;

@@ -1,0 +1,109 @@
+-- Notes in the state which rows of each day a run merges.
+
+-- Whether a prune says what the history is to be in all of a slice's time.
+CREATE FUNCTION scd2_engine.is_pruned(plan scd2_engine.plan, slice scd2_engine.slice) RETURNS boolean IMMUTABLE
+RETURN plan.prune AND slice.first >= plan.pruned_from AND plan.ranges @> tsrange(slice.first, slice.last, '[]');
+
+-- Whether the rows that have left a day no longer count for the history. "dump_grain" is NULL for a log.
+CREATE FUNCTION scd2_engine.is_overruled(plan scd2_engine.plan, day scd2_engine.day, time_type regtype, dump_grain text)
+RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    old scd2_engine.slice := day.merged;
+BEGIN
+    -- A dump replaces the one of its bucket.
+    RETURN scd2_engine.is_pruned(plan, old)
+        OR (plan.ranges @> tsrange(old.first, old.last, '[]')
+            AND (scd2_engine.bucket((day.found).first, time_type, dump_grain)).starts <= old.first
+            AND (scd2_engine.bucket((day.found).last, time_type, dump_grain)).ends > old.last) IS TRUE;
+END $$;
+
+-- The slice of a day that has lost rows, once all that it holds is merged.
+CREATE FUNCTION scd2_engine.thinned_slice(INOUT old scd2_engine.slice, found_now scd2_engine.slice, writes boolean)
+LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    IF found_now.rows <> old.rows OR found_now.sum <> old.sum THEN
+        old.is_mixed := old.is_mixed OR writes;
+        old.most := greatest(old.most, found_now.rows + 1);
+        old.first := least(old.first, found_now.first);
+        old.last := greatest(old.last, found_now.last);
+    END IF;
+    old.rows := coalesce(found_now.rows, 0);
+    old.sum := coalesce(found_now.sum, 0);
+    old.is_stale := false;
+END $$;
+
+-- One source's slices after the run, as bytes: if it writes any row, and if it does not.
+CREATE FUNCTION scd2_engine.next_slices(
+    job scd2_engine.job, days scd2_engine.day[], part int, OUT if_written bytea[], OUT if_idle bytea[]
+) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    plan       scd2_engine.plan := job.plan;
+    surveyed   tsmultirange := (job.comparison).surveyed;
+    dump_grain text := CASE job.strategy WHEN 'dumps' THEN job.grain END;
+    day        scd2_engine.day;
+    old        scd2_engine.slice;
+    new        scd2_engine.slice;
+    idle       scd2_engine.slice;
+    written    scd2_engine.slice;
+    times      tsrange;
+BEGIN
+    FOREACH day IN ARRAY days LOOP
+        CONTINUE WHEN day.part <> part OR plan.is_filtered AND (day.merged).first IS NULL;
+        old := day.merged;
+        new := day.found;
+        times := tsrange(old.first, old.last, '[]');
+        written := NULL;
+        -- Rows in time that has expired since are not missed.
+        IF NOT plan.is_filtered AND (old.first IS NULL OR plan.is_catch_up AND old.first < job.begin_at) THEN
+            idle := new;
+        ELSIF NOT plan.is_filtered AND surveyed @> times THEN
+            IF NOT day.is_lost OR scd2_engine.is_overruled(plan, day, job.time_type, dump_grain) THEN
+                idle := new;
+            ELSE
+                idle := scd2_engine.thinned_slice(old, new, writes => false);
+                written := scd2_engine.thinned_slice(old, new, writes => true);
+            END IF;
+        ELSIF NOT plan.is_filtered AND NOT surveyed && times AND new.rows > 0 THEN
+            idle := ROW(least(old.first, new.first), greatest(old.last, new.last), old.rows + new.rows,
+                        (old.sum + new.sum) % 281474976710656, old.most + new.rows, old.is_stale, old.is_mixed);
+        ELSE
+            -- Only some of its rows are merged. If those change back, the old sum would hide that.
+            idle := old;
+            written := old;
+            written.is_stale := old.is_stale OR plan.ranges && times;
+        END IF;
+
+        CONTINUE WHEN idle.first IS NULL;
+        if_idle := if_idle || scd2_engine.encode_slice(idle);
+        if_written := if_written || CASE WHEN written.first IS NULL THEN if_idle[cardinality(if_idle)]
+                                         ELSE scd2_engine.encode_slice(written) END;
+    END LOOP;
+END $$;
+
+-- Puts the days into job.state as a run that writes leaves them, and into job.comparison as one that does not.
+CREATE FUNCTION scd2_engine.record_days(INOUT job scd2_engine.job, days scd2_engine.day[]) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    plan    scd2_engine.plan := job.plan;
+    within  tsmultirange := scd2_engine.recorded_days(job);
+    head    jsonb := (job.state -> 'slices') - 'days' || jsonb_build_object('hash', scd2_engine.hash_name());
+    written jsonb := coalesce(job.state #> '{slices,days}', '{}');
+    idle    jsonb := written;
+    next    record;
+    label   text;
+BEGIN
+    FOR part IN 1 .. cardinality((job.source).parts) LOOP
+        label := (job.source).labels[part];
+        next := scd2_engine.next_slices(job, days, part);
+        written := written || jsonb_build_object(label, scd2_engine.slices_text(job, part, within, next.if_written));
+        idle := idle || jsonb_build_object(label,
+            CASE WHEN next.if_idle IS NOT DISTINCT FROM next.if_written THEN written ->> label
+                 ELSE scd2_engine.slices_text(job, part, within, next.if_idle) END);
+    END LOOP;
+    IF NOT plan.is_filtered AND (plan.is_catch_up OR plan.full_refresh) THEN
+        head := head - 'assumed';
+    END IF;
+    job.state := job.state || jsonb_build_object('slices', head || jsonb_build_object('days', written));
+    IF idle <> written THEN
+        job.comparison.if_idle := head || jsonb_build_object('days', idle);
+    END IF;
+END $$;

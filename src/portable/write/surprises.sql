@@ -1,0 +1,114 @@
+-- Refuses staged changes that would rewrite old versions unasked, or that need rows which are gone. learn/watch.sql
+-- says what to look for. Nothing here reads a source row.
+
+-- The oldest version before old_before that keeps its instant and gets other values. Columns that take their values
+-- from other rows change in old versions by design.
+CREATE FUNCTION scd2_engine.first_rewrite(job scd2_engine.job, OUT column_name text, OUT key text, OUT starts text)
+LANGUAGE plpgsql AS $$
+DECLARE
+    slots scd2_engine.slot[] := ARRAY(SELECT s FROM unnest(job.slots) s
+                                      WHERE s.groups @> '{written,present,not_listed,not_partial}');
+BEGIN
+    EXECUTE scd2_engine.render(slots, $sql$
+        SELECT column_name, {key_text} COLLATE "C" AS key, at::{time_type}::text AS starts
+        FROM pg_temp.scd2_changes c,
+             LATERAL (SELECT CASE WHEN {is_marker} THEN NULL::text
+                                  {written: WHEN ROW(c.@)::record *<> ROW(@stored)::record THEN @label} END
+                      FROM {target} source
+                      WHERE source.ctid = c.place AND source.tableoid = c.place_table OFFSET 0) t (column_name)
+        WHERE kind IN ('replace', 'renew') AND NOT gone AND at = old_at AND at < {old_before}
+          AND column_name IS NOT NULL
+        ORDER BY at, 2 LIMIT 1$sql$,
+        'key_text', (job.form).key_text, 'time_type', job.time_type::text, 'is_marker', (job.form).is_marker,
+        'target', (job.form).target, 'old_before', scd2_engine.instant_sql((job.comparison).old_before, job.time_type))
+    INTO column_name, key, starts;
+END $$;
+
+-- The time in which an event that folded against a key's old state might count against its new one. An instant at which
+-- the key has a stored or a new event is no part of it. Each stretch ends with a day, which keeps the set small.
+CREATE FUNCTION scd2_engine.restated_time(job scd2_engine.job, OUT restated tsmultirange) LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE scd2_engine.render(job.slots, $sql$
+        WITH scd2_sides AS (
+            SELECT {columns}, true AS is_new, scd2_engine.instant(at) AS starts, scd2_engine.instant(until) AS ends
+            FROM pg_temp.scd2_changes WHERE NOT gone AND at < until
+            UNION ALL
+            SELECT t.*, false, scd2_engine.instant(old_at), scd2_engine.instant(old_until)
+            FROM pg_temp.scd2_changes c,
+                 LATERAL (SELECT {columns|@stored} FROM {target} source
+                          WHERE source.ctid = c.place AND source.tableoid = c.place_table AND NOT {is_marker}
+                          OFFSET 0) t
+            WHERE old_at < old_until
+        ), scd2_states AS (
+            SELECT {keys}, coalesce(range_agg(tsrange(starts, ends)) FILTER (WHERE is_new), tsmultirange()) AS new,
+                   coalesce(range_agg(tsrange(starts, ends)) FILTER (WHERE NOT is_new), tsmultirange()) AS old,
+                   range_agg(tsmultirange(tsrange(starts, starts + '1 us'), tsrange(ends, ends + '1 us'))) AS edges
+            FROM scd2_sides GROUP BY {keys}{state}
+        ), scd2_keys AS (
+            SELECT range_agg(new) AS new, range_agg(old) AS old, range_agg(new * old) + range_agg(edges) AS same
+            FROM scd2_states GROUP BY {keys}
+        )
+        SELECT range_agg(tsrange(lower(r), (scd2_engine.bucket(upper(r) - interval '1 us', $1, 'day')).ends))
+        FROM scd2_keys,
+             unnest(CASE WHEN $2 THEN new ELSE new * old END + CASE WHEN $3 THEN old - new ELSE new * old END - same) r
+        $sql$,
+        'target', (job.form).target, 'is_marker', (job.form).is_marker,
+        'state', scd2_engine.render(job.slots,
+            CASE WHEN job.tracks THEN '{tracked:, @plain}' ELSE '{inherited:, @plain}' END))
+    INTO restated
+    USING job.time_type, job.can_delete OR scd2_engine.inherits(job), job.tracks OR scd2_engine.inherits(job);
+END $$;
+
+-- Refuses a change of state in a gap. No row of a day has folded if the target has as many rows that begin there as the
+-- day ever had.
+CREATE FUNCTION scd2_engine.check_gaps(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    restated tsmultirange := scd2_engine.restated_time(job);
+    gaps     scd2_engine.gap[] := ARRAY(SELECT g FROM unnest((job.comparison).gaps) g WHERE g.times && restated);
+    first    timestamp;
+BEGIN
+    IF cardinality(gaps) = 0 THEN
+        RETURN;
+    END IF;
+    job.grain := 'day';
+    EXECUTE scd2_engine.render(job.slots, $sql$
+        SELECT lower(g.times)
+        FROM unnest($1) WITH ORDINALITY g
+        LEFT JOIN (SELECT (scd2_engine.bucket(scd2_engine.instant(min(at)), $2, 'day')).starts, count(*) AS rows
+                   FROM (SELECT {valid_from}::{clock} AS at FROM {target} source WHERE {is_within}) r
+                   GROUP BY {day}) stored ON stored.starts = lower(g.day)
+        WHERE (stored.rows >= g.rows_ever) IS NOT TRUE
+        ORDER BY g.ordinality LIMIT 1$sql$,
+        'valid_from', (job.form).valid_from, 'clock', (job.form).clock, 'target', (job.form).target,
+        'day', scd2_engine.bucket_sql(job),
+        'is_within', scd2_engine.ranges_sql((job.form).valid_from, job.time_type,
+            (SELECT tsmultirange(range_merge(range_agg(g.day))) FROM unnest(gaps) g)))
+    INTO first USING gaps, job.time_type;
+    IF first IS NOT NULL THEN
+        PERFORM scd2_engine.refuse_lost_rows(job.target,
+            scd2_engine.to_clock(scd2_engine.to_utc(first, job.time_type))::date::text);
+    END IF;
+END $$;
+
+-- Judges the staged changes, before they are written. Under force, it notes in job.state what that settles.
+CREATE FUNCTION scd2_engine.check_surprises(INOUT job scd2_engine.job) LANGUAGE plpgsql AS $$
+DECLARE
+    rewrite   record;
+    can_drift boolean;
+BEGIN
+    IF lower((job.plan).ranges) < (job.comparison).old_before THEN
+        can_drift := scd2_engine.can_drift(job);
+        IF can_drift OR job.state -> 'slices' ? 'unfollowed' THEN
+            rewrite := scd2_engine.first_rewrite(job);
+            IF rewrite.key IS NOT NULL AND (job.plan).force THEN
+                job.state := scd2_engine.with_settled(job.state, 'old_versions', 'follow the source');
+            ELSIF rewrite.key IS NOT NULL THEN
+                PERFORM scd2_engine.refuse_rewrite(job.target, rewrite.column_name, rewrite.key, rewrite.starts,
+                                                   can_drift);
+            END IF;
+        END IF;
+    END IF;
+    IF cardinality((job.comparison).gaps) > 0 THEN
+        PERFORM scd2_engine.check_gaps(job);
+    END IF;
+END $$;
