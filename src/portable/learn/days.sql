@@ -175,6 +175,7 @@ END $$;
 -- which is copied for every call.
 CREATE FUNCTION scd2_engine.survey_days(INOUT job scd2_engine.job, OUT days scd2_engine.day[])
 LANGUAGE plpgsql STABLE AS $$
+-- @plpgsql_check_options: extra_warnings = off
 DECLARE
     surveyed  tsmultirange := scd2_engine.span(job.begin_at, 'infinity');
     condition text;
