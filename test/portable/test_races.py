@@ -233,6 +233,23 @@ def test_a_call_sees_the_source_at_one_moment(sessions, race):
 
 
 @pytest.mark.both_editions
+@pytest.mark.parametrize(
+    "call", [MERGE, "CALL scd2.merge('h', '2025-01-02', '2025-01-03')"], ids=["catch-up", "range"]
+)
+def test_rows_that_commit_during_a_run_are_found_by_the_next(sessions, call):
+    runner, _ = sessions
+    # They lie in the day that the run merges, and in one that it passes over.
+    rows = add(5, "2025-01-02") + add(6, "2025-01-01")
+    race = Race(FOLDING + MERGE + add(4, "2025-01-02") + add(1, "2025-01-20"), call, rows)
+    runner.execute(f"{TABLES}; {race.other} {add(4, '2025-01-02')} {add(1, '2025-01-20')}")
+    runner.execute(FOLDING + MERGE)
+    rebuilt = history(runner)
+    for _ in interruptions(sessions, race):
+        runner.execute(MERGE)
+        assert history(runner) == rebuilt
+
+
+@pytest.mark.both_editions
 def test_the_marks_of_a_backfill_pass_no_row_that_it_left_out(sessions):
     runner, _ = sessions
     # Batches commit one by one, so only the end is sure. Each row is new by the one before it.

@@ -14,7 +14,8 @@ EARLIER = [path for path in sorted(RELEASES.glob("scd2-portable--*")) if CURRENT
 STORE = """
     CREATE TABLE log AS SELECT 1 AS id, d AS v, make_date(2025, 3, d) AS at
     FROM generate_series(1, 5) d;
-    SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day');
+    SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', grain => 'day',
+                       lookback => '2 days');
     CALL scd2.merge('h', range_end => '2025-03-03');
     CALL scd2.merge('h', '2025-03-03', '2025-03-05');
     SELECT scd2.create_views('h');
@@ -27,7 +28,7 @@ SEEN = [
     "TABLE loaded",
     "TABLE lately",
     "SELECT r::text FROM scd2.runs r WHERE target = 'h'::regclass ORDER BY 1",
-    "SELECT options, state FROM scd2.targets WHERE target = 'h'::regclass",
+    "SELECT options - 'given', state FROM scd2.targets WHERE target = 'h'::regclass",
 ]
 
 
@@ -60,6 +61,34 @@ def test_histories_go_on(owners, admin, steps):
         merged = db.execute("SELECT run_id, inserted, updated FROM scd2.apply('h')").fetchall()
         assert merged == [(run_id, 1, 1)]
     assert value(owners[0], "SELECT count(*) FROM my_runs") == 3
+
+
+def test_a_first_catch_up_rewrites_no_old_version_unasked(owners):
+    installer, ada, _ = owners
+    ada.execute("""
+        SELECT scd2.apply(scd2.define('exact', source => 'log', key => 'id', updated_at => 'at'));
+        UPDATE log SET v = -1 WHERE v = 1""")
+    install(installer, "portable")
+    assert value(ada, "SELECT inserted + updated FROM scd2.apply('exact')") == 0
+    ada.execute("UPDATE log SET v = -2 WHERE v = 2")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match='change column "v"'):
+        ada.execute("CALL scd2.merge('exact')")
+    ada.execute("CALL scd2.merge('exact', force => true)")
+    assert value(ada, "SELECT array_agg(v) FROM exact WHERE v < 0") == [-2]
+
+
+def test_the_extension_knows_which_days_have_lost_rows(ada, admin):
+    ada.execute("""
+        INSERT INTO log VALUES (1, 'c', '2025-03-09 12:00Z');
+        SELECT scd2.apply(scd2.define('folds', source => 'log', key => 'id', updated_at => 'at',
+                                      check_cols => 'v'));
+        DELETE FROM log WHERE at > '2025-03-05'""")
+    admin.execute((ROOT / "src/portable/move-to-extension.sql").read_text())
+    read = "SELECT rows_read FROM scd2.apply('folds')"
+    assert (value(ada, read), value(ada, read)) == (3, 0)
+    ada.execute("INSERT INTO log VALUES (1, 'late', '2025-03-05')")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="lost rows of 2025-03-09"):
+        ada.execute("CALL scd2.merge('folds')")
 
 
 def objects(dsn):

@@ -98,7 +98,9 @@ BEGIN
     LOOP
         written := scd2_engine.write(scd2_engine.prepare_target(job));
         EXIT WHEN (written.learnt).target IS NOT NULL;
-        -- Another session has emptied or filled the target meanwhile, and nothing was written.
+        -- Another session has emptied or filled the target meanwhile, and nothing was written. What was forgotten
+        -- because it looked empty may hold after all.
+        job.state := job.state || ((scd2_engine.read_target(target)).state - 'settled');
         job := scd2_engine.note_emptiness(job);
     END LOOP;
     job := written.learnt;
