@@ -1,18 +1,16 @@
 -- Notes in the state which rows of each day a run merges.
 
--- Whether a prune says what the history is to be in all of a slice's time.
-CREATE FUNCTION scd2_engine.is_pruned(plan scd2_engine.plan, slice scd2_engine.slice) RETURNS boolean IMMUTABLE
-RETURN plan.prune AND slice.first >= plan.pruned_from AND plan.ranges @> tsrange(slice.first, slice.last, '[]');
+-- The time in which a prune says what the history is to be.
+CREATE FUNCTION scd2_engine.overruled_time(job scd2_engine.job) RETURNS tsmultirange STABLE
+RETURN scd2_engine.pruned_time(job) * scd2_engine.span((job.plan).pruned_from, 'infinity');
 
--- Whether the rows that have left a day no longer count for the history. "dump_grain" is NULL for a log.
-CREATE FUNCTION scd2_engine.is_overruled(plan scd2_engine.plan, day scd2_engine.day, time_type regtype, dump_grain text)
+-- Whether a day's rows that have left were those of a dump which the run replaces. "dump_grain" is NULL for a log.
+CREATE FUNCTION scd2_engine.is_redumped(plan scd2_engine.plan, day scd2_engine.day, time_type regtype, dump_grain text)
 RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 DECLARE
     old scd2_engine.slice := day.merged;
 BEGIN
-    -- A dump replaces the one of its bucket.
-    RETURN scd2_engine.is_pruned(plan, old)
-        OR (plan.ranges @> tsrange(old.first, old.last, '[]')
+    RETURN (plan.ranges @> tsrange(old.first, old.last, '[]')
             AND (scd2_engine.bucket((day.found).first, time_type, dump_grain)).starts <= old.first
             AND (scd2_engine.bucket((day.found).last, time_type, dump_grain)).ends > old.last) IS TRUE;
 END $$;
@@ -39,6 +37,7 @@ CREATE FUNCTION scd2_engine.next_slices(
 DECLARE
     plan       scd2_engine.plan := job.plan;
     surveyed   tsmultirange := (job.comparison).surveyed;
+    pruned     tsmultirange := scd2_engine.overruled_time(job);
     dump_grain text := CASE job.strategy WHEN 'dumps' THEN job.grain END;
     day        scd2_engine.day;
     old        scd2_engine.slice;
@@ -57,7 +56,7 @@ BEGIN
         IF NOT plan.is_filtered AND (old.first IS NULL OR plan.is_catch_up AND old.first < job.begin_at) THEN
             idle := new;
         ELSIF NOT plan.is_filtered AND surveyed @> times THEN
-            IF NOT day.is_lost OR scd2_engine.is_overruled(plan, day, job.time_type, dump_grain) THEN
+            IF NOT day.is_lost OR pruned @> times OR scd2_engine.is_redumped(plan, day, job.time_type, dump_grain) THEN
                 idle := new;
             ELSE
                 idle := scd2_engine.thinned_slice(old, new, writes => false);

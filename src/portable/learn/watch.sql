@@ -15,7 +15,7 @@ END $$;
 -- Whether a late row's place depends on rows that left no trace in the target. A plain stack of dumps says the same of
 -- every key, so their instants tell enough.
 CREATE FUNCTION scd2_engine.needs_folded_rows(job scd2_engine.job) RETURNS boolean IMMUTABLE
-RETURN CASE job.strategy WHEN 'dumps' THEN job.options ? 'delete_scope' OR (job.source).updated <> '{}'
+RETURN CASE job.strategy WHEN 'dumps' THEN NOT scd2_engine.dumps_can_be_recalled(job) OR (job.source).updated <> '{}'
                          ELSE job.tracks OR job.can_delete OR (job.source).partial <> '{}' END;
 
 -- The days after a range's start, which the run has not summed up whole. Most ranges have none with merged rows.
@@ -36,15 +36,18 @@ END $$;
 CREATE FUNCTION scd2_engine.find_gaps(job scd2_engine.job, days scd2_engine.day[]) RETURNS scd2_engine.gap[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    plan scd2_engine.plan := job.plan;
+    plan   scd2_engine.plan := job.plan;
+    pruned tsmultirange := scd2_engine.overruled_time(job);
 BEGIN
     RETURN ARRAY(
-        SELECT ROW(d.bounds, d.times, CASE WHEN NOT (d.merged).is_mixed THEN d.rows_ever END)::scd2_engine.gap
+        -- The absence of a key from a dump folds too, and is no row.
+        SELECT ROW(d.bounds, d.times,
+                   CASE WHEN NOT ((d.merged).is_mixed OR job.deletes_missing) THEN d.rows_ever END)::scd2_engine.gap
         FROM (SELECT *, tsrange((a.merged).first, (a.merged).last, '[]') AS times,
                      sum((a.merged).most) OVER (PARTITION BY a.bounds) AS rows_ever
               FROM unnest(days) a) d
         WHERE d.is_lost AND (d.merged).first >= job.begin_at AND (d.merged).last > lower(plan.ranges)
-          AND NOT scd2_engine.is_pruned(plan, d.merged)
+          AND NOT pruned @> d.times
           AND (job.strategy = 'dumps' AND plan.ranges @> d.times AND (d.found).first <= (d.merged).first) IS NOT TRUE
         ORDER BY d.part, d.bounds);
 END $$;
