@@ -64,12 +64,12 @@ CALL scd2.merge('h', key_filter => 'id = 5');
 UPDATE log SET v = chr(95 + extract(day FROM at)::int) WHERE id = 5;
 SELECT catch_up('h');
 SELECT history('h WHERE id = 5');
--- Extension only
 INSERT INTO log VALUES (6, 'a', mar(6));
+-- Extension only
 CALL scd2.merge('h');
 CALL scd2.undo('h');
-SELECT catch_up('h');
 -- Both editions
+SELECT catch_up('h');
 DELETE FROM log WHERE id = 6;
 
 -- Values are compared, and not how they are stored or shown.
@@ -106,7 +106,7 @@ SELECT catch_up('tokyo'), catch_up('weekly');
 
 -- Time before begin_at, or that has expired, is left alone.
 SELECT inserted FROM scd2.apply(scd2.define('later', source => 'few', key => 'id', updated_at => 'at',
-                                            begin_at => mar(3, 22)));
+                                            begin_at => '2025-03-03 22:00Z'));
 UPDATE few SET v = 'newer' WHERE at IN (mar(3, 20), mar(4, 20));
 SELECT catch_up('later');
 CALL scd2.expire('later', mar(10));

@@ -4,7 +4,7 @@ CREATE PROCEDURE scd2.backfill(
     range_start scd2.instant DEFAULT NULL,
     range_end scd2.instant DEFAULT NULL,
     batch interval DEFAULT '1 month',
-    prune boolean DEFAULT false,
+    prune boolean DEFAULT NULL,
     key_filter text DEFAULT NULL,
     only_missing boolean DEFAULT false,
     force boolean DEFAULT false

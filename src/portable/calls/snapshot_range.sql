@@ -2,7 +2,7 @@ CREATE FUNCTION scd2.snapshot_range(
     target anyelement,
     range_start scd2.instant DEFAULT NULL,
     range_end scd2.instant DEFAULT NULL,
-    prune boolean DEFAULT false,
+    prune boolean DEFAULT NULL,
     key_filter text DEFAULT NULL
 ) RETURNS SETOF anyelement
 LANGUAGE plpgsql STABLE AS $$

@@ -152,7 +152,7 @@ DECLARE
     rival     text := 'NULL';
     is_untied text := 'true';
     givers    text := 'scd2_givers';
-    prunes    text := (job.plan).prune::text;
+    prunes    text := scd2_engine.prunes_sql(job);
 BEGIN
     -- A void row may have handed its values on, like a pruned one.
     IF scd2_engine.is_sequenced(job) AND NOT (job.plan).prune THEN

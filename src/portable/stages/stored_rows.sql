@@ -176,7 +176,7 @@ CREATE FUNCTION scd2_engine.stage_stored_events(job scd2_engine.job, shape scd2_
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     dumps     scd2_engine.first_dumps := job.first_dumps;
-    is_pruned text := CASE WHEN (job.plan).prune THEN shape.asked ELSE 'false' END;
+    is_pruned text := format('(%s AND %s)', scd2_engine.prunes_sql(job), shape.asked);
 BEGIN
     IF dumps.mended <> '{}' THEN
         is_pruned := format('NOT %s AND %s', scd2_engine.ranges_sql('at', job.time_type, dumps.mended), is_pruned);

@@ -71,6 +71,7 @@ CREATE TYPE scd2_engine.plan AS (
     prune            boolean,
     prune_is_given   boolean,       -- by the call; otherwise the option decides
     prune_is_unset   boolean,       -- neither says whether to prune
+    pruned_from      timestamp,     -- a prune spares the time before this
     full_refresh     boolean,
     force            boolean,
     is_filtered      boolean,
@@ -143,6 +144,7 @@ CREATE TYPE scd2_engine.job AS (
     merged_until    timestamp,  -- no run has merged an event from here on; the state's member "horizon"
     -- The run
     plan            scd2_engine.plan,
+    comparison      scd2_engine.comparison,
     survey          scd2_engine.survey,
     first_dumps     scd2_engine.first_dumps,
     dumps           scd2_engine.dumps,

@@ -13,7 +13,7 @@ BEGIN
     END IF;
     EXECUTE scd2_engine.render(job.slots, $sql$
         WITH scd2_learnt AS MATERIALIZED (
-            SELECT scd2_engine.learn($1) AS job
+            SELECT scd2_engine.learn($1, $2) AS job
         ),
         scd2_taken AS (
             {take} FROM scd2_learnt l, scd2_engine.compute_changes(l.job, $2) c ({declared}) RETURNING 1
@@ -56,6 +56,7 @@ BEGIN
     learnt := taken.job;
 
     IF taken.changes > 0 THEN
+        learnt := scd2_engine.check_surprises(learnt);
         EXECUTE format($sql$
             SELECT array_agg(step), sum(n)
             FROM (SELECT step, count(*) AS n
