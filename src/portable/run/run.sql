@@ -45,6 +45,9 @@ BEGIN
     IF result.inserted + result.deleted > 0 THEN
         is_empty := scd2_engine.is_empty(job);
     END IF;
+    IF result.inserted + result.updated + result.deleted = 0 AND (job.comparison).if_idle IS NOT NULL THEN
+        job.state := job.state || jsonb_build_object('slices', (job.comparison).if_idle);
+    END IF;
     job.state := jsonb_strip_nulls(job.state || jsonb_build_object(
         'has_rows', (NOT is_empty)::int,
         'columns', known || to_jsonb(ARRAY(SELECT n FROM unnest(names) n WHERE NOT known ? n)),
@@ -95,7 +98,9 @@ BEGIN
     LOOP
         written := scd2_engine.write(scd2_engine.prepare_target(job));
         EXIT WHEN (written.learnt).target IS NOT NULL;
-        -- Another session has emptied or filled the target meanwhile, and nothing was written.
+        -- Another session has emptied or filled the target meanwhile, and nothing was written. What was forgotten
+        -- because it looked empty may hold after all.
+        job.state := job.state || ((scd2_engine.read_target(target)).state - 'settled');
         job := scd2_engine.note_emptiness(job);
     END LOOP;
     job := written.learnt;
