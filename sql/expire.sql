@@ -28,12 +28,12 @@ SELECT refused($$CALL scd2.expire('h', mar(10))$$);
 CALL scd2.expire('h', '10000-01-01', force => true);
 SELECT history('h');
 
--- The limit moves back to the edge of a bucket in the definition's zone. Holes before it are named.
+-- The limit moves back to the edge of a bucket in the definition's zone.
 SELECT scd2.define('daily', source => 'log', key => 'id', updated_at => 'at', grain => 'day',
                    time_zone => 'America/New_York');
 CALL scd2.merge('daily', '2025-02-28', '2025-03-01');
 CALL scd2.merge('daily', '2025-03-02', '2025-03-10');
-CALL scd2.expire('daily', '2025-03-03 23:00');
+CALL scd2.expire('daily', '2025-03-03 23:00', force => true);
 SELECT history('daily', key => 'id');
 
 -- Dates are local, and current state is merged up to its last run.

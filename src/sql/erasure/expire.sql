@@ -8,6 +8,7 @@ DECLARE
     cutoff   timestamptz := (scd2_engine.read_bound(older_than, form.time_type, form.time_zone)).at;
     merged   timestamptz := upper(status.covered);
     zone     text := scd2_engine.zone_name(form.time_zone);
+    holes    tstzmultirange;
     on_clock text;
     earliest text;
     is_old   text;
@@ -41,12 +42,15 @@ BEGIN
                            || ' Later runs would ignore what the source has before the limit.',
                   HINT = 'Merge first, give an earlier limit, or pass force => true.';
     END IF;
-    IF cutoff > coalesce(status.expired_before, '-infinity') THEN
-        IF status.missing && tstzrange(status.expired_before, cutoff) THEN
-            RAISE WARNING 'target % has time before the limit that was never merged, and now never will be', target
-                USING DETAIL = format('It is %s.',
-                                      status.missing * tstzmultirange(tstzrange(status.expired_before, cutoff)));
-        END IF;
+    IF cutoff > coalesce(status.expired_before, '-infinity') AND force IS NOT TRUE THEN
+        holes := status.missing * tstzmultirange(tstzrange(status.expired_before, cutoff));
+    END IF;
+    IF NOT isempty(holes) THEN
+        RAISE EXCEPTION 'target % has time before the limit that was never merged', target
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                  DETAIL = format('It is %s. Later runs would ignore what the source has there.', holes),
+                  HINT = format('First CALL scd2.backfill(%L, %L, %L, only_missing => true), or pass force => true.',
+                                target, lower(holes), upper(holes));
     END IF;
 
     IF form.time_type = 'timestamptz'::regtype THEN
