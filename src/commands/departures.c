@@ -84,6 +84,27 @@ newly_departed(const ColumnMap *map, List *had)
 	return names;
 }
 
+/* A rename in two steps: the new column came in an earlier run, and check_cols leaves it out. */
+static void
+refuse_untracked_copies(const ColumnMap *map, List *left_tracked, List *came)
+{
+	List *untracked = names_without(names_without(map->source->star, map->source->tracked), came);
+	ListCell *old;
+	ListCell *copy;
+
+	foreach(old, left_tracked)
+	{
+		foreach(copy, untracked)
+		{
+			if (holds_the_same(map, lfirst(old), lfirst(copy)))
+				refuse_departure(
+					map, lfirst(old), lfirst(copy),
+					psprintf("The untracked column \"%s\" holds the same values for most keys.",
+							 (char *) lfirst(copy)));
+		}
+	}
+}
+
 /*
  * Refuses a run if a column seems renamed, and matters under either name: the definition may have
  * been given the new one already. The target must not have the new columns yet.
@@ -116,6 +137,7 @@ refuse_renamed_columns(const ColumnMap *map, const State *state)
 							 (char *) lfirst(new)));
 		}
 	}
+	refuse_untracked_copies(map, left_tracked, came);
 	if (left_tracked != NIL && names_without(map->source->tracked, came) == NIL)
 		refuse_departure(map, linitial(left_tracked),
 						 list_length(came) == 1 ? linitial(came) : NULL,

@@ -64,6 +64,15 @@ BEGIN
                 format('The new column "%s" holds the same values for most keys.', new));
         END IF;
     END LOOP;
+    -- A rename in two steps: the new column came in an earlier run, and check_cols leaves it out.
+    FOR old, new IN
+        SELECT o, n FROM unnest(was_tracked) o, unnest(source.starred) n WHERE n <> ALL (source.tracked || came)
+    LOOP
+        IF scd2_engine.holds_same_values(job, old, new) THEN
+            PERFORM scd2_engine.refuse_rename(job, old, new,
+                format('The untracked column "%s" holds the same values for most keys.', new));
+        END IF;
+    END LOOP;
     IF was_tracked <> '{}' AND source.tracked <@ came THEN
         PERFORM scd2_engine.refuse_rename(job, was_tracked[1],
             CASE cardinality(came) WHEN 1 THEN came[1] ELSE 'new_name' END, 'No tracked column remains.');
