@@ -52,8 +52,11 @@ BEGIN
                                     pg_catalog.array_to_string(skipped, ', ')) END,
                   HINT = 'The warnings before this error give each cause. They are in the server''s log too.';
     ELSIF NOT FOUND THEN
-        RAISE WARNING 'no target that you may merge has a name like "%"', pattern
-            USING HINT = 'The pattern is matched against schema and name, as in ''sales.%''.';
+        -- A schedule that succeeds and merges nothing loses the changes of every source that is overwritten.
+        RAISE EXCEPTION 'no target that you may merge has a name like "%"', coalesce(pattern, '%')
+            USING ERRCODE = 'undefined_object',
+                  HINT = 'The pattern is matched against schema and name, as in ''sales.%''. '
+                         'Call it as the owner of the targets.';
     END IF;
 END $$;
 
