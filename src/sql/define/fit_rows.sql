@@ -15,6 +15,7 @@ BEGIN
     ELSIF NOT draft.force THEN
         PERFORM scd2_engine.refuse_inclusive_ends(draft) WHERE NOT draft.options ? 'valid_to_offset';
         PERFORM scd2_engine.refuse_other_flags(draft);
+        PERFORM scd2_engine.refuse_short_key(draft);
         PERFORM scd2_engine.vet_events(draft);
     END IF;
 END $$;
