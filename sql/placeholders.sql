@@ -51,5 +51,5 @@ SELECT unchanged('json', '1', ARRAY['"\u0000"', '["\ud800"]']);
 SELECT unchanged('integer[]', '{1}', ARRAY['{100,-61,-87,106,97}'], 'déja');
 SELECT unchanged('text', 'a', ARRAY['same', 'java.lang.Object@1f'], 'same');
 -- The bytes of a short word could be anyone's numbers.
-SELECT unchanged('integer[]', '{1}', ARRAY['{63}'], '?');
-SELECT unchanged('boolean[]', '{t}', ARRAY['{f}']);
+SELECT refused($$SELECT unchanged('integer[]', '{1}', ARRAY['{63}'], '?')$$);
+SELECT refused($$SELECT unchanged('boolean[]', '{t}', ARRAY['{f}'])$$);

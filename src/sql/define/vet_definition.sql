@@ -24,9 +24,10 @@ BEGIN
     PERFORM scd2_engine.vet_lists(draft);
     PERFORM scd2_engine.vet_star(draft);
     PERFORM scd2_engine.vet_inferred(draft);
+    PERFORM scd2_engine.vet_placeholder(draft);
+    PERFORM scd2_engine.vet_markers(draft);
     -- dbt defines on every run, and a warning that is repeated is soon not read.
     IF draft.options - incidental IS DISTINCT FROM before - incidental THEN
-        PERFORM scd2_engine.warn_of_columns(draft);
         PERFORM scd2_engine.warn_of_periods(draft) WHERE draft.options ? 'valid_until';
     END IF;
 

@@ -1,0 +1,16 @@
+-- Refuses to read the marker rows of another history as periods. A definition that does so already goes on.
+CREATE FUNCTION scd2_engine.vet_markers(draft scd2_engine.draft) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT draft.options ? 'valid_until' OR draft.options ? 'deleted_when'
+       OR draft.before ? 'valid_until' AND NOT draft.before ? 'deleted_when'
+          AND draft.before -> 'source' = draft.options -> 'source' THEN
+        RETURN;
+    END IF;
+    PERFORM scd2_engine.fail('invalid_parameter_value', format('source %s is a history with marker rows', label),
+        format('Give deleted_when => %L. To keep the markers as versions, give deleted_when => ''false''.',
+               (scd2.stored_form(d.target)).is_marker),
+        'Each would be read as a period in which its deleted key is alive.')
+    FROM unnest((draft.source).labels) label JOIN scd2.definitions d ON scd2_engine.qualified(d.target) = label
+    WHERE d.hard_deletes = 'new_record';
+END $$;
