@@ -65,6 +65,23 @@ refuse_time(const ColumnMap *map, TupleTableSlot *slot, bool is_null, Instant at
 	refuse_beyond_current(map, key, at);
 }
 
+/* No mark could reach such a row, so it would be new for ever. */
+static pg_noinline void
+refuse_far_load(const SourceReader *reader, TupleTableSlot *slot, Instant loaded)
+{
+	const ColumnMap *map = reader->map;
+
+	ereport(
+		ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+		errmsg("loaded_at (%s) is %s in a source row of key %s", map->def->option[OPTION_LOADED_AT],
+			   instant_text(reader->loaded_type, loaded),
+			   key_text(map, slot->tts_values, slot->tts_isnull)),
+		errdetail(
+			"A time after the year 9999 is usually a count of milliseconds that was read as seconds."),
+		errhint(
+			"If it counts milliseconds, divide by 1000.0 in loaded_at. Otherwise correct the row, or leave it out with a view or a source_query."));
+}
+
 static void
 read_source_row(void *arg, TupleTableSlot *slot)
 {
@@ -99,6 +116,8 @@ read_source_row(void *arg, TupleTableSlot *slot)
 
 		if (loaded <= reader->loaded_clock)
 			reader->newest_loaded = Max(reader->newest_loaded, loaded);
+		else if (loaded >= FAR_FUTURE && loaded != INSTANT_MAX && map->def->strategy->has_ranges)
+			refuse_far_load(reader, slot, loaded);
 	}
 	else if (at <= reader->clock)
 		reader->newest_unloaded = Max(reader->newest_unloaded, at);

@@ -29,8 +29,8 @@ DECLARE
     load_facts text := 'NULL::timestamp, NULL::timestamp';
 BEGIN
     IF job.is_replay AND loaded_at.sql IS NOT NULL THEN
-        load_times := format(', %s AS loaded, %s AS is_loaded',
-                             loaded_at.sql, scd2_engine.compare_sql(loaded_at, '<=', job.clock));
+        load_times := format(', %s AS loaded, %s OR %s AS is_loaded', loaded_at.sql,
+                             scd2_engine.compare_sql(loaded_at, '<=', job.clock), scd2_engine.far_load_sql(job));
         load_facts := format($sql$
             scd2_engine.instant(max(loaded) FILTER (WHERE is_loaded AND at IS NOT NULL)),
             scd2_engine.instant(max(at) FILTER (WHERE loaded IS NULL AND at <= %s))$sql$,
@@ -105,6 +105,9 @@ BEGIN
                AND (facts.timed < facts.rows OR facts.oldest = '-infinity'
                     OR facts.newest >= least((job.form).open_from, scd2_engine.far_future())) THEN
                 PERFORM scd2_engine.refuse_times(job, CASE WHEN plan.sees_nulls THEN condition ELSE in_ranges END);
+            END IF;
+            IF facts.loaded >= scd2_engine.far_future() THEN
+                PERFORM scd2_engine.refuse_far_load(job, rows);
             END IF;
             survey.rows_read := survey.rows_read + facts.rows;
             survey.newest := greatest(survey.newest, facts.newest);

@@ -91,3 +91,19 @@ BEGIN
                                          job.time_type))
     USING job.options ->> 'updated_at';
 END $$;
+
+-- The condition that a row's loaded_at is in the far future. No mark could reach it, so it would be new for ever.
+CREATE FUNCTION scd2_engine.far_load_sql(job scd2_engine.job) RETURNS text STABLE
+RETURN format('(%1$s >= %2$s AND isfinite(%1$s))', (job.source).loaded_at.sql,
+              scd2_engine.instant_sql(scd2_engine.far_future(), (job.source).loaded_at.type));
+
+-- Refuses such a row among those of "rows", which is a FROM and a WHERE.
+CREATE FUNCTION scd2_engine.refuse_far_load(job scd2_engine.job, rows text) RETURNS void LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    EXECUTE scd2_engine.render(job.slots, $sql$
+        SELECT scd2_engine.refuse_far_time({key_text}, at::text, $1, 'loaded_at')
+        FROM (SELECT {keys|@source AS @}, {loaded_at} AS at {rows} AND {is_far} LIMIT 1) r$sql$,
+        'key_text', (job.form).key_text, 'loaded_at', (job.source).loaded_at.sql, 'rows', rows,
+        'is_far', scd2_engine.far_load_sql(job))
+    USING job.options ->> 'loaded_at';
+END $$;

@@ -37,11 +37,12 @@ RETURN scd2_engine.fail(CASE WHEN at IS NULL THEN 'null_value_not_allowed' ELSE 
     'Correct the row, or leave it out with a view or a source_query.');
 
 -- A source row whose time is after the year 9999.
-CREATE FUNCTION scd2_engine.refuse_far_time(key text, at text, updated_at text) RETURNS boolean STABLE PARALLEL SAFE
+CREATE FUNCTION scd2_engine.refuse_far_time(key text, at text, expression text, option text DEFAULT 'updated_at')
+RETURNS boolean STABLE PARALLEL SAFE
 RETURN scd2_engine.fail('datetime_field_overflow',
-    format('updated_at (%s) is %s in a source row of key %s', updated_at, at, key),
-    'If it counts milliseconds, divide by 1000.0 in updated_at. '
-    'Otherwise correct the row, or leave it out with a view or a source_query.',
+    format('%s (%s) is %s in a source row of key %s', option, expression, at, key),
+    format('If it counts milliseconds, divide by 1000.0 in %s. '
+           'Otherwise correct the row, or leave it out with a view or a source_query.', option),
     'A time after the year 9999 is usually a count of milliseconds that was read as seconds.');
 
 -- A period that ends before it begins.

@@ -34,6 +34,6 @@ CREATE TYPE scd2_engine.facts AS (
     instants text,       -- the distinct times, if each has a bucket to itself
     oldest   timestamp,
     newest   timestamp,
-    loaded   timestamp,  -- the newest loaded_at that is not in the future
+    loaded   timestamp,  -- the newest loaded_at that is not in the future, or one that is to be refused
     unloaded timestamp   -- the newest such time of a row without loaded_at
 );
