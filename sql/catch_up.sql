@@ -58,6 +58,7 @@ SELECT inserted FROM unnest(ARRAY['SELECT * FROM short WHERE v > 10', 'TABLE sho
 -- A new loaded_at or begin_at clears the marks. Time before begin_at is left alone, except by a range.
 SELECT define_short(loaded_at => 'at');
 SELECT status_of('short_h');
+SELECT scd2.set_option('short_h', 'loaded_at', NULL);
 SELECT define_short(begin_at => '2025-03-10 12:00');
 UPDATE short SET v = -v;
 CALL scd2.merge('short_h');

@@ -5,7 +5,7 @@ CREATE TABLE people (id int, v text, note text, gone boolean, at timestamptz);
 INSERT INTO people VALUES (1, 'a', NULL, false, mar(1)), (2, 'x', NULL, false, mar(1)),
                           (NULL, 'n', NULL, false, mar(1));
 SELECT scd2.define('by_time', source => 'people', key => 'id', strategy => 'timestamp', updated_at => 'at',
-                   deleted_when => 'gone');
+                   deleted_when => 'gone', hard_deletes => 'ignore');
 SELECT scd2.define('by_value', source => 'people', key => 'id', strategy => 'check', check_cols => 'v',
                    hard_deletes => 'invalidate');
 SELECT scd2.define('by_both', source => 'people', key => 'id', strategy => 'check', check_cols => 'v',

@@ -38,7 +38,7 @@ RETURN try($$source => 'log', key => 'id', updated_at => 'at', $$ || options);
 CREATE SEQUENCE counter;
 SELECT try($$key => 'id', updated_at => 'at'$$);
 SELECT try($$source => 'log', updated_at => 'at'$$);
-SELECT try($$source => 'log', key => 'id'$$);
+SELECT try($$source => 'log', key => 'id', strategy => 'log'$$);
 SELECT try_with($$source_query => 'TABLE log'$$);
 SELECT try(format($$source => %L, key => 'id', updated_at => 'at'$$, s))
 FROM unnest(ARRAY['nothing', 'nowhere.log', 'counter', 'log, log', '', 'log x']) s;

@@ -10,7 +10,7 @@ INSERT INTO feed VALUES
     (4, 'x', NULL, 9, mar(1)), (4, NULL, 'd', 10, mar(5));
 CREATE TABLE targets AS
 SELECT scd2.define(name, source => 'feed', key => 'id', updated_at => 'at', order_by => 'lsn', grain => 'day',
-                   check_cols => '*', deleted_when => $$op = 'd'$$, hard_deletes => rule) AS target
+                   check_cols => 'v', deleted_when => $$op = 'd'$$, hard_deletes => rule) AS target
 FROM (VALUES ('gaps', NULL), ('markers', 'new_record'), ('ignoring', 'ignore')) t (name, rule);
 
 -- Merges one day into each target, and shows a key as gaps and as markers.

@@ -52,6 +52,6 @@ SELECT refused($$CALL scd2.merge('log_h')$$);
 ROLLBACK;
 
 -- Under its new name, a column that was ignored would be tracked.
-SELECT scd2.define('log_h', source => 'log', key => 'id', updated_at => 'at', ignore_cols => 'seen');
+SELECT scd2.define('log_h', source => 'log', key => 'id', updated_at => 'at', ignore_cols => 'seen', force => true);
 ALTER TABLE log RENAME seen TO last_seen;
 SELECT refused($$CALL scd2.merge('log_h')$$);

@@ -94,7 +94,7 @@ CREATE TABLE stock (shop int, item text, at timestamptz);
 INSERT INTO stock VALUES (1, 'a', mar(1)), (1, 'b', mar(1)), (NULL, 'c', mar(2)), (NULL, 'd', mar(2)),
                          (NULL, 'e', mar(2)), (1, 'a', mar(3));
 SELECT scd2.define('stock_h', source => 'stock', key => 'item, shop', updated_at => 'at', strategy => 'dumps',
-                   delete_scope => 'shop');
+                   delete_scope => 'shop', max_delete_fraction => 0.5);
 CALL scd2.merge('stock_h');
 SELECT history('stock_h', 'item', 'shop');
 INSERT INTO stock VALUES (NULL, 'c', mar(4));
@@ -122,7 +122,7 @@ FROM unnest(ARRAY[
     $$first_valid_from => 'points'$$,
     $$delete_scope => 'id'$$,
     $$delete_scope => 'city', strategy => 'dumps'$$,
-    $$delete_scope => 'id', strategy => 'check'$$]) options;
+    $$delete_scope => 'id', strategy => 'check', hard_deletes => 'ignore'$$]) options;
 SELECT to_regclass('bad') IS NULL;
 SELECT refused($$SELECT scd2.define('early_h', source => 'early', key => 'id', updated_at => 'at',
                                     column_names => '{"scd_id": "scd_id"}')$$);

@@ -3,14 +3,12 @@
 SET client_min_messages = warning;
 CALL begin_test('doubts');
 
--- "*" leaves out what an expression mentions. Flags, numbers and times need no warning.
+-- "*" leaves out what an expression mentions. Where that is more than a flag, the user must choose.
 CREATE TABLE s (id int, status text, doc jsonb, gone boolean, name text);
 INSERT INTO s VALUES (1, 'trial', '{"at": "2025-03-01"}', false, 'x');
 \set define 'SELECT scd2.define(''h'', source => ''s'', key => ''id'', strategy => ''check'''
 \set define :define ', deleted_when => $$gone OR status = ''closed''$$'
 :define, loaded_at => $$(doc ->> 'at')::date$$);
--- Defining it again says nothing, and naming the columns settles it.
-:define, loaded_at => $$(doc ->> 'at')::date$$, lookback => '2 days');
 :define, loaded_at => $$(doc ->> 'at')::date$$, check_cols => 'STATUS, *', ignore_cols => 'doc');
 SELECT check_cols FROM scd2.definitions WHERE target = 'h'::regclass;
 SELECT tracked FROM scd2.stored_form('h');

@@ -58,7 +58,7 @@ SELECT history('both_h');
 CREATE TABLE shelf (shop int, id text, at timestamptz);
 INSERT INTO shelf VALUES (1, 'c', mar(3)), (2, 'x', mar(1)), (2, 'y', mar(1)), (2, 'z', mar(1));
 SELECT scd2.define('shelf_h', source => 'shelf', key => 'shop, id', updated_at => 'at', strategy => 'dumps',
-                   delete_scope => 'shop');
+                   delete_scope => 'shop', max_delete_fraction => 0.5);
 SELECT inserted FROM scd2.apply('shelf_h');
 INSERT INTO shelf VALUES (1, 'a', mar(1)), (1, 'b', mar(1));
 SELECT refused($$CALL scd2.merge('shelf_h', mar(1), mar(2))$$);

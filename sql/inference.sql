@@ -27,6 +27,8 @@ ALTER TABLE things DROP CONSTRAINT things_pkey, ADD PRIMARY KEY (id) INCLUDE (v)
 -- A table that holds one row for each key is no log, unless its author says so.
 SELECT scd2.define('no_log', source => 'things', key => 'id', updated_at => 'changed');
 SELECT scd2.define('no_log', source => 'things', updated_at => 'changed');
+CREATE VIEW renamed_things AS SELECT id AS thing, upper(v) AS v, changed FROM things WHERE v <> '';
+SELECT scd2.define('no_log', source => 'renamed_things', key => 'thing', updated_at => 'changed');
 SELECT scd2.define('staged', source => 'things', updated_at => 'changed', strategy => 'log');
 
 -- A log's primary key has its time in it, however that is written. A partial index says nothing.
@@ -44,9 +46,9 @@ SELECT * FROM scd2.explain('periods_h') WHERE kind = 'column';
 SELECT scd2.define('second_try', source => 'periods');
 SELECT scd2.define('second_try', source => 'periods', updated_at => 'starts');
 
--- No key is guessed for a view, a query, or sources whose primary keys differ.
+-- No key is guessed for a view, a query, or a list of sources.
 CREATE VIEW things_view AS TABLE things;
-CREATE TABLE others (LIKE things, PRIMARY KEY (v));
+CREATE TABLE others (LIKE things INCLUDING INDEXES);
 SELECT scd2.define('no_key', source => 'things_view');
 SELECT scd2.define('no_key', source_query => 'TABLE things');
 SELECT scd2.define('no_key', source => 'things, others');
@@ -120,7 +122,7 @@ SELECT scd2.define('stock_h', source => 'stock', key => 'id', deleted_when => 'a
 SELECT scd2.define('stock_h', source => 'stock', key => 'id', updated_at => 'closed_at', deleted_when => 'is_gone',
                    check_cols => 'amount', update_cols => 'note', overwrite_cols => 'doc');
 SELECT name, value, reason FROM scd2.explain('stock_h') WHERE kind = 'column';
-SELECT * FROM scd2.explain('stock');
+SELECT refused($$SELECT scd2.explain('stock')$$);
 
 -- A number without a unit counts seconds.
 SELECT scd2.define('no_unit', source => 'edits', key => 'id', updated_at => 'at', lookback => '7');

@@ -86,7 +86,7 @@ SELECT scd2.define('later', :timeline, valid_until => 'valid_to');
 SELECT merge('later'), merge('stored', ', prune => true');
 SELECT differences('TABLE later', 'TABLE line'), differences('TABLE stored', 'TABLE line');
 
--- The inference outlasts other changes, yields to the user, and does not pass to another source.
+-- The inference outlasts other changes, and yields to the user. It is not made anew for a target that has rows.
 SELECT scd2.set_option('stored', 'on_tie', 'pick'), prune_of('stored');
 SELECT scd2.set_option('stored', 'prune', false), prune_of('stored');
 SELECT scd2.set_option('stored', 'prune', NULL), prune_of('stored');

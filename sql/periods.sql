@@ -46,7 +46,7 @@ SELECT refused($$CALL scd2.merge('h', mar(1), mar(2))$$);
 SELECT refused($$CALL scd2.merge('h', as_of => mar(2))$$);
 SELECT refused(format($$SELECT scd2.define('bad', source => 'prices', key => 'id', updated_at => 'valid_from', %s)$$,
                                options))
-FROM unnest(ARRAY[$$strategy => 'periods'$$, $$valid_until => 'valid_to'$$,
+FROM unnest(ARRAY[$$strategy => 'periods'$$, $$strategy => 'log', valid_until => 'valid_to'$$,
                   $$strategy => 'periods', valid_until => 'rank'$$,
                   $$strategy => 'periods', valid_until => 'valid_to', overwrite_cols => 'v'$$]) options;
 

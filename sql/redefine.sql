@@ -25,9 +25,10 @@ SELECT indexes_of('h');
 CALL redefine('{"source": "redefine.LOG", "key": "{ID}", "grain": "NONE", "time_zone": "utc", "lookback": "1 day"}');
 SELECT status_of('h');
 
--- Options that are left out return to their defaults.
+-- Options that are left out return to their defaults, which needs force.
 CALL redefine('{"on_tie": "pick", "lookback": "2 days", "check_cols": "v"}');
 CALL redefine();
+CALL redefine('{"force": true}');
 SELECT status_of('h');
 
 -- What would change the meaning of stored rows needs force.

@@ -20,7 +20,8 @@ CREATE TABLE set_option.saved AS SELECT options FROM scd2.targets WHERE target =
 CREATE VIEW set_option.changed AS
 SELECT coalesce(string_agg(format('%s = %s', key, now.value), ', ' ORDER BY key), 'nothing')
 FROM jsonb_each((SELECT options FROM scd2.targets WHERE target = 'set_option."History"'::regclass)) now
-FULL JOIN jsonb_each((TABLE set_option.saved)) before USING (key) WHERE now.value IS DISTINCT FROM before.value;
+FULL JOIN jsonb_each((TABLE set_option.saved)) before USING (key)
+WHERE now.value IS DISTINCT FROM before.value AND key NOT IN ('given', 'inferred');
 SELECT scd2.set_option('set_option."History"', 'max_delete_fraction', 0.25);
 TABLE set_option.changed;
 SELECT scd2.set_option('set_option."History"', 'max_delete_fraction', NULL);

@@ -40,7 +40,7 @@ CREATE FUNCTION load(target text, updated_at text, v text, strategy text, layout
 RETURNS SETOF text LANGUAGE sql AS $$
     DELETE FROM items;
     INSERT INTO items VALUES (1, v);
-    SELECT scd2.apply(scd2.define(target, source => 'items', key => 'id', updated_at => updated_at,
+    SELECT scd2.apply(scd2_engine.redefine(target, source => 'items', key => 'id', updated_at => updated_at,
                                   strategy => strategy, layout => layout, time_zone => 'Etc/GMT-2'));
     SELECT history(target, prefix => CASE layout WHEN 'dbt' THEN 'dbt_' ELSE '' END);
 $$;

@@ -41,7 +41,7 @@ CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL;
 CREATE TRIGGER skip BEFORE UPDATE ON h FOR EACH ROW EXECUTE FUNCTION skip();
 :prune;
 ROLLBACK;
-SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at');
+SELECT scd2.set_option('h', 'keep_undo', NULL);
 INSERT INTO log VALUES (2, 'x', mar(1)), (2, 'y', mar(2));
 SELECT refused($$CREATE RULE r AS ON UPDATE TO h DO INSTEAD NOTHING;$$ || :'prune');
 SELECT refused($$CREATE RULE r AS ON INSERT TO h WHERE NEW.v = 'y' DO INSTEAD NOTHING;$$ || :'prune');

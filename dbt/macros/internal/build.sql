@@ -24,11 +24,7 @@
   {% set on_schema_change = 'append_new_columns' if widen else on_schema_change %}
   {% set views = scd2._set_views_aside(relation)
        if existing is not none and on_schema_change == 'append_new_columns' else [] %}
-  {% set was_log = (scd2._definition(relation) or {}).get('strategy') == 'log' %}
   {% do scd2._define(relation, dict(options, on_schema_change=on_schema_change) if widen else options, report) %}
-  {% if not (options.strategy or was_log or partial) and scd2._definition(relation).strategy == 'log' %}
-    {% do scd2._require_log(relation) %}
-  {% endif %}
   {% if existing is none and config.get('contract') and config.get('contract').enforced %}
     {% do scd2._withhold_defaults(relation) %}
   {% endif %}

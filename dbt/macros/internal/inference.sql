@@ -13,29 +13,3 @@
        'select options from scd2_engine.begin_define(' ~ scd2._name(relation)
        ~ ', jsonb_object(array[' ~ pairs | join(', ') ~ ']), false, scd2_engine.session_settings())')) }}
 {% endmacro %}
-
-
-{#
-  scd2.define does not take a table with a unique key for a log, but it cannot see through a SELECT.
-  The planner can: it drops a left join whose columns are not used only if no key can have two rows.
-#}
-{% macro _require_log(relation) %}
-  {% set definition = scd2._definition(relation) %}
-  {% set query %}
-    explain (costs off)
-    with scd2_keys as materialized (select {{ definition.key }} from (
-      {{ definition.source_query }}
-    ) model_rows)
-    select from scd2_keys left join (
-      {{ definition.source_query }}
-    ) model_rows using ({{ definition.key }})
-  {% endset %}
-  {% set plan = scd2._query(query) | map('first') | list %}
-  {# A SELECT of one constant row is dropped too, and says nothing about the rows to come. #}
-  {% if plan[0].startswith('CTE Scan') and 'Scan' in plan[1:] | join %}
-    {% do exceptions.raise_compiler_error(
-         'The SELECT has one row for each unique_key, so it is no log. Read as one, it would show no deletions. '
-         ~ "Set strategy='timestamp' if updated_at moves with each change, 'check' to compare the columns, "
-         ~ "or 'log' if the source is refilled with new changes for each run.") %}
-  {% endif %}
-{% endmacro %}
