@@ -41,7 +41,7 @@ RETURNS SETOF text LANGUAGE sql AS $$
     DELETE FROM items;
     INSERT INTO items VALUES (1, v);
     SELECT scd2.apply(scd2_engine.redefine(target, source => 'items', key => 'id', updated_at => updated_at,
-                                  strategy => strategy, layout => layout, time_zone => 'Etc/GMT-2'));
+                                           strategy => strategy, layout => layout, time_zone => 'Etc/GMT-2'));
     SELECT history(target, prefix => CASE layout WHEN 'dbt' THEN 'dbt_' ELSE '' END);
 $$;
 SELECT strategy, load('by_' || strategy, day, v, strategy)

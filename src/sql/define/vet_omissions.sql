@@ -24,8 +24,10 @@ BEGIN
     IF omitted IS NOT NULL THEN
         PERFORM scd2_engine.fail('object_not_in_prerequisite_state',
             format('this call leaves out %s, which target "%s" was given', array_to_string(omitted, ', '), draft.name),
-            format('Repeat what should stay. Take an option back with scd2.set_option(%L, %L, NULL), or pass '
-                   'force => true.', target, omitted[1]),
+            format('Repeat what should stay. Take an option back with scd2.set_option(%L, %L, NULL%s), or pass '
+                   'force => true.', target, omitted[1],
+                   (SELECT ', force => true' FROM scd2_engine.options() o
+                    WHERE o.name = omitted[1] AND scd2_engine.outdates_rows(o, draft.before, draft.options))),
             format('The definition has %s.', settings));
     END IF;
 END $$;
