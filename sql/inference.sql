@@ -64,6 +64,11 @@ SELECT scd2.set_option('tokyo', 'on_tie', 'pick');
 CALL scd2.merge('tokyo');
 SELECT history('tokyo');
 SELECT * FROM inferred('tokyo');
+SET TimeZone = 'GMT-09:00';
+SELECT scd2.define('east', source => 'edits', key => 'id', updated_at => 'at', grain => 'day');
+SET TimeZone = 'UTC';
+CALL scd2.merge('east');
+SELECT history('east');
 
 -- dbt's layout keeps dbt's defaults.
 SELECT scd2.define('like_dbt', source => 'things', strategy => 'check', layout => 'dbt');

@@ -8,6 +8,7 @@ setup
 teardown { DROP TABLE IF EXISTS history, adopted, log; }
 
 session a
+setup { SET TimeZone = 'UTC'; }
 step a_begin        { BEGIN; }
 step a_create       { SELECT scd2.define('history', source => 'log', key => 'id', updated_at => 'at'); }
 step a_adopt        { SELECT scd2.define('adopted', source => 'log', key => 'id', updated_at => 'at'); }
@@ -15,6 +16,7 @@ step a_commit       { COMMIT; }
 step a_rollback     { ROLLBACK; }
 
 session b
+setup { SET TimeZone = 'UTC'; }
 step b_committed    { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step b_repeatable   { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step b_serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; }
