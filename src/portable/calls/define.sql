@@ -31,7 +31,6 @@ DECLARE
     error  scd2_engine.error;
 BEGIN
     draft := scd2_engine.begin_define(target, given, force, session);
-    PERFORM scd2_engine.needs_extension('keep_undo') WHERE draft.options ->> 'keep_undo' <> '0';
     job.target := draft.target;
     IF job.target IS NULL THEN
         -- Others who would create the table wait here. With no event trigger, this is also where dropped targets are
@@ -57,6 +56,7 @@ BEGIN
     END IF;
 
     draft := scd2_engine.fit_columns(draft);
+    PERFORM scd2_engine.needs_extension('keep_undo') WHERE draft.options ->> 'keep_undo' <> '0';
     job.state := draft.state;
     PERFORM scd2_engine.follow_updated_at(job, draft) WHERE draft.before -> 'updated_at' <> job.options -> 'updated_at';
     -- Later changes of the source's columns are for runs to follow.

@@ -32,7 +32,8 @@ BEGIN
     draft.is_whole := (given ->> 'is_whole')::boolean;
     -- The option takes no bare offset, but the session's is in force, and keeps its meaning in the full POSIX form.
     draft.session_zone := CASE WHEN session ->> 'time_zone' ~* utc THEN 'UTC'
-                               ELSE regexp_replace(session ->> 'time_zone', '^[A-Za-z]*(?=[-+0-9:]+$)', '<local>') END;
+                               ELSE regexp_replace(session ->> 'time_zone', '^[A-Za-z]*(?=[-+0-9:]+$)',
+                                                   '<fixed-offset>') END;
     draft.target := scd2_engine.find_relation(parts, session ->> 'search_path');
     SELECT nullif(t.options, '{}'), t.state ->> 'has_rows' = '1' INTO draft.before, draft.had_rows
     FROM scd2.targets t WHERE t.target = draft.target;
