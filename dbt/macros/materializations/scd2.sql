@@ -21,7 +21,8 @@
   {% endif %}
 
   {% if config.get('contract').enforced %}
-    {% do scd2._enforce_contract(target_relation, dict(options, strategy=completed.strategy), create=existing is none) %}
+    {% do scd2._enforce_contract(target_relation, dict(options, strategy=completed.strategy),
+                                 create=existing is none) %}
   {% endif %}
 
   {% do scd2._build(target_relation, existing, options, request, completed.on_schema_change) %}

@@ -11,8 +11,8 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
                       ELSE option.defaults ->> strategy END
         WHEN (before ->> 'strategy', before ->> 'layout') = (strategy, layout)
              AND scd2_engine.origin_of(before, option.name) = 'default' THEN before ->> option.name
-        ELSE CASE WHEN option.defaults ? (layout || ' ' || strategy) THEN option.defaults ->> (layout || ' ' || strategy)
-                  ELSE coalesce(option.defaults ->> strategy, option.default_value) END END
+        ELSE coalesce(option.defaults ->> (layout || ' ' || strategy), option.defaults ->> strategy,
+                      option.default_value) END
     FROM lower(btrim(coalesce(given ->> 'layout', 'plain'))) layout
 $$;
 

@@ -5,7 +5,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE
         WHEN t.typcategory IN ('B', 'D', 'T') OR t.oid = ANY ('{tsrange,tstzrange,daterange}'::regtype[]) THEN false
         WHEN t.typcategory = 'S' AND option <> 'deleted_when'
-            THEN expression ~* E'->|#>|\\[|\\m(jsonb?|xpath|substr|regexp_|split_part)\\w*\\s*\\(|\\m(left|right)\\s*\\('
+            THEN expression ~* E'->|#>|\\[|\\m((json|xpath|substr|regexp_)\\w*|split_part|left|right)\\s*\\('
         WHEN t.typcategory = 'N' AND option <> 'deleted_when' THEN false
         ELSE scd2_engine.has_word(regexp_replace(
                  expression, format(E'"?%s"?\\s+(is\\s+(not\\s+)?null|isnull|notnull)\\M',

@@ -52,7 +52,8 @@ BEGIN
 
     -- A column that is only a row's start or end is not stored a second time.
     columns := columns || ARRAY(
-        SELECT scd2_engine.read_name(bound) FROM unnest(ARRAY[options ->> 'updated_at', options ->> 'valid_until']) bound
+        SELECT scd2_engine.read_name(bound)
+        FROM unnest(ARRAY[options ->> 'updated_at', options ->> 'valid_until']) bound
         WHERE bound = quote_ident(scd2_engine.read_name(bound)) AND scd2_engine.read_name(bound) <> ALL (columns));
     RETURN QUERY
     SELECT 'column', c.name, u.value, u.reason

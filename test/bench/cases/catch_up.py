@@ -1,5 +1,7 @@
 """What an exact catch-up pays for finding the days that have changed."""
 
+from typing import Any
+
 from bench.data import table
 from bench.model import Case, Fixture, Side
 
@@ -54,7 +56,7 @@ def one_more_day(role: str, bounds: str = "") -> Side:
 
 def nothing_changed(name: str, source: str, target: Fixture, goal: float | None) -> Case:
     """The small side counts the source's rows, and the large one finds that none has changed."""
-    check = {
+    check: dict[str, Any] = {
         "result": f"SELECT rows_read FROM scd2.apply('{target.name}')",
         "expected": "SELECT 0",
         "needs": [target],
