@@ -74,6 +74,7 @@ run_begin(Oid relid, bool for_writing)
 	run->job.target_is_empty = run->target.backend->is_empty(map);
 	run->job.begin = run->job.pruned_from = INSTANT_MIN;
 	run->job.watches_values_before = run->job.watches_states_before = INSTANT_MIN;
+	run->job.watches_ties_before = INSTANT_MIN;
 	if (def->option[OPTION_BEGIN_AT] != NULL)
 		run->job.begin =
 			bucket_of(map->calendar,

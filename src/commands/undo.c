@@ -313,8 +313,8 @@ restore_state(CatalogEntry *entry, int64 run_id)
 	/* A change of the definition has taken the marks out of the journal, and outdates the sums too.
 	 */
 	if (json_get_object(before, "marks") == NULL && now.slices != NULL)
-		entry->state.slices =
-			book_to_json(&(SliceBook){.unfollowed = book_from_json(now.slices).unfollowed});
+		entry->state.slices = book_to_json(&(SliceBook){
+			.unfollowed = book_from_json(now.slices).unfollowed, .trimmed_before = INSTANT_MIN});
 	entry->state.columns = now.columns;
 	entry->state.merged_until = now.merged_until;
 	entry->state.replay = now.replay;

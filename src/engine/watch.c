@@ -80,6 +80,27 @@ could_unfold(const ColumnMap *map, Row *old, Row *new)
 	return map->inherits && row_difference(map, old, new, COMPARE_INHERITED) >= 0;
 }
 
+/* Notes a stretch of time in which a key's state has changed. */
+static void
+add_restated(Watch *watch, Instant from, Instant until)
+{
+	const ColumnMap *map = watch->job->map;
+
+	if (from >= watch->job->watches_ties_before)
+		from++;
+
+	/*
+	 * The event that ends the stretch may have inherited from the old state. And a dump that is
+	 * recalled ends it, but cannot give back the update_cols before it.
+	 */
+	if (map->inherits || (map->updates && map->def->strategy->lists_all_keys))
+		until = instant_add(until, 1);
+
+	/* Ending with a day keeps the set small, however many keys there are. */
+	if (from < until)
+		ranges_add(watch->restated, from, calendar_widen(watch->days, until, until).end);
+}
+
 /* Goes through the stretches of time in which neither the stored chain nor the new one changes. */
 static void
 watch_states(Watch *watch, const Chain *chain)
@@ -88,8 +109,6 @@ watch_states(Watch *watch, const Chain *chain)
 	const Row *rows_end = row + chain->stored.count;
 	const Version *version = chain->versions;
 	const Version *versions_end = version + chain->count;
-	/* A dump that is recalled ends the change, but cannot give back the update_cols before it. */
-	int reach = chain->map->updates && chain->map->def->strategy->lists_all_keys ? 1 : 0;
 
 	for (Instant at = INSTANT_MIN; at < watch->job->watches_states_before;)
 	{
@@ -113,10 +132,8 @@ watch_states(Watch *watch, const Chain *chain)
 			new = version->from <= at && !version->is_marker ? version->row : NULL;
 		}
 
-		/* Ending with a day keeps the set small, however many keys there are. */
-		if (could_unfold(chain->map, old, new) && at + 1 < until)
-			ranges_add(watch->restated, at + 1,
-					   calendar_widen(watch->days, until, instant_add(until, reach)).end);
+		if (could_unfold(chain->map, old, new))
+			add_restated(watch, at, until);
 		at = until;
 	}
 }

@@ -58,6 +58,8 @@ typedef struct Job
 	/* For the outcome's "rewrite" and "restated": later time is of no interest. */
 	Instant watches_values_before;
 	Instant watches_states_before;
+	Instant
+		watches_ties_before; /* a change's own instant counts, since a row there may outrank it */
 
 	/* For the guards: tables in which a missing key may only be hidden; or NULL. */
 	const char *hidden_in;

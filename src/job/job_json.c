@@ -78,6 +78,7 @@ job_to_json(const Job *job, StringInfo json)
 	json_put_int(json, "pruned_from", job->pruned_from);
 	json_put_int(json, "watches_values_before", job->watches_values_before);
 	json_put_int(json, "watches_states_before", job->watches_states_before);
+	json_put_int(json, "watches_ties_before", job->watches_ties_before);
 	facts_to_json(job, json);
 }
 
@@ -127,6 +128,7 @@ job_from_json(Jsonb *json, const ColumnMap *map)
 			   .pruned_from = json_get_int(json, "pruned_from", INSTANT_MIN),
 			   .watches_values_before = json_get_int(json, "watches_values_before", INSTANT_MIN),
 			   .watches_states_before = json_get_int(json, "watches_states_before", INSTANT_MIN),
+			   .watches_ties_before = json_get_int(json, "watches_ties_before", INSTANT_MIN),
 			   .force = json_get_int(json, "force", 0) != 0,
 			   .target_is_empty = json_get_int(json, "target_is_empty", 0) != 0};
 

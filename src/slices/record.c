@@ -27,6 +27,17 @@ fresh_slice(const Digest *now)
 	return slice;
 }
 
+/* For a new day of which only some rows were merged. A prune must find it if they leave. */
+static Slice *
+partly_merged_slice(const Digest *now)
+{
+	Slice *slice = fresh_slice(now);
+
+	if (slice != NULL)
+		slice->is_stale = true;
+	return slice;
+}
+
 static bool
 meets(const RangeSet *ranges, const Digest *rows)
 {
@@ -41,7 +52,7 @@ widen(Digest *digest, const Digest *more)
 }
 
 /* Whether the rows that have left a day no longer count for the history. */
-static bool
+bool
 is_overruled(const Job *job, const Digest *old, const Digest *now)
 {
 	if (!ranges_cover(job->ranges, old->first, old->last + 1))
@@ -84,8 +95,10 @@ next_slice(const Recording *recording, Slice *slice, const Digest *now)
 	const RangeSet *surveyed = recording->survey->time;
 	Digest *old;
 
+	if (slice == NULL && job->key_filter == NULL)
+		return fresh_slice(now);
 	if (slice == NULL)
-		return job->key_filter == NULL ? fresh_slice(now) : NULL;
+		return recording->wrote ? partly_merged_slice(now) : NULL;
 	old = &slice->merged;
 	if (job->key_filter == NULL)
 	{
@@ -106,6 +119,11 @@ next_slice(const Recording *recording, Slice *slice, const Digest *now)
 
 	/* Only some of its rows were merged. If those change back, the old digest would hide that. */
 	slice->is_stale |= recording->wrote && meets(job->ranges, old);
+
+	/* Versions may begin there for rows that were not counted. */
+	if (recording->wrote && job->key_filter != NULL)
+		slice->is_mixed |=
+			ranges_intersect(job->ranges, ranges_of(old->day.start, old->day.end))->count > 0;
 	return slice;
 }
 
@@ -175,6 +193,7 @@ survey_record(const Survey *survey, const Job *job, bool wrote, Outcome *outcome
 			note_newest(job, digests, part, &outcome->seen);
 	}
 	book.has_own_hash = true;
+	book.trimmed_before = survey->trimmed_before;
 	if (is_complete || (job->key_filter == NULL && job->mode == MODE_FULL_REFRESH))
 		book.assumed = NULL;
 	state->slices = book_to_json(&book);

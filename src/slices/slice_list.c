@@ -4,7 +4,8 @@
  *
  * Later releases and the portable edition must read this:
  *
- *	{"hash": "c1", "unfollowed": 1, "assumed": {"source": instant}, "days": {"source": "text"}}
+ *	{"hash": "c1", "unfollowed": 1, "trimmed_before": instant, "assumed": {"source": instant},
+ *	 "days": {"source": "text"}}
  *
  * A source's text is base64, without line breaks, of 27 bytes for each day, in the order of time.
  * They hold these numbers, each with its highest byte first:
@@ -159,6 +160,7 @@ book_from_json(Jsonb *json)
 
 	return (SliceBook){.has_own_hash = hash != NULL && strcmp(hash, ROW_HASH_NAME) == 0,
 					   .unfollowed = json_get_int(json, "unfollowed", 0) != 0,
+					   .trimmed_before = json_get_int(json, "trimmed_before", INSTANT_MIN),
 					   .assumed = json_get_object(json, "assumed"),
 					   .days = json_get_object(json, "days")};
 }
@@ -173,6 +175,8 @@ book_to_json(const SliceBook *book)
 		json_put_text(json, "hash", ROW_HASH_NAME);
 	if (book->unfollowed)
 		json_put_int(json, "unfollowed", 1);
+	if (book->trimmed_before != INSTANT_MIN)
+		json_put_int(json, "trimmed_before", book->trimmed_before);
 	json_put_object(json, "assumed", book->assumed);
 	return json_with_object(json_end(json), "days", book->days);
 }

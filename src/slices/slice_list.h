@@ -22,10 +22,11 @@ typedef struct Slice
 /* The state's member "slices". */
 typedef struct SliceBook
 {
-	bool has_own_hash; /* otherwise no sum says anything */
-	bool unfollowed;   /* the target has rows from before its source was compared by day */
-	Jsonb *assumed;	   /* by source, the instant before which rows count as merged; or NULL */
-	Jsonb *days;	   /* by source, its slices as text; or NULL */
+	bool has_own_hash;		/* otherwise no sum says anything */
+	bool unfollowed;		/* the target has rows from before its source was compared by day */
+	Instant trimmed_before; /* a prune has spared rows that left before this; or INSTANT_MIN */
+	Jsonb *assumed;			/* by source, the instant before which rows count as merged; or NULL */
+	Jsonb *days;			/* by source, its slices as text; or NULL */
 } SliceBook;
 
 extern SliceBook book_from_json(Jsonb *json);

@@ -19,9 +19,10 @@ typedef struct Survey
 {
 	SliceBook book; /* as it was before the run */
 	Calendar *days;
-	const RangeSet *time; /* that was surveyed; all from the job's begin on, for a catch-up */
-	Digests *parts;		  /* NULL for a run on a range with a key_filter, which reads none */
-	bool skips_nulls;	  /* force has just let rows without a time pass */
+	const RangeSet *time;	/* that was surveyed; all from the job's begin on, for a catch-up */
+	Digests *parts;			/* NULL for a run on a range with a key_filter, which reads none */
+	Instant trimmed_before; /* the book's, after the run */
+	bool skips_nulls;		/* force has just let rows without a time pass */
 } Survey;
 
 /* survey.c */
@@ -35,6 +36,7 @@ extern void surprises_check(const Survey *survey, const Job *job, const Outcome 
 							State *state);
 
 /* record.c */
+extern bool is_overruled(const Job *job, const Digest *old, const Digest *now);
 extern void survey_record(const Survey *survey, const Job *job, bool wrote, Outcome *outcome,
 						  State *state);
 

@@ -68,7 +68,9 @@ surprises_watch(const Survey *survey, Job *job, const State *state)
 	Instant start = ranges_hull(job->ranges).start;
 	Instant old = old_before(job, state);
 
-	if (job->target_is_empty || job->ranges->count == 0 || job->mode == MODE_FULL_REFRESH)
+	/* A target can be empty because all rows so far were deletions, and have folded. */
+	if ((job->target_is_empty && survey->book.days == NULL) || job->ranges->count == 0 ||
+		job->mode == MODE_FULL_REFRESH)
 		return;
 	if (job->is_catch_up && start < old && json_get_text(state->settled, "old_versions") == NULL &&
 		(survey->book.unfollowed || source_can_drift(job->map)))
@@ -80,8 +82,14 @@ surprises_watch(const Survey *survey, Job *job, const State *state)
 	{
 		Instant lost = newest_loss(survey, job, part);
 
-		if (lost > start)
-			job->watches_states_before = Max(job->watches_states_before, lost);
+		if (lost >= start)
+			job->watches_states_before = Max(job->watches_states_before, lost + 1);
+
+		/* Rows of the newest instant are taken as they come, or no day could come in two loads. */
+		if (job->map->norder > 0 && !job->map->def->strategy->lists_all_keys)
+			job->watches_ties_before =
+				Max(job->watches_ties_before,
+					book_newest(&survey->book, job->map->source->parts[part].label));
 	}
 }
 
@@ -95,33 +103,22 @@ count_starts(void *arg, TupleTableSlot *slot)
 											DatumGetInt64(slot->tts_values[1])});
 }
 
-/* How many stored rows begin on each of some days. */
+/* How many stored rows begin on each of some days. A marker does not keep its row's rank. */
 static Digests
 stored_starts(const Survey *survey, const ColumnMap *map, TimeRange days)
 {
 	const char *start = stored_form_column_sql(&map->form, META_VALID_FROM, NULL);
+	const char *hides_rank = map->norder > 0 ? stored_form_marker_sql(&map->form, NULL) : "false";
 	StartCounter counter = {survey->days};
 
 	query_each(psprintf("SELECT pg_catalog.min(%s), pg_catalog.count(*) FROM %s"
 						" WHERE %s OPERATOR(pg_catalog.>=) %s AND %s OPERATOR(pg_catalog.<) %s"
-						" GROUP BY (%s)::pg_catalog.date",
+						" AND NOT (%s) GROUP BY (%s)::pg_catalog.date",
 						start, relation_sql(map->target), start,
 						instant_sql(map->calendar->type, days.start), start,
-						instant_sql(map->calendar->type, days.end), start),
+						instant_sql(map->calendar->type, days.end), hides_rank, start),
 			   count_starts, &counter);
 	return counter.starts;
-}
-
-/* Whether the run itself says what the history is to be in a slice's time. */
-static bool
-is_replaced(const Job *job, const Slice *slice, const Digest *now)
-{
-	const Digest *old = &slice->merged;
-
-	return ranges_cover(job->ranges, old->first, old->last + 1) &&
-		   ((job->mode != MODE_MERGE && old->first >= job->pruned_from &&
-			 ranges_cover(job_asked_ranges(job), old->first, old->last + 1)) ||
-			(job->map->def->strategy->lists_all_keys && now != NULL && now->first <= old->first));
 }
 
 /* Adds a source's slices that have lost rows in time whose state has changed, and counts all. */
@@ -166,7 +163,7 @@ add_gaps(const Survey *survey, const Job *job, const RangeSet *restated, int par
 		Slice *slice = lfirst(cell);
 		const Digest *now = digests_find(&digests, slice->merged.first);
 
-		if (slice_has_lost_rows(slice, now) && !is_replaced(job, slice, now))
+		if (slice_has_lost_rows(slice, now) && !is_overruled(job, &slice->merged, now))
 			gaps = lappend(gaps, slice);
 	}
 	return gaps;
@@ -197,8 +194,8 @@ check_folded_rows(const Survey *survey, const Job *job, const RangeSet *restated
 		Datum day = instant_to_datum(
 			DATEOID, instant_convert(at, map->calendar->type, DATEOID, map->calendar->zone));
 
-		/* The absence of a key from a dump folds too, and is no row. */
-		if (slice->is_mixed || deletes_missing_keys(map->def) || stored == NULL ||
+		/* A key's absence from a dump folds too, and a version does not show what it inherited. */
+		if (slice->is_mixed || map->inherits || deletes_missing_keys(map->def) || stored == NULL ||
 			stored->rows < digests_find(&once, at)->rows)
 			(void) routine_call("refuse_lost_rows", typed_relation(map->target),
 								typed_text(value_text(DATEOID, day)));

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "slices/slices.h"
+#include "strategy/dumps.h"
 
 /* Beyond this, a catch-up also reads the narrowest stretches between the days that changed. */
 #define MAX_CHANGED_RANGES 256
@@ -32,7 +33,7 @@ static SliceBook
 first_book(const Job *job, const State *state)
 {
 	Calendar *calendar = job->map->calendar;
-	SliceBook book = {.unfollowed = !job->target_is_empty};
+	SliceBook book = {.unfollowed = !job->target_is_empty, .trimmed_before = INSTANT_MIN};
 	StringInfo assumed = json_begin();
 	ListCell *cell;
 
@@ -103,22 +104,53 @@ vet_times(Survey *survey, Job *job, const State *state)
 	job->null_times = has_nulls ? NULL_TIMES_COUNTED : NULL_TIMES_UNSEEN;
 }
 
-/* A catch-up prunes from the latest among the sources' oldest rows on, and nothing if none has one.
+/* Where the time ends, before a limit, in which the source has lost rows; or INSTANT_MIN. */
+static Instant
+end_of_losses(const Survey *survey, const Job *job, Instant limit)
+{
+	Instant end = INSTANT_MIN;
+	ListCell *cell;
+
+	for (int part = 0; part < job->map->source->nparts; part++)
+	{
+		foreach(cell, book_read(&survey->book, job->map->source->parts[part].label, survey->days,
+								whole_days(survey->days, ranges_hull(survey->time))))
+		{
+			const Slice *slice = lfirst(cell);
+
+			if (slice->merged.first < limit &&
+				slice_has_lost_rows(slice, digests_find(&survey->parts[part], slice->merged.first)))
+				end = Max(end, Min(slice->merged.last + 1, limit));
+		}
+	}
+	return end;
+}
+
+/*
+ * A catch-up prunes from the latest among the sources' oldest rows on, and nothing if none has one.
+ * A late row in time that was trimmed does not count, or it would take all that time's history.
  */
 static void
-plan_prune(const Survey *survey, Job *job)
+plan_prune(Survey *survey, Job *job)
 {
 	SourceExtent *extent = palloc(sizeof(SourceExtent));
+	Instant trimmed = end_of_losses(survey, job, survey->trimmed_before);
 
 	*extent = (SourceExtent){false, INSTANT_MIN};
 	for (const Digests *part = survey->parts; part < survey->parts + job->map->source->nparts;
 		 part++)
 	{
-		if (part->count > 0)
-			*extent = (SourceExtent){true, Max(extent->starts, part->days[0].first)};
+		const Digest *day = part->days;
+
+		while (day < part->days + part->count && day->last < trimmed)
+			day++;
+		if (day < part->days + part->count)
+			*extent = (SourceExtent){true, Max(extent->starts, Max(day->first, trimmed))};
 	}
 	job->extent = extent;
 	job->pruned_from = extent->has_rows ? extent->starts : INSTANT_MAX;
+	if (extent->has_rows)
+		survey->trimmed_before = end_of_losses(survey, job, extent->starts);
 }
 
 static bool
@@ -168,7 +200,8 @@ changed_buckets(const Survey *survey, const Job *job, int part, List *slices)
 
 /* Adds the oldest of a source's dumps if it has lost rows, which may be the work of retention. */
 static void
-add_cut_dump(const Job *job, const Digests *digests, List *slices, RangeSet *cut)
+add_cut_dump(const Job *job, const State *state, int part, const Digests *digests, List *slices,
+			 RangeSet *cut)
 {
 	TimeRange oldest;
 	ListCell *cell;
@@ -176,7 +209,8 @@ add_cut_dump(const Job *job, const Digests *digests, List *slices, RangeSet *cut
 	if (!job->map->def->strategy->lists_all_keys || digests->count == 0)
 		return;
 	oldest = bucket_of(job->map->calendar, digests->days[0].first);
-	if (digests->days[digests->count - 1].last < oldest.end)
+	if (digests->days[digests->count - 1].last < oldest.end ||
+		dump_is_new(job, state, part, oldest))
 		return;
 	foreach(cell, slices)
 	{
@@ -196,7 +230,7 @@ add_cut_dump(const Job *job, const Digests *digests, List *slices, RangeSet *cut
 }
 
 static void
-narrow_catch_up(const Survey *survey, Job *job)
+narrow_catch_up(Survey *survey, Job *job, const State *state)
 {
 	const Source *source = job->map->source;
 	TimeRange all = ranges_hull(survey->time);
@@ -211,7 +245,7 @@ narrow_catch_up(const Survey *survey, Job *job)
 								 whole_days(survey->days, all));
 
 		changed = ranges_union(changed, changed_buckets(survey, job, part, slices));
-		add_cut_dump(job, &survey->parts[part], slices, cut);
+		add_cut_dump(job, state, part, &survey->parts[part], slices, cut);
 	}
 	ranges_limit(changed, MAX_CHANGED_RANGES);
 	job->ranges = ranges_holes(cut, all);
@@ -237,6 +271,7 @@ survey_plan(Job *job, const State *state)
 
 	survey = palloc0(sizeof(Survey));
 	survey->book = state->slices ? book_from_json(state->slices) : first_book(job, state);
+	survey->trimmed_before = survey->book.trimmed_before;
 	survey->days = calendar_of_days(job->map);
 	survey->time = ranges_intersect(job->ranges, ranges_of(job->begin, INSTANT_MAX));
 	if (job->is_catch_up || job->key_filter == NULL)
@@ -244,7 +279,7 @@ survey_plan(Job *job, const State *state)
 	if (job->is_catch_up)
 	{
 		vet_times(survey, job, state);
-		narrow_catch_up(survey, job);
+		narrow_catch_up(survey, job, state);
 	}
 	return survey;
 }

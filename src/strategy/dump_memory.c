@@ -112,6 +112,18 @@ dump_memory_open(const Job *job, const State *state)
 	return json_end(json);
 }
 
+/* Whether it is certain that no run has merged a source's dump in a bucket. */
+bool
+dump_is_new(const Job *job, const State *state, int part, TimeRange bucket)
+{
+	Jsonb *memory = dump_memory_open(job, state);
+	RangeSet *instants =
+		read_instants(json_get_object(memory, "sources"), job->map->source->parts[part].label);
+
+	return bucket.start >= json_get_int(memory, "known_from", INSTANT_MIN) &&
+		   ranges_intersect(instants, ranges_of(bucket.start, bucket.end))->count == 0;
+}
+
 /* The instant from which on all merged dumps are remembered. */
 Instant
 dumps_known_from(const Job *job)

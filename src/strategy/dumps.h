@@ -17,6 +17,7 @@ extern int series_of_key(const ColumnMap *map, List *all, const PackedKey *key);
 /* dump_memory.c */
 extern Jsonb *dump_memory_open(const Job *job, const State *state);
 extern DumpArray *remembered_deliveries(const Job *job, const RangeSet *ranges);
+extern bool dump_is_new(const Job *job, const State *state, int part, TimeRange bucket);
 extern Instant dumps_known_from(const Job *job);
 extern RangeSet *guess_old_dumps(const Job *job);
 extern Jsonb *remember_dumps(const Job *job, const DumpArray *deliveries);

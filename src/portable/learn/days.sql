@@ -137,6 +137,7 @@ BEGIN
               FROM unnest(days) d GROUP BY d.part) extent,
              scd2_engine.bucket(extent.first, job.time_type, job.grain) oldest
         WHERE extent.last >= oldest.ends
+          AND NOT scd2_engine.dump_is_new(job, extent.part, tsrange(oldest.starts, oldest.ends))
           AND EXISTS (SELECT FROM unnest(days) d
                       WHERE d.part = extent.part AND d.is_lost AND (d.merged).first >= job.begin_at
                         AND (d.merged).first < oldest.ends AND (d.merged).last >= oldest.starts
@@ -144,22 +145,41 @@ BEGIN
                              OR (d.merged).rows > 0 AND (d.found).first BETWEEN (d.merged).first AND (d.merged).last)));
 END $$;
 
+-- Where the time ends, before some instant, in which the source has lost rows; or -infinity.
+CREATE FUNCTION scd2_engine.end_of_losses(days scd2_engine.day[], before timestamp) RETURNS timestamp IMMUTABLE
+RETURN (SELECT coalesce(max(least((d.merged).last + interval '1 us', before)), '-infinity')
+        FROM unnest(days) d WHERE d.is_lost AND (d.merged).first < before);
+
+-- A catch-up prunes from the latest among the sources' oldest rows on, and nothing if none has one. A late row in time
+-- that was trimmed does not count, or it would take all that time's history.
+CREATE FUNCTION scd2_engine.plan_prune(INOUT job scd2_engine.job, days scd2_engine.day[]) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    trimmed timestamp := scd2_engine.end_of_losses(days, scd2_engine.instant_of(job.state #> '{slices,trimmed_before}'));
+    starts  timestamp;
+BEGIN
+    SELECT max(greatest(oldest.first, trimmed)) INTO starts
+    FROM (SELECT min((d.found).first) FROM unnest(days) d WHERE (d.found).last >= trimmed GROUP BY d.part) oldest (first);
+    job.plan.pruned_from := coalesce(starts, 'infinity');
+    IF starts IS NOT NULL THEN
+        job.state := scd2_engine.with_instant(job.state #- '{slices,trimmed_before}',
+                                              scd2_engine.end_of_losses(days, starts), 'slices', 'trimmed_before');
+    END IF;
+END $$;
+
 -- Narrows a catch-up to the days that have changed.
 CREATE FUNCTION scd2_engine.plan_changed_days(INOUT job scd2_engine.job, days scd2_engine.day[])
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     now    timestamp := scd2_engine.to_clock(job.clock, job.time_type);
-    starts timestamp;
     newest timestamp[];
 BEGIN
-    SELECT max(extent.first), array_agg(coalesce(extent.last, '-infinity') ORDER BY p) INTO starts, newest
+    SELECT array_agg(coalesce(extent.last, '-infinity') ORDER BY p) INTO newest
     FROM generate_subscripts((job.source).parts, 1) p
-    LEFT JOIN (SELECT d.part, min((d.found).first), max((d.found).last) FILTER (WHERE (d.found).last <= now)
-               FROM unnest(days) d GROUP BY d.part) extent (part, first, last) ON extent.part = p;
+    LEFT JOIN (SELECT d.part, max((d.found).last) FILTER (WHERE (d.found).last <= now)
+               FROM unnest(days) d GROUP BY d.part) extent (part, last) ON extent.part = p;
     job.comparison.newest := newest;
-    -- A prune begins with the latest among the sources' oldest rows, and takes nothing if none has one.
     IF (job.plan).prune THEN
-        job.plan.pruned_from := coalesce(starts, 'infinity');
+        job := scd2_engine.plan_prune(job, days);
     END IF;
 
     job.plan.ranges := (job.comparison).surveyed;

@@ -26,6 +26,17 @@ RETURN coalesce(job.state -> 'dumps',
                 CASE WHEN job.is_empty THEN '{}'
                      ELSE scd2_engine.with_instant('{}', job.merged_until, 'known_from') END);
 
+-- Whether it is certain that no run has merged a source's dump in a bucket.
+CREATE FUNCTION scd2_engine.dump_is_new(job scd2_engine.job, part int, bucket tsrange) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    memory jsonb := scd2_engine.open_dump_memory(job);
+BEGIN
+    RETURN lower(bucket) >= scd2_engine.instant_of(memory -> 'known_from')
+       AND NOT EXISTS (SELECT FROM scd2_engine.remembered_dumps(memory) r
+                       WHERE r.label = (job.source).labels[part] AND bucket @> r.at);
+END $$;
+
 -- The instant from which on all merged dumps are remembered.
 CREATE FUNCTION scd2_engine.dumps_known_from(job scd2_engine.job) RETURNS timestamp STABLE
 RETURN scd2_engine.instant_of((job.dumps).memory -> 'known_from');

@@ -47,13 +47,18 @@ DECLARE
     times      tsrange;
 BEGIN
     FOREACH day IN ARRAY days LOOP
-        CONTINUE WHEN day.part <> part OR plan.is_filtered AND (day.merged).first IS NULL;
+        CONTINUE WHEN day.part <> part;
         old := day.merged;
         new := day.found;
         times := tsrange(old.first, old.last, '[]');
         written := NULL;
+        -- A new day of which only some rows are merged. A prune must find it if they leave.
+        IF plan.is_filtered AND old.first IS NULL THEN
+            new.is_stale := true;
+            if_written := if_written || scd2_engine.encode_slice(new);
+            CONTINUE;
         -- Rows in time that has expired since are not missed.
-        IF NOT plan.is_filtered AND (old.first IS NULL OR plan.is_catch_up AND old.first < job.begin_at) THEN
+        ELSIF NOT plan.is_filtered AND (old.first IS NULL OR plan.is_catch_up AND old.first < job.begin_at) THEN
             idle := new;
         ELSIF NOT plan.is_filtered AND surveyed @> times THEN
             IF NOT day.is_lost OR pruned @> times OR scd2_engine.is_redumped(plan, day, job.time_type, dump_grain) THEN
@@ -70,6 +75,8 @@ BEGIN
             idle := old;
             written := old;
             written.is_stale := old.is_stale OR plan.ranges && times;
+            -- Versions may begin there for rows that were not counted.
+            written.is_mixed := old.is_mixed OR plan.is_filtered AND plan.ranges && day.bounds;
         END IF;
 
         CONTINUE WHEN idle.first IS NULL;

@@ -1,6 +1,7 @@
 -- The state's member "slices", in the form that src/slices/slice_list.c describes:
 --
---   {"hash": "p1", "unfollowed": 1, "assumed": {"source": instant}, "days": {"source": "base64 of 27 bytes a day"}}
+--   {"hash": "p1", "unfollowed": 1, "trimmed_before": instant, "assumed": {"source": instant},
+--    "days": {"source": "base64 of 27 bytes a day"}}
 
 -- The name of this edition's row hash. Sums that another made say nothing.
 CREATE FUNCTION scd2_engine.hash_name() RETURNS text IMMUTABLE RETURN 'p1';

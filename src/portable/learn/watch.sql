@@ -1,6 +1,10 @@
 -- What write/surprises.sql is to look for in a run's changes: old versions that get other values, and states that
 -- change where the source has lost rows.
 
+-- Whether no row has been merged yet. A target can also be empty because all rows were deletions, and have folded.
+CREATE FUNCTION scd2_engine.is_first_load(job scd2_engine.job) RETURNS boolean IMMUTABLE
+RETURN job.is_empty AND NOT EXISTS (SELECT FROM jsonb_each_text(job.state #> '{slices,days}') WHERE value <> '');
+
 -- Versions from before this instant are old. Runs on ranges can leave the mark behind.
 CREATE FUNCTION scd2_engine.old_before(job scd2_engine.job) RETURNS timestamp LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -26,7 +30,7 @@ DECLARE
 BEGIN
     IF NOT EXISTS (SELECT FROM generate_subscripts((job.source).parts, 1) part,
                                scd2_engine.stored_slices(job, part, later) s
-                   WHERE CASE WHEN s.is_within THEN (scd2_engine.decode_slice(s.bytes)).last > starts END) THEN
+                   WHERE CASE WHEN s.is_within THEN (scd2_engine.decode_slice(s.bytes)).last >= starts END) THEN
         RETURN '{}'::scd2_engine.day[];
     END IF;
     RETURN scd2_engine.compare_days(job, later, scd2_engine.time_sql(job, later));
@@ -36,19 +40,21 @@ END $$;
 CREATE FUNCTION scd2_engine.find_gaps(job scd2_engine.job, days scd2_engine.day[]) RETURNS scd2_engine.gap[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    plan   scd2_engine.plan := job.plan;
-    pruned tsmultirange := scd2_engine.overruled_time(job);
+    plan        scd2_engine.plan := job.plan;
+    pruned      tsmultirange := scd2_engine.overruled_time(job);
+    dump_grain  text := CASE job.strategy WHEN 'dumps' THEN job.grain END;
+    -- A key's absence from a dump folds too, and a version does not show what it inherited.
+    counts_tell boolean := NOT (job.deletes_missing OR scd2_engine.has_slots(job.slots, 'inherited'));
 BEGIN
     RETURN ARRAY(
-        -- The absence of a key from a dump folds too, and is no row.
         SELECT ROW(d.bounds, d.times,
-                   CASE WHEN NOT ((d.merged).is_mixed OR job.deletes_missing) THEN d.rows_ever END)::scd2_engine.gap
+                   CASE WHEN counts_tell AND NOT (d.merged).is_mixed THEN d.rows_ever END)::scd2_engine.gap
         FROM (SELECT *, tsrange((a.merged).first, (a.merged).last, '[]') AS times,
+                     scd2_engine.is_redumped(plan, a, job.time_type, dump_grain) AS is_redumped,
                      sum((a.merged).most) OVER (PARTITION BY a.bounds) AS rows_ever
               FROM unnest(days) a) d
-        WHERE d.is_lost AND (d.merged).first >= job.begin_at AND (d.merged).last > lower(plan.ranges)
-          AND NOT pruned @> d.times
-          AND (job.strategy = 'dumps' AND plan.ranges @> d.times AND (d.found).first <= (d.merged).first) IS NOT TRUE
+        WHERE d.is_lost AND (d.merged).first >= job.begin_at AND (d.merged).last >= lower(plan.ranges)
+          AND NOT pruned @> d.times AND NOT d.is_redumped
         ORDER BY d.part, d.bounds);
 END $$;
 
@@ -58,7 +64,7 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     plan scd2_engine.plan := job.plan;
 BEGIN
-    IF job.is_empty OR plan.ranges = '{}' OR plan.full_refresh THEN
+    IF scd2_engine.is_first_load(job) OR plan.ranges = '{}' OR plan.full_refresh THEN
         RETURN;
     END IF;
     IF plan.is_catch_up AND job.state #> '{settled,old_versions}' IS NULL THEN
@@ -67,10 +73,17 @@ BEGIN
 
     IF plan.force OR NOT scd2_engine.needs_folded_rows(job) THEN
         RETURN;
-    ELSIF plan.is_catch_up THEN
-        job.comparison.gaps := scd2_engine.find_gaps(job, days);
-    -- A range with holes after it is taken again, wide, if it changes anything. Only then are the later days read.
-    ELSIF widens OR NOT scd2_engine.has_holes(job) OR scd2_engine.wide_if(job) IS NULL THEN
-        job.comparison.gaps := scd2_engine.find_gaps(job, scd2_engine.later_days(job));
+    ELSIF NOT plan.is_catch_up THEN
+        -- A range with holes after it is taken again, wide, if it changes anything. Only then are the later days read.
+        IF NOT widens AND scd2_engine.has_holes(job) AND scd2_engine.wide_if(job) IS NOT NULL THEN
+            RETURN;
+        END IF;
+        days := scd2_engine.later_days(job);
+    END IF;
+    job.comparison.gaps := scd2_engine.find_gaps(job, days);
+
+    -- Rows of the newest instant are taken as they come, or no day could come in two loads.
+    IF job.strategy = 'log' AND job.options ?| '{order_by,sequence_by}' THEN
+        job.comparison.ties_until := (SELECT max((d.merged).last) FROM unnest(days) d);
     END IF;
 END $$;

@@ -34,5 +34,6 @@ CREATE TYPE scd2_engine.comparison AS (
     if_idle    jsonb,              -- the state's member "slices", should the run write nothing
     -- What write/surprises.sql looks for
     old_before timestamp,          -- versions from before this must keep their values, if the source can surprise
-    gaps       scd2_engine.gap[]
+    gaps       scd2_engine.gap[],
+    ties_until timestamp           -- before this, a row that is gone may outrank a late one of its instant
 );

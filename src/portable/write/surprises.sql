@@ -25,8 +25,14 @@ BEGIN
 END $$;
 
 -- The time in which an event that folded against a key's old state might count against its new one. An instant at which
--- the key has a stored or a new event is no part of it. Each stretch ends with a day, which keeps the set small.
+-- the key has a stored or a new event is no part of it, from ties_until on. Each stretch ends with a day, which keeps
+-- the set small.
 CREATE FUNCTION scd2_engine.restated_time(job scd2_engine.job, OUT restated tsmultirange) LANGUAGE plpgsql AS $$
+DECLARE
+    -- The event that ends a stretch may have inherited from the old state. And a dump that is recalled ends it, but
+    -- cannot give back the update_cols before it.
+    takes_end boolean := scd2_engine.has_slots(job.slots, 'inherited')
+                         OR job.strategy = 'dumps' AND (job.source).updated <> '{}';
 BEGIN
     EXECUTE scd2_engine.render(job.slots, $sql$
         WITH scd2_sides AS (
@@ -45,10 +51,11 @@ BEGIN
                    range_agg(tsmultirange(tsrange(starts, starts + '1 us'), tsrange(ends, ends + '1 us'))) AS edges
             FROM scd2_sides GROUP BY {keys}{state}
         ), scd2_keys AS (
-            SELECT range_agg(new) AS new, range_agg(old) AS old, range_agg(new * old) + range_agg(edges) AS same
+            SELECT range_agg(new) AS new, range_agg(old) AS old,
+                   range_agg(new * old) + range_agg(edges) * tsmultirange(tsrange($4, NULL)) AS same
             FROM scd2_states GROUP BY {keys}
         )
-        SELECT range_agg(tsrange(lower(r), (scd2_engine.bucket(upper(r) - interval '1 us', $1, 'day')).ends))
+        SELECT range_agg(tsrange(lower(r), (scd2_engine.bucket(upper(r) - $5, $1, 'day')).ends))
         FROM scd2_keys,
              unnest(CASE WHEN $2 THEN new ELSE new * old END + CASE WHEN $3 THEN old - new ELSE new * old END - same) r
         $sql$,
@@ -56,11 +63,12 @@ BEGIN
         'state', scd2_engine.render(job.slots,
             CASE WHEN job.tracks THEN '{tracked:, @plain}' ELSE '{inherited:, @plain}' END))
     INTO restated
-    USING job.time_type, job.can_delete OR scd2_engine.inherits(job), job.tracks OR scd2_engine.inherits(job);
+    USING job.time_type, job.can_delete OR scd2_engine.inherits(job), job.tracks OR scd2_engine.inherits(job),
+          (job.comparison).ties_until, CASE WHEN takes_end THEN interval '0' ELSE interval '1 us' END;
 END $$;
 
 -- Refuses a change of state in a gap. No row of a day has folded if the target has as many rows that begin there as the
--- day ever had.
+-- day ever had. A marker does not keep its row's rank.
 CREATE FUNCTION scd2_engine.check_gaps(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     restated tsmultirange := scd2_engine.restated_time(job);
@@ -75,12 +83,14 @@ BEGIN
         SELECT lower(g.times)
         FROM unnest($1) WITH ORDINALITY g
         LEFT JOIN (SELECT (scd2_engine.bucket(scd2_engine.instant(min(at)), $2, 'day')).starts, count(*) AS rows
-                   FROM (SELECT {valid_from}::{clock} AS at FROM {target} source WHERE {is_within}) r
+                   FROM (SELECT {valid_from}::{clock} AS at FROM {target} source
+                         WHERE {is_within} AND NOT ({hides_rank})) r
                    GROUP BY {day}) stored ON stored.starts = lower(g.day)
         WHERE (stored.rows >= g.rows_ever) IS NOT TRUE
         ORDER BY g.ordinality LIMIT 1$sql$,
         'valid_from', (job.form).valid_from, 'clock', (job.form).clock, 'target', (job.form).target,
         'day', scd2_engine.bucket_sql(job),
+        'hides_rank', CASE WHEN job.options ?| '{order_by,sequence_by}' THEN (job.form).is_marker ELSE 'false' END,
         'is_within', scd2_engine.ranges_sql((job.form).valid_from, job.time_type,
             (SELECT tsmultirange(range_merge(range_agg(g.day))) FROM unnest(gaps) g)))
     INTO first USING gaps, job.time_type;
