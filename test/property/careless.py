@@ -331,7 +331,7 @@ class DumpsUser(LogUser):
         return bucket in map(self.bucket, had + self.feed.rows) and (has_lost or rows < most)
 
     def unseen_losses(self) -> list[Row]:
-        """Dumps that are gone from between others of their day, where no instant stands for them."""
+        """Dumps that are gone from between others of their day, where instants are not enough."""
         if self.d.hard_deletes != "ignore" and not self.d.update_cols:
             return []
         return [

@@ -154,11 +154,13 @@ RETURN (SELECT coalesce(max(least((d.merged).last + interval '1 us', before)), '
 -- that was trimmed does not count, or it would take all that time's history.
 CREATE FUNCTION scd2_engine.plan_prune(INOUT job scd2_engine.job, days scd2_engine.day[]) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    trimmed timestamp := scd2_engine.end_of_losses(days, scd2_engine.instant_of(job.state #> '{slices,trimmed_before}'));
+    trimmed timestamp := scd2_engine.end_of_losses(days,
+                                                   scd2_engine.instant_of(job.state #> '{slices,trimmed_before}'));
     starts  timestamp;
 BEGIN
     SELECT max(greatest(oldest.first, trimmed)) INTO starts
-    FROM (SELECT min((d.found).first) FROM unnest(days) d WHERE (d.found).last >= trimmed GROUP BY d.part) oldest (first);
+    FROM (SELECT min((d.found).first) FROM unnest(days) d
+          WHERE (d.found).last >= trimmed GROUP BY d.part) oldest (first);
     job.plan.pruned_from := coalesce(starts, 'infinity');
     IF starts IS NOT NULL THEN
         job.state := scd2_engine.with_instant(job.state #- '{slices,trimmed_before}',
