@@ -82,10 +82,8 @@ INSERT INTO sheet VALUES (1, 'a', mar(1)), (NULL, NULL, mar(1)), (NULL, NULL, NU
 SELECT rows_read FROM scd2.apply(scd2.define('sheet_h', source => 'sheet', key => 'id', updated_at => 'at',
                                              strategy => 'dumps'), mar(1), mar(2));
 SELECT inserted FROM scd2.apply('sheet_h');
--- Extension only
 SELECT rows_read FROM scd2.apply('sheet_h', mar(1), mar(2));
 SELECT rows_read FROM scd2.apply('sheet_h');
--- Both editions
 
 -- Extension only
 -- The time may come from the name of a partition.

@@ -30,10 +30,6 @@ RETURN coalesce(job.state -> 'dumps',
 CREATE FUNCTION scd2_engine.dumps_known_from(job scd2_engine.job) RETURNS timestamp STABLE
 RETURN scd2_engine.instant_of((job.dumps).memory -> 'known_from');
 
--- The time that a run prunes.
-CREATE FUNCTION scd2_engine.pruned_time(job scd2_engine.job) RETURNS tsmultirange IMMUTABLE
-RETURN CASE WHEN (job.plan).prune THEN (job.plan).ranges - coalesce((job.first_dumps).mended, '{}') ELSE '{}' END;
-
 -- Instants of dumps that the target shows, from the run's start to where dumps are remembered: its events, and the last
 -- bucket that was merged. A dump that changed nothing left no trace.
 CREATE FUNCTION scd2_engine.guess_old_dumps(job scd2_engine.job, OUT guessed timestamp[]) LANGUAGE plpgsql STABLE AS $$
@@ -70,7 +66,7 @@ DECLARE
     sources    jsonb;
 BEGIN
     IF NOT (job.plan).is_filtered THEN
-        forgotten := forgotten + scd2_engine.pruned_time(job);
+        forgotten := forgotten + scd2_engine.overruled_time(job);
         merged := (job.dumps).delivered;
     END IF;
 

@@ -74,7 +74,7 @@ $$;
 CREATE FUNCTION scd2_engine.gone_dumps(job scd2_engine.job, read tsmultirange, OUT gone scd2_engine.gone_dump[])
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    pruned      tsmultirange := scd2_engine.pruned_time(job);
+    pruned      tsmultirange := scd2_engine.overruled_time(job);
     recalled    tsmultirange := read * scd2_engine.span(job.expired_before, job.merged_until) - pruned;
     present     scd2_engine.delivery[] := (job.dumps).delivered;
     -- Where a doubt is no reason to refuse the run, it goes by what the target shows.

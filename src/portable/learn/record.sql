@@ -2,7 +2,8 @@
 
 -- The time in which a prune says what the history is to be.
 CREATE FUNCTION scd2_engine.overruled_time(job scd2_engine.job) RETURNS tsmultirange STABLE
-RETURN scd2_engine.pruned_time(job) * scd2_engine.span((job.plan).pruned_from, 'infinity');
+RETURN CASE WHEN (job.plan).prune THEN (job.plan).ranges - coalesce((job.first_dumps).mended, '{}') ELSE '{}' END
+     * scd2_engine.span((job.plan).pruned_from, 'infinity');
 
 -- Whether a day's rows that have left were those of a dump which the run replaces. "dump_grain" is NULL for a log.
 CREATE FUNCTION scd2_engine.is_redumped(plan scd2_engine.plan, day scd2_engine.day, time_type regtype, dump_grain text)
