@@ -158,7 +158,16 @@ CALL deliver('shops', 5, 'a');
 CALL deliver('shops', 3, 'a');
 SELECT history('shops');
 
--- Extension only
+-- A catch-up that reads everything prunes from the source's oldest row on, and remembers the dumps before that.
+SELECT scd2.define('spared', source => 'staged', key => 'id', updated_at => 'at', strategy => 'dumps');
+CALL deliver('spared', 1, 'a');
+CALL deliver('spared', 5, 'a');
+CALL stage(7, 'a');
+SELECT scd2.set_option('spared', 'hard_deletes', 'new_record', force => true);
+SELECT deleted FROM scd2.apply('spared', prune => true);
+CALL deliver('spared', 3, 'b');
+SELECT history('spared');
+
 -- Where a version does not say what each dump held, a late change is refused. Plain dumps never are.
 CREATE FUNCTION late_dump(name text, options text, late text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
@@ -179,6 +188,7 @@ FROM (VALUES ('scoped', $$delete_scope => 'id'$$, 'b'), ('undeleted', $$hard_del
              ('plain', $$ignore_cols => 'note'$$, 'b'), ('latest', $$overwrite_cols => 'note'$$, 'b')
      ) cases (name, options, v);
 
+-- Extension only
 -- Parallel workers report the dumps that they meet, and know those that are gone.
 SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 1e9;

@@ -47,4 +47,7 @@ extern void carry_updates(const Carrier *carrier);
 /* overwrite_cols.c */
 extern void carry_overwrites(const Carrier *carrier);
 
+/* lost_values.c */
+extern void carry_note_doubts(const Carrier *carrier);
+
 #endif

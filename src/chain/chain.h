@@ -92,6 +92,8 @@ typedef struct Version
 	Instant start;	   /* valid_from: before "from" if first_valid_from has moved it */
 	int64 number;
 	bool moves_up; /* its number grows; set by chain_compare() */
+	TimeRange
+		revalued; /* after the row that gave it a new carried value: a lost one would beat it */
 } Version;
 
 typedef struct Chain
@@ -110,6 +112,7 @@ typedef struct Chain
 	Instant lost_at;
 	const Event *tie;	 /* the first winner that has a rival */
 	const Event *eraser; /* the first deletion that takes the place of a version, at its instant */
+	const Version *unvalued; /* the first whose update_cols may be those of a later version */
 } Chain;
 
 /*
@@ -142,6 +145,9 @@ extern bool chain_require_rows(const ChainRules *rules, Chain *chain, Instant st
 extern Row *expired_heir(const ChainRules *rules, const Chain *chain);
 extern Row *expired_fill(const ChainRules *rules, EventArray events, Chain *chain,
 						 const Event *event, Row *row);
+
+/* lost_values.c */
+extern void chain_require_values(const ColumnMap *map, const Chain *chain);
 
 /* diff.c */
 extern int64 stored_number(const ColumnMap *map, Row *row, int64 otherwise);

@@ -46,6 +46,8 @@ chain_compute(const ChainRules *rules, EventArray events, StoredRows stored, Cha
 		carry_updates(&carrier);
 	if (map->overwrites)
 		carry_overwrites(&carrier);
+	if (map->updates || map->overwrites)
+		carry_note_doubts(&carrier);
 	if (map->number_column >= 0)
 		chain_number(map, chain);
 	if (map->first_start != NULL)

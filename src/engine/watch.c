@@ -122,6 +122,18 @@ watch_states(Watch *watch, const Chain *chain)
 }
 
 static void
+watch_carried_values(Watch *watch, const Chain *chain)
+{
+	for (int i = 0; i < chain->count; i++)
+	{
+		TimeRange time = chain->versions[i].revalued;
+
+		if (time.start < Min(time.end, watch->job->watches_states_before))
+			ranges_add(watch->restated, time.start, time.end);
+	}
+}
+
+static void
 put_chain(void *arg, const Chain *chain)
 {
 	Watch *watch = arg;
@@ -130,6 +142,7 @@ put_chain(void *arg, const Chain *chain)
 	{
 		watch_values(watch, chain);
 		watch_states(watch, chain);
+		watch_carried_values(watch, chain);
 	}
 	if (watch->sink != NULL)
 		watch->sink->put(watch->sink->arg, chain);

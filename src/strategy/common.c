@@ -105,6 +105,9 @@ replay_key(Pass *pass, KeyGroup *group, EventMaker make_events, EventArray *even
 	if (!chain->needs_more)
 	{
 		vet_chain(pass, chain);
+		if (pass->job->purpose == PURPOSE_WRITE && !pass->job->force &&
+			pass->map->def->lookback == NULL && pass->map->def->strategy->has_ranges)
+			chain_require_values(pass->map, chain);
 		note_loss(pass, chain);
 	}
 	return true;

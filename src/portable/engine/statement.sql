@@ -115,6 +115,9 @@ BEGIN
     IF (job.guards).loss THEN
         stages := stages || scd2_engine.stage_lost(job, shape);
     END IF;
+    IF scd2_engine.may_lack_values(job) THEN
+        stages := stages || scd2_engine.lost_value_stages(job, shape);
+    END IF;
     IF (job.guards).share AND job.strategy = 'dumps' THEN
         stages := stages || scd2_engine.stage_deleted_by_dumps(job) || scd2_engine.stage_too_many(job);
     ELSIF (job.guards).share THEN
@@ -128,6 +131,7 @@ BEGIN
     RETURN concat_ws(' AND ', 'true',
         CASE WHEN (job.guards).unsourced THEN 'NOT EXISTS (SELECT FROM scd2_unsourced WHERE fails)' END,
         CASE job.strategy WHEN 'dumps' THEN 'NOT EXISTS (SELECT FROM scd2_doubts WHERE fails)' END,
+        CASE WHEN scd2_engine.may_lack_values(job) THEN 'NOT EXISTS (SELECT FROM scd2_lost_values WHERE fails)' END,
         CASE WHEN (job.guards).loss THEN 'NOT EXISTS (SELECT FROM scd2_lost WHERE fails)' END,
         CASE WHEN (job.guards).share AND NOT (job.plan).is_filtered
              THEN 'NOT EXISTS (SELECT FROM scd2_too_many WHERE fails)' END);

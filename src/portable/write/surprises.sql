@@ -48,7 +48,7 @@ BEGIN
             SELECT range_agg(new) AS new, range_agg(old) AS old, range_agg(new * old) + range_agg(edges) AS same
             FROM scd2_states GROUP BY {keys}
         )
-        SELECT range_agg(tsrange(lower(r), (scd2_engine.bucket(upper(r) - interval '1 us', $1, 'day')).ends))
+        SELECT range_agg(tsrange(lower(r), (scd2_engine.bucket(upper(r) - $4, $1, 'day')).ends))
         FROM scd2_keys,
              unnest(CASE WHEN $2 THEN new ELSE new * old END + CASE WHEN $3 THEN old - new ELSE new * old END - same) r
         $sql$,
@@ -56,37 +56,51 @@ BEGIN
         'state', scd2_engine.render(job.slots,
             CASE WHEN job.tracks THEN '{tracked:, @plain}' ELSE '{inherited:, @plain}' END))
     INTO restated
-    USING job.time_type, job.can_delete OR scd2_engine.inherits(job), job.tracks OR scd2_engine.inherits(job);
+    USING job.time_type, job.can_delete OR scd2_engine.inherits(job), job.tracks OR scd2_engine.inherits(job),
+          -- A dump that is recalled ends a stretch, but cannot give back the update_cols before it.
+          CASE WHEN job.strategy = 'dumps' AND (job.source).updated <> '{}' THEN interval '0' ELSE interval '1 us' END;
 END $$;
 
--- Refuses a change of state in a gap. No row of a day has folded if the target has as many rows that begin there as the
--- day ever had.
-CREATE FUNCTION scd2_engine.check_gaps(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    restated tsmultirange := scd2_engine.restated_time(job);
-    gaps     scd2_engine.gap[] := ARRAY(SELECT g FROM unnest((job.comparison).gaps) g WHERE g.times && restated);
-    first    timestamp;
+-- Refuses a late row that needs the rows which a gap has lost. "first" is the oldest time that the gap had.
+CREATE FUNCTION scd2_engine.refuse_gap(target regclass, time_type regtype, first timestamp) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF cardinality(gaps) = 0 THEN
+    RETURN scd2_engine.refuse_lost_rows(target, scd2_engine.to_clock(scd2_engine.to_utc(first, time_type))::date::text);
+END $$;
+
+-- Those of some gaps in which rows may have folded. No row of a day has if the target has as many rows that begin there
+-- as the day ever had.
+CREATE FUNCTION scd2_engine.folded_gaps(job scd2_engine.job, INOUT gaps scd2_engine.gap[])
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF coalesce(cardinality(gaps), 0) = 0 THEN
+        gaps := '{}';
         RETURN;
     END IF;
     job.grain := 'day';
     EXECUTE scd2_engine.render(job.slots, $sql$
-        SELECT lower(g.times)
+        SELECT coalesce(array_agg($1[g.ordinality] ORDER BY g.ordinality), ARRAY[]::scd2_engine.gap[])
         FROM unnest($1) WITH ORDINALITY g
         LEFT JOIN (SELECT (scd2_engine.bucket(scd2_engine.instant(min(at)), $2, 'day')).starts, count(*) AS rows
                    FROM (SELECT {valid_from}::{clock} AS at FROM {target} source WHERE {is_within}) r
                    GROUP BY {day}) stored ON stored.starts = lower(g.day)
-        WHERE (stored.rows >= g.rows_ever) IS NOT TRUE
-        ORDER BY g.ordinality LIMIT 1$sql$,
+        WHERE (stored.rows >= g.rows_ever) IS NOT TRUE$sql$,
         'valid_from', (job.form).valid_from, 'clock', (job.form).clock, 'target', (job.form).target,
         'day', scd2_engine.bucket_sql(job),
         'is_within', scd2_engine.ranges_sql((job.form).valid_from, job.time_type,
             (SELECT tsmultirange(range_merge(range_agg(g.day))) FROM unnest(gaps) g)))
-    INTO first USING gaps, job.time_type;
-    IF first IS NOT NULL THEN
-        PERFORM scd2_engine.refuse_lost_rows(job.target,
-            scd2_engine.to_clock(scd2_engine.to_utc(first, job.time_type))::date::text);
+    INTO gaps USING gaps, job.time_type;
+END $$;
+
+-- Refuses a change of state in such a gap.
+CREATE FUNCTION scd2_engine.check_gaps(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    restated tsmultirange := scd2_engine.restated_time(job);
+    gaps     scd2_engine.gap[] := scd2_engine.folded_gaps(job,
+        ARRAY(SELECT g FROM unnest((job.comparison).gaps) g WHERE g.times && restated));
+BEGIN
+    IF cardinality(gaps) > 0 THEN
+        PERFORM scd2_engine.refuse_gap(job.target, job.time_type, lower(gaps[1].times));
     END IF;
 END $$;
 
