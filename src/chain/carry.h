@@ -37,6 +37,9 @@ extern bool carry_is_intact(const Carrier *carrier, const Version *version);
 extern bool carry_is_pruned(const Carrier *carrier, Instant start, Instant end);
 extern Version *carry_predecessor(const Chain *chain, Version *version);
 
+/* lost_values.c */
+extern void carry_note_doubts(const Carrier *carrier);
+
 /* expired.c */
 extern Row *expired_vet(const Carrier *carrier, Supply supply, int column);
 extern Row *expired_value(const Carrier *carrier, const Version *version, int column, Row *stored);
@@ -46,8 +49,5 @@ extern void carry_updates(const Carrier *carrier);
 
 /* overwrite_cols.c */
 extern void carry_overwrites(const Carrier *carrier);
-
-/* lost_values.c */
-extern void carry_note_doubts(const Carrier *carrier);
 
 #endif
