@@ -2,7 +2,8 @@
 DO $do$
 BEGIN
     EXECUTE (
-        SELECT format($q$ALTER TABLE scd2_engine.entries ADD CONSTRAINT readable CHECK (
+        SELECT format($q$ALTER TABLE scd2_engine.entries DROP CONSTRAINT IF EXISTS readable,
+                         ADD CONSTRAINT readable CHECK (
                              jsonb_typeof(options) = 'object'
                              AND num_nulls(%s, (state ->> 'expired_before')::bigint) >= 0)$q$,
                       string_agg(format('(options ->> %L)::%s', o.name, o.type), ', '))

@@ -67,36 +67,48 @@ BEGIN
           (job.comparison).ties_until, CASE WHEN takes_end THEN interval '0' ELSE interval '1 us' END;
 END $$;
 
--- Refuses a change of state in a gap. No row of a day has folded if the target has as many rows that begin there as the
--- day ever had. A marker does not keep its row's rank.
-CREATE FUNCTION scd2_engine.check_gaps(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    restated tsmultirange := scd2_engine.restated_time(job);
-    gaps     scd2_engine.gap[] := ARRAY(SELECT g FROM unnest((job.comparison).gaps) g WHERE g.times && restated);
-    first    timestamp;
+-- Refuses a late row that needs the rows which a gap has lost. "first" is the oldest time that the gap had.
+CREATE FUNCTION scd2_engine.refuse_gap(target regclass, time_type regtype, first timestamp) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF cardinality(gaps) = 0 THEN
+    RETURN scd2_engine.refuse_lost_rows(target, scd2_engine.to_clock(scd2_engine.to_utc(first, time_type))::date::text);
+END $$;
+
+-- Those of some gaps in which rows may have folded. No row of a day has if the target has as many rows that begin there
+-- as the day ever had. A marker does not keep its row's rank.
+CREATE FUNCTION scd2_engine.folded_gaps(job scd2_engine.job, INOUT gaps scd2_engine.gap[])
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF coalesce(cardinality(gaps), 0) = 0 THEN
+        gaps := '{}';
         RETURN;
     END IF;
     job.grain := 'day';
     EXECUTE scd2_engine.render(job.slots, $sql$
-        SELECT lower(g.times)
+        SELECT coalesce(array_agg($1[g.ordinality] ORDER BY g.ordinality), ARRAY[]::scd2_engine.gap[])
         FROM unnest($1) WITH ORDINALITY g
         LEFT JOIN (SELECT (scd2_engine.bucket(scd2_engine.instant(min(at)), $2, 'day')).starts, count(*) AS rows
                    FROM (SELECT {valid_from}::{clock} AS at FROM {target} source
                          WHERE {is_within} AND NOT ({hides_rank})) r
                    GROUP BY {day}) stored ON stored.starts = lower(g.day)
-        WHERE (stored.rows >= g.rows_ever) IS NOT TRUE
-        ORDER BY g.ordinality LIMIT 1$sql$,
+        WHERE (stored.rows >= g.rows_ever) IS NOT TRUE$sql$,
         'valid_from', (job.form).valid_from, 'clock', (job.form).clock, 'target', (job.form).target,
         'day', scd2_engine.bucket_sql(job),
         'hides_rank', CASE WHEN job.options ?| '{order_by,sequence_by}' THEN (job.form).is_marker ELSE 'false' END,
         'is_within', scd2_engine.ranges_sql((job.form).valid_from, job.time_type,
             (SELECT tsmultirange(range_merge(range_agg(g.day))) FROM unnest(gaps) g)))
-    INTO first USING gaps, job.time_type;
-    IF first IS NOT NULL THEN
-        PERFORM scd2_engine.refuse_lost_rows(job.target,
-            scd2_engine.to_clock(scd2_engine.to_utc(first, job.time_type))::date::text);
+    INTO gaps USING gaps, job.time_type;
+END $$;
+
+-- Refuses a change of state in such a gap.
+CREATE FUNCTION scd2_engine.check_gaps(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    restated tsmultirange := scd2_engine.restated_time(job);
+    gaps     scd2_engine.gap[] := scd2_engine.folded_gaps(job,
+        ARRAY(SELECT g FROM unnest((job.comparison).gaps) g WHERE g.times && restated));
+BEGIN
+    IF cardinality(gaps) > 0 THEN
+        PERFORM scd2_engine.refuse_gap(job.target, job.time_type, lower(gaps[1].times));
     END IF;
 END $$;
 
