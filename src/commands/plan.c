@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/json.h"
+#include "base/progress.h"
 #include "commands/run.h"
 #include "job/job_json.h"
 #include "strategy/strategy.h"
@@ -35,6 +36,24 @@ plan_mode(Job *job, const Request *request, const State *state)
 	job->mode = request->full_refresh ? MODE_FULL_REFRESH : prunes ? MODE_PRUNE : MODE_MERGE;
 }
 
+/* A catch-up's survey may scan the whole source, so others can see that it is at work. */
+static void
+plan_survey(Run *run, State *state)
+{
+	Progress outer = progress_begin(run->target.entry->target);
+
+	PG_TRY();
+	{
+		progress_phase("finding changes");
+		run->survey = survey_plan(&run->job, state);
+	}
+	PG_FINALLY();
+	{
+		progress_end(outer);
+	}
+	PG_END_TRY();
+}
+
 /* Checks a call's arguments, and completes the job of a run that has begun. */
 void
 run_plan(Run *run, const Request *request)
@@ -57,7 +76,7 @@ run_plan(Run *run, const Request *request)
 	if (!request->prune_is_given)
 		spare_expired_upstream(job);
 	strategy->runs->plan(job, request, state, state->replay != NULL ? &audited : NULL);
-	run->survey = survey_plan(job, state);
+	plan_survey(run, state);
 	if (strategy->complete_job != NULL)
 		run->first_dumps = strategy->complete_job(job, state);
 	run->outcome = outcome_empty(job);

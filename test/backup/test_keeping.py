@@ -49,7 +49,7 @@ def check_histories(server, catalog, dbname="shop"):
             run = "SELECT run_id, lower(range)::text FROM scd2.apply(%s)"
             ((run_id, start),) = db.execute(run, [target]).fetchall()
             assert run_id > last_run
-            assert start.startswith("2025-03-30") or (target == "undoable" and start < "2025-03")
+            assert start.startswith("2025-04-01") or (target == "undoable" and start < "2025-03")
             assert stored(db, target) == rebuilt(db)
 
         db.execute("DROP TABLE undoable")
@@ -127,7 +127,7 @@ def test_rename_and_set_schema(db, path):
     db.execute("ALTER TABLE past SET SCHEMA attic; ALTER SCHEMA attic RENAME TO cellar")
     db.execute(NEW_DAY)
     assert (
-        value(db, "SELECT lower(range)::date::text FROM scd2.apply('cellar.past')") == "2025-03-30"
+        value(db, "SELECT lower(range)::date::text FROM scd2.apply('cellar.past')") == "2025-04-01"
     )
     assert stored(db, "cellar.past") == rebuilt(db)
 

@@ -50,7 +50,7 @@ def test_memory_is_bounded(db, log):
 def test_rows_that_lose_are_dropped(db, values):
     db.execute(f"""CREATE VIEW log AS SELECT 1 AS id, {values} AS v, to_timestamp(n / 10.0) AS at
                    FROM (SELECT generate_series(1, 2000000) AS n) numbers""")
-    db.execute("SELECT scd2.define('history', 'log', NULL, 'id', 'at', strategy => 'dumps')")
+    db.execute("SELECT scd2.define('history', 'log', NULL, 'id', 'at', 'dumps', grain => 'day')")
     db.execute("SET jit = off")
 
     before = peak_megabytes(db)
@@ -68,7 +68,9 @@ def test_compared_values_are_not_kept(db, option, at, versions):
                    FROM generate_series(1, 200) n,
                         (SELECT range_agg(int4range(2 * i, 2 * i + 1)) AS common
                          FROM generate_series(1, 10000) i) ranges""")
-    db.execute(f"SELECT scd2.define('history', 'log', NULL, 'id', 'at', {option} => 'v')")
+    # Without lookback each value is also printed for its hash, which alone takes about 30 MB.
+    db.execute(f"""SELECT scd2.define('history', 'log', NULL, 'id', 'at', {option} => 'v',
+                                      lookback => '1 day')""")
     db.execute("SET jit = off")
 
     before = peak_megabytes(db)

@@ -62,7 +62,7 @@ def test_the_strategy_is_inferred(project, psql):
     project.history("by_value", STATE, unique_key="v")
     project.history("constant", "select 1 as id, date '2025-01-01' as at")
     errors = project.run("run", ok=False).errors()
-    assert list(errors) == ["no_log"] and "strategy='timestamp'" in errors["no_log"]
+    assert list(errors) == ["no_log"] and "it is no log" in errors["no_log"]
     assert column(psql, "SELECT strategy FROM scd2.definitions ORDER BY target::text") == [
         "log",
         "check",

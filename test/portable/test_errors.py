@@ -65,7 +65,7 @@ def test_a_warning_of_an_empty_period_has_a_short_context(ada):
         CREATE TABLE periods AS
         SELECT 1 AS id, 'a' AS v, date '2025-03-01' AS since, NULL::date AS till;
         SELECT scd2.define('p', source => 'periods', key => 'id', strategy => 'periods',
-                           updated_at => 'since', valid_until => 'till');
+                           updated_at => 'since', valid_until => 'till', prune => false);
         CALL scd2.merge('p');
         UPDATE periods SET till = since""")
     said = []

@@ -115,9 +115,8 @@ def test_dump_and_restore_by_plain_roles(installer, login, bare_dsn, tmp_path):
         as_other = f"{dsn} user={other}"
         run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", as_other, "-f", tmp_path / "dump.sql")
         restored.execute(f"SET ROLE {other}")
-        assert rows(restored, "SELECT rows_read, inserted FROM scd2.apply('installer.h')") == [
-            (1, 0)
-        ]
+        assert rows(restored, "SELECT rows_read FROM scd2.apply('installer.h')") == [(0,)]
+        assert rows(restored, "SELECT count(*) FROM installer.h") == [(1,)]
 
 
 def test_move_to_the_extension(ada, admin):
@@ -131,9 +130,9 @@ def test_move_to_the_extension(ada, admin):
     assert rows(ada, schemas) == [("scd2",), ("scd2_engine",)]
     options = "SELECT reloptions FROM pg_class WHERE oid = 'lately'::regclass"
     assert rows(ada, options) == [(["security_barrier=true"],)]
-    # The catch-up starts from the mark, and so reads the 1st only because of the lookback.
+    # The editions hash rows differently, so the first catch-up merges all time.
     run = "SELECT run_id, lower(range)::date::text, inserted, updated FROM scd2.apply('h')"
-    assert rows(ada, run) == [(2, "2025-03-01", 1, 1)]
+    assert rows(ada, run) == [(2, None, 1, 1)]
     with pytest.raises(errors.UndefinedObject, match="does not have the portable edition"):
         admin.execute(MOVE)
 

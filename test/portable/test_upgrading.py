@@ -28,7 +28,8 @@ SEEN = [
     "TABLE loaded",
     "TABLE lately",
     "SELECT r::text FROM scd2.runs r WHERE target = 'h'::regclass ORDER BY 1",
-    "SELECT options - 'given', state FROM scd2.targets WHERE target = 'h'::regclass",
+    "SELECT options - 'given' - 'tracks_loaders', state FROM scd2.targets"
+    " WHERE target = 'h'::regclass",
 ]
 
 

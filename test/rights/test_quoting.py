@@ -141,7 +141,7 @@ def test_stored_sql_cannot_alter_the_target_under_the_run(db, statement):
     )
     define(db, "bulk")
     db.execute("CALL scd2.merge('history', range_end => '2025-01-03')")
-    define(db, "bulk", source="meddling")
+    db.execute("SELECT scd2.set_option('history', 'source', 'meddling')")
     for call in [
         "CALL scd2.merge('history', '2025-01-01', '2025-01-05')",
         "SELECT scd2.diff(NULL::history, '2025-01-01', '2025-01-05')",
