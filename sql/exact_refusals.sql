@@ -120,3 +120,13 @@ INSERT INTO staging VALUES (5, 'a', mar(21, 12));
 CALL scd2.merge('folds');
 CALL stage(5, 'b', mar(21));
 SELECT left(refused($$CALL scd2.merge('folds')$$), 100);
+
+-- A deletion that found no version is such a row too, though the target is still empty.
+CREATE TABLE orphans AS SELECT 1 AS id, 'gone' AS v, mar(5) AS at;
+SELECT scd2.define('empty', source => 'orphans', key => 'id', updated_at => 'at', deleted_when => $$v = 'gone'$$);
+CALL scd2.merge('empty');
+UPDATE orphans SET v = 'a', at = mar(3);
+SELECT left(refused($$CALL scd2.merge('empty')$$), 100);
+UPDATE orphans SET at = mar(6);
+CALL scd2.merge('empty');
+SELECT history('empty');

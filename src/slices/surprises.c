@@ -68,9 +68,10 @@ surprises_watch(const Survey *survey, Job *job, const State *state)
 	Instant start = ranges_hull(job->ranges).start;
 	Instant old = old_before(job, state);
 
-	if (job->target_is_empty || job->ranges->count == 0 || job->mode == MODE_FULL_REFRESH)
+	if (job->ranges->count == 0 || job->mode == MODE_FULL_REFRESH)
 		return;
-	if (job->is_catch_up && start < old && json_get_text(state->settled, "old_versions") == NULL &&
+	if (job->is_catch_up && !job->target_is_empty && start < old &&
+		json_get_text(state->settled, "old_versions") == NULL &&
 		(survey->book.unfollowed || source_can_drift(job->map)))
 		job->watches_values_before = old;
 

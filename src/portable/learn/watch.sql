@@ -52,16 +52,20 @@ BEGIN
         ORDER BY d.part, d.bounds);
 END $$;
 
+-- Whether no earlier row can matter. A target can be empty though rows were merged, if all of them were deletions.
+CREATE FUNCTION scd2_engine.is_first_load(job scd2_engine.job) RETURNS boolean IMMUTABLE
+RETURN job.is_empty AND NOT job.state @? '$.slices.days.* ? (@ != "")';
+
 -- Fills in that part of job.comparison, from the state as it was before the run.
 CREATE FUNCTION scd2_engine.plan_watch(INOUT job scd2_engine.job, days scd2_engine.day[], widens boolean)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     plan scd2_engine.plan := job.plan;
 BEGIN
-    IF job.is_empty OR plan.ranges = '{}' OR plan.full_refresh THEN
+    IF scd2_engine.is_first_load(job) OR plan.ranges = '{}' OR plan.full_refresh THEN
         RETURN;
     END IF;
-    IF plan.is_catch_up AND job.state #> '{settled,old_versions}' IS NULL THEN
+    IF plan.is_catch_up AND NOT job.is_empty AND job.state #> '{settled,old_versions}' IS NULL THEN
         job.comparison.old_before := scd2_engine.old_before(job);
     END IF;
 

@@ -8,7 +8,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     take text := 'INSERT INTO pg_temp.scd2_changes SELECT c.*';
 BEGIN
-    IF job.is_empty THEN
+    IF scd2_engine.is_first_load(job) THEN
         take := scd2_engine.insert_sql(job);
     END IF;
     EXECUTE scd2_engine.render(job.slots, $sql$
@@ -36,7 +36,7 @@ DECLARE
     planned bigint;
 BEGIN
     SELECT 0, 0, 0 INTO inserted, updated, deleted;
-    IF job.is_empty THEN
+    IF scd2_engine.is_first_load(job) THEN
         taken := scd2_engine.take_changes(job, widens => true);
         learnt := taken.job;
         inserted := taken.changes;
@@ -44,8 +44,8 @@ BEGIN
     END IF;
 
     EXECUTE format('CREATE TEMP TABLE scd2_changes (%s)', scd2_engine.change_columns(job, ' '));
-    taken := scd2_engine.take_changes(job, widens => false);
-    wide_if := CASE WHEN taken.changes > 0 THEN scd2_engine.wide_if(taken.job) END;
+    taken := scd2_engine.take_changes(job, widens => job.is_empty);
+    wide_if := CASE WHEN taken.changes > 0 AND NOT job.is_empty THEN scd2_engine.wide_if(taken.job) END;
     IF wide_if <> 'false' THEN
         -- A wide statement has a snapshot of its own, and so learns everything anew.
         IF scd2_engine.exists_row(staged, wide_if) THEN
