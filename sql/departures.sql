@@ -55,3 +55,38 @@ ROLLBACK;
 SELECT scd2.define('log_h', source => 'log', key => 'id', updated_at => 'at', ignore_cols => 'seen', force => true);
 ALTER TABLE log RENAME seen TO last_seen;
 SELECT refused($$CALL scd2.merge('log_h')$$);
+ALTER TABLE log RENAME last_seen TO seen;
+
+-- A column that comes back without its values would wipe the stored ones, whenever their days are merged again.
+CREATE TABLE back (id int, v int, at date, ends date, tier text);
+INSERT INTO back VALUES (1, 1, '2025-03-01', '2025-03-05', 'gold'), (1, 1, '2025-03-05', NULL, 'tin');
+SELECT inserted FROM unnest('{log,dumps,periods}'::text[]) s,
+     scd2.apply(scd2.define('back_' || s, source => 'back', key => 'id', updated_at => 'at', strategy => s,
+                            valid_until => CASE s WHEN 'periods' THEN 'ends' END));
+CREATE VIEW back_runs AS
+SELECT s, left(refused(format('CALL scd2.merge(%L)', 'back_' || s)), 50) FROM unnest('{log,dumps,periods}'::text[]) s;
+
+-- It may leave and come back between two runs. With its values put back, the runs go on.
+ALTER TABLE back DROP tier, ADD tier text DEFAULT 'tin';
+TABLE back_runs;
+UPDATE back SET tier = 'gold' WHERE at = '2025-03-01';
+TABLE back_runs;
+
+ALTER TABLE back DROP tier;
+TABLE back_runs;
+ALTER TABLE back ADD tier text;
+TABLE back_runs;
+SELECT refused($$CALL scd2.merge('back_log')$$);
+
+-- Force is needed once.
+BEGIN;
+CALL scd2.merge('back_log', force => true);
+CALL scd2.merge('back_log');
+ROLLBACK;
+
+-- Under another name it does no harm.
+ALTER TABLE back RENAME tier TO new_tier;
+INSERT INTO back (id, v, at) VALUES (2, 1, '2025-03-01'), (2, 1, '2025-03-05');
+CALL scd2.merge('back_log');
+CALL scd2.merge('back_dumps');
+SELECT history('back_log', 'tier') UNION ALL SELECT history('back_dumps', 'tier');

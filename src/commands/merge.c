@@ -42,6 +42,7 @@ advance_state(Run *run)
 		wrote_rows(run) ? !run->target.backend->is_empty(job->map) : !job->target_is_empty;
 	state->columns = list_concat(state->columns, names_without(columns, state->columns));
 	state->departed = names_without(state->columns, columns);
+	state->width = source_width(job->map);
 	state->first_dumps = run->first_dumps;
 	state->dumps = strategy->finish_job ? strategy->finish_job(job, &run->outcome) : NULL;
 
@@ -130,7 +131,10 @@ write_history(Run *run)
 	Jsonb *state_before;
 
 	if (!job->target_is_empty && !job->force)
+	{
 		refuse_renamed_columns(job->map, &entry->state);
+		refuse_returned_columns(job->map, &entry->state);
+	}
 	warn_of_missing_columns(job->map);
 	if (!job->target_is_empty && !entry->state.has_rows)
 	{

@@ -45,6 +45,10 @@ extern Datum run_merge(Oid relid, const Request *request, char **summary);
 extern void refuse_renamed_columns(const ColumnMap *map, const State *state);
 extern void warn_of_missing_columns(const ColumnMap *map);
 
+/* returns.c */
+extern int source_width(const ColumnMap *map);
+extern void refuse_returned_columns(const ColumnMap *map, const State *state);
+
 /* preview.c */
 extern void preview_versions(Oid relid, Request request, ReturnSetInfo *result);
 extern void preview_changes(Oid relid, const Request *request, ReturnSetInfo *result);

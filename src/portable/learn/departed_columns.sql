@@ -86,6 +86,7 @@ DECLARE
     name   text;
 BEGIN
     PERFORM scd2_engine.refuse_renamed(job);
+    PERFORM scd2_engine.check_returned(job);
     FOREACH option IN ARRAY '{check_cols,ignore_cols,overwrite_cols,update_cols,partial_cols}'::text[] LOOP
         FOR name IN SELECT jsonb_array_elements_text((job.source).missing -> option) LOOP
             RAISE WARNING '% of target "%" names column "%", which has left the source', option, job.name, name
