@@ -203,7 +203,8 @@ winners_refuse_tie(const ColumnMap *map, const Event *event)
 			row->packed->kind != event->rival->packed->kind
 				? errdetail("One meets deleted_when, and the other does not.")
 				: errdetail("They differ in column \"%s\".", tied_column(map, row, event->rival)),
-			errhint("Set order_by to a column that orders them, or on_tie => 'pick'."));
+			errhint("Set order_by to a column that orders them, or on_tie => 'pick'.%s",
+					map->time_sql == NULL ? " If the source is a log, give updated_at." : ""));
 }
 
 /* Raises the error for an event that would look like the end of an open version. */

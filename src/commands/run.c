@@ -42,6 +42,27 @@ expiry_edge(const ColumnMap *map, TimestampTz expired_before)
 	return next_edge(map, zone_earliest_local(map->calendar->zone, expired_before));
 }
 
+static void
+suggest_rename(void *arg)
+{
+	if (geterrcode() == ERRCODE_UNDEFINED_COLUMN)
+		errhint(
+			"If the column was renamed, call scd2.rename_column. Otherwise put it back, or change the definition.");
+}
+
+/* The definition was valid once, so a column that it cannot find has left the source. */
+static Source *
+reopen_source(const Definition *def)
+{
+	ErrorContextCallback callback = {error_context_stack, suggest_rename, NULL};
+	Source *source;
+
+	error_context_stack = &callback;
+	source = source_open(def);
+	error_context_stack = callback.previous;
+	return source;
+}
+
 /*
  * Opens a target and its source, in the order given above. It pushes a snapshot, which run_end()
  * pops.
@@ -61,7 +82,7 @@ run_begin(Oid relid, bool for_writing)
 	state = &run->target.entry->state;
 
 	caller = become_target_owner(run->target);
-	source = source_open(def);
+	source = reopen_source(def);
 	require_visible_rows(source->relations, for_writing);
 	if (for_writing)
 		query_push_snapshot();

@@ -34,10 +34,23 @@ BEGIN
     END IF;
 END $$;
 
+-- The definition was valid once, so a column that it cannot find has left the source.
+CREATE FUNCTION scd2_engine.reopen_source(INOUT job scd2_engine.job) LANGUAGE plpgsql AS $$
+DECLARE
+    detail text;
+BEGIN
+    job := scd2_engine.open_source(job, is_stored => true);
+EXCEPTION WHEN undefined_column THEN
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+    PERFORM scd2_engine.fail('undefined_column', SQLERRM,
+        'If the column was renamed, call scd2.rename_column. Otherwise put it back, or change the definition.',
+        nullif(detail, ''));
+END $$;
+
 -- Opens the source of an open target, and matches their columns.
 CREATE FUNCTION scd2_engine.match_source(INOUT job scd2_engine.job) LANGUAGE plpgsql AS $$
 BEGIN
-    job := scd2_engine.open_source(job, is_stored => true);
+    job := scd2_engine.reopen_source(job);
     PERFORM scd2_engine.refuse_citus(job.target);
     job.clock := clock_timestamp() AT TIME ZONE 'UTC';
     job := scd2_engine.map_columns(job);

@@ -4,7 +4,8 @@
 -- "culprit" is the column in which the rows differ, or empty if only one is a deletion.
 CREATE FUNCTION scd2_engine.refuse_tie(key text, at text, culprit text) RETURNS boolean STABLE PARALLEL SAFE
 RETURN scd2_engine.fail('cardinality_violation', concat('source rows tie for key ', key, ' at ' || at),
-    'Set order_by to a column that orders them, or on_tie => ''pick''.',
+    'Set order_by to a column that orders them, or on_tie => ''pick''.'
+    || CASE WHEN at IS NULL THEN ' If the source is a log, give updated_at.' ELSE '' END,
     CASE culprit WHEN '' THEN 'One meets deleted_when, and the other does not.'
                  ELSE format('They differ in column "%s".', culprit) END);
 

@@ -4,7 +4,7 @@ RETURNS boolean LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT scd2_engine.fail('object_not_in_prerequisite_state',
         format('a late row cannot be placed in target "%s", because the source has lost rows of %s', c.relname, day),
         'Keep the source''s rows for as long as late ones can come. To let this run pass, pass force => true; to let '
-        'all pass, set the option lookback.',
+        'all pass, set the option lookback, which skips rows that come later than it allows.',
         'Rows of that day changed nothing and were not stored. One of them may have ended the state that the late row '
         'begins.')
     FROM pg_class c WHERE c.oid = target

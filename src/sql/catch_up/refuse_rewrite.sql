@@ -4,8 +4,9 @@ CREATE FUNCTION scd2_engine.refuse_rewrite(target regclass, column_name text, ke
 RETURNS boolean LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT scd2_engine.fail('object_not_in_prerequisite_state',
         format('the run would change column "%s" in old versions of target "%s"', column_name, c.relname),
-        'To leave old versions alone, set the option lookback. To have the history follow its source from now on, '
-        'pass force => true once.',
+        'If a row was really corrected, merge its range. To leave old versions alone, set the option lookback, which '
+        'skips rows that come later than it allows. To have the history follow its source from now on, pass '
+        'force => true once.',
         format('The first is that of key %s at %s. %s', key, starts,
                CASE WHEN can_drift
                     THEN 'The source joins tables or reads the clock, so its old rows can change by themselves.'
