@@ -59,7 +59,7 @@ SELECT catch_up();
 ALTER TABLE log ADD w int DEFAULT 1;
 SELECT catch_up();
 ALTER TABLE log DROP w, ADD w int DEFAULT 2;
-SELECT catch_up();
+SELECT brief(tstzmultirange(range)), updated FROM scd2.apply('h', force => true);
 ALTER TYPE mood RENAME VALUE 'calm' TO 'serene';
 SELECT catch_up();
 ALTER TYPE mood RENAME VALUE 'serene' TO 'calm';
