@@ -16,7 +16,8 @@ DECLARE
 BEGIN
     RETURN ARRAY(SELECT attname::text FROM pg_attribute
                  WHERE attrelid = relation AND attnum > width
-                   AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = relation AND attnum <= width AND attisdropped));
+                   AND EXISTS (SELECT FROM pg_attribute
+                               WHERE attrelid = relation AND attnum <= width AND attisdropped));
 END $$;
 
 -- Refuses a run if such a column lacks a value that the target holds for a key.

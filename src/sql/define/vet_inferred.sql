@@ -15,7 +15,8 @@ BEGIN
     -- have two rows. A query that reads no table says nothing about the rows to come.
     plan := scd2_engine.value_under(draft.options ->> 'search_path', format(
         'EXPLAIN (COSTS OFF, FORMAT JSON) WITH scd2_keys AS MATERIALIZED (SELECT %1$s FROM %2$s) '
-        'SELECT FROM scd2_keys LEFT JOIN %2$s USING (%1$s)', scd2_engine.name_list(source.key), source.first_part));
+        'SELECT FROM scd2_keys LEFT JOIN %2$s USING (%1$s)', scd2_engine.name_list(source.key), source.first_part)
+    )::jsonb;
     RETURN plan #>> '{0,Plan,Node Type}' = 'CTE Scan' AND plan @? '$.**."Relation Name"';
 END $$;
 
