@@ -49,7 +49,7 @@ def check_histories(server, catalog, dbname="shop"):
             run = "SELECT run_id, lower(range)::text FROM scd2.apply(%s)"
             ((run_id, start),) = db.execute(run, [target]).fetchall()
             assert run_id > last_run
-            assert start.startswith("2025-04-01") or (target == "undoable" and start < "2025-03")
+            assert start.startswith("2025-03-01" if target == "undoable" else "2025-04-01")
             assert stored(db, target) == rebuilt(db)
 
         db.execute("DROP TABLE undoable")

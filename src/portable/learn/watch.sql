@@ -58,10 +58,6 @@ BEGIN
         ORDER BY d.part, d.bounds);
 END $$;
 
--- Whether no earlier row can matter. A target can be empty though rows were merged, if all of them were deletions.
-CREATE FUNCTION scd2_engine.is_first_load(job scd2_engine.job) RETURNS boolean IMMUTABLE
-RETURN job.is_empty AND NOT job.state @? '$.slices.days.* ? (@ != "")';
-
 -- Fills in that part of job.comparison, from the state as it was before the run.
 CREATE FUNCTION scd2_engine.plan_watch(INOUT job scd2_engine.job, days scd2_engine.day[], widens boolean)
 LANGUAGE plpgsql STABLE AS $$
