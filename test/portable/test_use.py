@@ -202,7 +202,7 @@ def test_what_is_left_out_is_refused_by_name(ada):
         "scd2.chain_agg": "SELECT scd2.chain_agg(log, at, 'day') FROM log GROUP BY id",
         "scd2.versions": "SELECT scd2.versions(ARRAY(SELECT log FROM log), 'at')",
         "scd2.progress": "TABLE scd2.progress",
-        "keep_undo": DEFINE.format("h", ", keep_undo => 1"),
+        "keep_undo": DEFINE.format("h", ", grain => 'day', keep_undo => 1"),
     }.items():
         with pytest.raises(errors.FeatureNotSupported, match=f"^{name} needs the extension"):
             ada.execute(statement)
