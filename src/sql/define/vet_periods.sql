@@ -44,10 +44,7 @@ BEGIN
     END IF;
 
     -- A source may be another history, whose marker rows have periods too.
-    FOR marked IN SELECT label, (scd2.stored_form(d.target)).is_marker
-                  FROM unnest(source.labels) label JOIN scd2.definitions d ON scd2_engine.qualified(d.target) = label
-                  WHERE d.hard_deletes = 'new_record' AND NOT draft.options ? 'deleted_when'
-    LOOP
+    FOR marked IN SELECT * FROM scd2_engine.marked_sources(draft) WHERE NOT draft.options ? 'deleted_when' LOOP
         RAISE WARNING 'source % is a history with marker rows', marked.label
             USING DETAIL = 'Each would be read as a period in which its deleted key is alive.',
                   HINT = format('Give deleted_when => %L.', marked.is_marker);
