@@ -23,6 +23,17 @@ def latest_release() -> str:
     return (ROOT / "test/releases/COMMITS").read_text().splitlines()[-1].split()[0]
 
 
+def renamed_copy(sources: Path) -> Path:
+    """A copy of the release whose parallel workers load its own library, and not today's."""
+    copy = sources.with_name(f"{sources.name}-renamed")
+    if not copy.exists():
+        shutil.copytree(sources, copy, symlinks=True)
+        shutil.rmtree(copy / "build", ignore_errors=True)
+        leader = copy / "src/backend/parallel/leader.c"
+        leader.write_text(leader.read_text().replace("$libdir/scd2", "$libdir/scd2_release"))
+    return copy
+
+
 def install_release(db: psycopg.Connection) -> None:
     """Builds it, and installs it as the extension scd2_release."""
     version = latest_release()
@@ -31,7 +42,7 @@ def install_release(db: psycopg.Connection) -> None:
             f"the commit of {version} is missing; run git fetch --unshallow in a clone,"
             " or name the other sides in SIDES"
         )
-    tree = Path(sources)
+    tree = renamed_copy(Path(sources))
     env = os.environ | {"PG_CONFIG": os.environ["SERVER_ORIGIN"]}
     built = Path(run(tree / "tools/build", env=env).strip())
 

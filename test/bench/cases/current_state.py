@@ -50,7 +50,7 @@ ours = Fixture(
     [
         define("run.customers_scd2", yesterday.name),
         merge("run.customers_scd2", FIRST_DAY),
-        define("run.customers_scd2", "bench.customers"),
+        "SELECT scd2.set_option('run.customers_scd2', 'source', 'bench.customers')",
         "VACUUM (FREEZE, ANALYZE) run.customers_scd2",
     ],
     needs=[yesterday],

@@ -14,10 +14,9 @@ from bench.histories import (
     TARGET,
     building,
     changing,
+    in_each_form,
     index,
     merge,
-    portable,
-    serial,
 )
 from bench.model import PORTABLE, Case, Fixture, Side, fingerprint
 
@@ -161,7 +160,7 @@ def against_sql() -> Case:
     run = [f"CALL bench.dimension('{TARGET}', '{LAST_DAY}')", index(TARGET, "id")]
     prepare = [f"DROP TABLE IF EXISTS {TARGET}", FULL.create(TARGET)]
     theirs = replace(ours, role="sql", prepare=prepare, run=run, goal=None)
-    return Case("Backfill, dimension", [ours, serial(ours), portable(ours), theirs])
+    return Case("Backfill, dimension", [*in_each_form(ours), theirs])
 
 
 def more_history() -> list[Case]:

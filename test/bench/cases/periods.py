@@ -1,7 +1,7 @@
 """A run over a price list with its own periods, of which 1% have changed since the last run."""
 
 from bench.data import table, workload
-from bench.histories import changing, index, portable, serial
+from bench.histories import changing, in_each_form, index
 from bench.model import Case, Fixture
 
 prices = workload("prices")
@@ -38,7 +38,7 @@ ours = Fixture(
     [
         define(earlier.name),
         MERGE,
-        define("bench.prices"),
+        "SELECT scd2.set_option('run.prices_scd2', 'source', 'bench.prices')",
         "VACUUM (FREEZE, ANALYZE) run.prices_scd2",
     ],
     needs=[earlier],
@@ -49,6 +49,4 @@ theirs = table(
 by_scd2 = changing("scd2", ours, answer, MERGE, goal=5)
 by_sql = changing("sql", theirs, answer, f"CALL bench.periods('{theirs.name}')")
 
-CASES = [
-    Case("Periods run, 1% changed, prices", [by_scd2, serial(by_scd2), portable(by_scd2), by_sql])
-]
+CASES = [Case("Periods run, 1% changed, prices", [*in_each_form(by_scd2), by_sql])]
