@@ -61,7 +61,10 @@ def assert_stored_form(
             starts = {reference.first_start(d, version)}
             if limit > BEGINNING:
                 # After an expiry it is not known whether this is the key's first version.
-                starts = {max(*starts, limit), version.valid_from, *(v.form.begins for v in old)}
+                # So its start may move later, but no further back into time that has expired.
+                stored = [v.form.begins for v in old]
+                starts = {max(*starts, min([limit, *stored])), max(*starts, limit)}
+                starts |= {version.valid_from, *stored}
         require(begins in starts, f"row {place + 1} should begin at {min(starts)}", chain)
         if "is_current" in d.roles:
             require(is_current == (version.valid_to is None), "is_current is wrong", chain)
