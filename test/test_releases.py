@@ -41,7 +41,9 @@ def test_released_scripts_are_unchanged():
 
 
 def test_meta_json_and_the_library_name_the_current_version():
-    assert f'SCD2_VERSION "{CURRENT}"' in (ROOT / "src/base/release.h").read_text()
+    header = (ROOT / "src/base/release.h").read_text()
+    assert f'SCD2_VERSION "{CURRENT}"' in header
+    assert f"scd2_worker_main_{CURRENT.replace('.', '_')}\n" in header
     meta = json.loads((ROOT / "META.json").read_text())
     assert meta["version"] == meta["provides"]["scd2"]["version"] == CURRENT
 

@@ -77,7 +77,7 @@ run_team(const Job *job, const ChainSink *sink, Scans *scans, dsm_segment *files
 	/* The leader's own queries must not ask for more workers. */
 	setting_override("max_parallel_workers_per_gather", "0");
 	EnterParallelMode();
-	context = CreateParallelContext("$libdir/scd2", "scd2_worker_main", scans->workers);
+	context = CreateParallelContext("$libdir/scd2", CppAsString2(SCD2_WORKER_MAIN), scans->workers);
 	members = launch(context, job, scans, &brief);
 	ereport(DEBUG1, errmsg_internal("scd2 launched %d of %d parallel workers",
 									context->nworkers_launched, scans->workers));

@@ -107,7 +107,7 @@ member_run(const Job *job, Scans *scans, int place, dsm_segment *segment, shm_to
 
 /* Where a worker starts. */
 void
-scd2_worker_main(dsm_segment *segment, shm_toc *toc)
+SCD2_WORKER_MAIN(dsm_segment *segment, shm_toc *toc)
 {
 	Brief *brief = shm_toc_lookup(toc, TOC_BRIEF, false);
 	dsm_segment *files = dsm_attach(brief->files);

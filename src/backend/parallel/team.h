@@ -15,6 +15,7 @@
 #define SCD2_TEAM_H
 
 #include "access/parallel.h"
+#include "base/release.h"
 #include "engine/engine.h"
 #include "rows/grouper.h"
 #include "storage/buffile.h"
@@ -96,6 +97,6 @@ extern void chain_files_merge(SharedFileSet *files, int members, const Job *job,
 extern StringInfo job_pack(const Job *job, const Scans *scans);
 extern void member_run(const Job *job, Scans *scans, int place, dsm_segment *segment, shm_toc *toc,
 					   SharedFileSet *files);
-extern PGDLLEXPORT void scd2_worker_main(dsm_segment *segment, shm_toc *toc);
+extern PGDLLEXPORT void SCD2_WORKER_MAIN(dsm_segment *segment, shm_toc *toc);
 
 #endif
