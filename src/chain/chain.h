@@ -104,6 +104,7 @@ typedef struct Chain
 	RowArray stored;
 	bool is_whole; /* those are all the stored rows of the key */
 	bool has_source_rows;
+	const RangeSet *truncations; /* the instants of those that it has met; or NULL */
 
 	bool needs_more;  /* the result depends on source rows that were not read */
 	TimeRange needed; /* where, if that is known; otherwise it is somewhere after the ranges */

@@ -74,6 +74,9 @@ source_condition(const ColumnMap *map, SourceFilter filter)
 		sql = psprintf("(%s OR %s IS NULL)", sql, updated_at->sql);
 	if (filter.key_filter == NULL)
 		return sql;
+	if (map->source->truncated_when != NULL)
+		return psprintf("%s AND (%s OR %s)", sql, map->source->truncated_when->sql,
+						source_key_filter(map, filter.key_filter));
 	return psprintf("%s AND %s", sql, source_key_filter(map, filter.key_filter));
 }
 

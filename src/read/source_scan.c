@@ -28,6 +28,7 @@ typedef struct SourceReader
 	bool counts_nulls;
 	int time_column; /* these are -1 where there is none */
 	int deleted_column;
+	int truncated_column;
 	Instant limit; /* all times must be before it */
 	Instant clock;
 	Instant newest;
@@ -122,8 +123,11 @@ read_source_row(void *arg, TupleTableSlot *slot)
 	else if (at <= reader->clock)
 		reader->newest_unloaded = Max(reader->newest_unloaded, at);
 
-	grouper_add_source(reader->grouper, values, nulls, at,
-					   reader->deleted_column >= 0 && DatumGetBool(values[reader->deleted_column]));
+	/* A truncation has no key; see truncations.c. */
+	if (reader->truncated_column < 0 || !DatumGetBool(values[reader->truncated_column]))
+		grouper_add_source(reader->grouper, values, nulls, at,
+						   reader->deleted_column >= 0 &&
+							   DatumGetBool(values[reader->deleted_column]));
 	progress_count(++reader->tally->rows_read);
 }
 
@@ -159,6 +163,11 @@ place_more(SourceReader *reader)
 	{
 		reader->deleted_column = map->ncolumns + list_length(more);
 		more = lappend(more, psprintf("%s IS TRUE", map->source->deleted_when->sql));
+	}
+	if (map->source->truncated_when != NULL)
+	{
+		reader->truncated_column = map->ncolumns + list_length(more);
+		more = lappend(more, psprintf("%s IS TRUE", map->source->truncated_when->sql));
 	}
 	return more;
 }
@@ -267,6 +276,7 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 						   tally,
 						   scan->filter.null_times == NULL_TIMES_COUNTED,
 						   .deleted_column = -1,
+						   .truncated_column = -1,
 						   .limit = Min(map->form.open_from, FAR_FUTURE),
 						   .loaded_type = TIMESTAMPTZOID};
 	ErrorContextCallback callback = {error_context_stack, suspect_columns, narrower_columns(map)};

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "strategy/strategy.h"
+#include "strategy/log.h"
 
 static void
 refuse_erasure(const ColumnMap *map, const Event *deletion)
@@ -22,9 +22,56 @@ refuse_erasure(const ColumnMap *map, const Event *deletion)
 static Jsonb *
 complete_job(Job *job, State *state)
 {
-	if (job->map->nsequence > 0)
-		widen_sequenced_prune(job);
+	const ColumnMap *map = job->map;
+
+	if (map->nsequence > 0 &&
+		(job->mode != MODE_MERGE ||
+		 (map->source->truncated_when != NULL && truncations_read(map, job->ranges)->count > 0)))
+		widen_sequenced_job(job);
 	return NULL;
+}
+
+static void
+begin(Pass *pass)
+{
+	if (pass->map->source->truncated_when != NULL)
+		truncations_begin(pass);
+}
+
+static void
+read_source(Pass *pass, SourceScan *scan, Grouper *grouper)
+{
+	if (pass->state != NULL && !pass->is_first)
+		pass->state = truncations_read(pass->map, pass->rules.read);
+	scan_source(scan, grouper);
+}
+
+static bool
+replay_rows(Pass *pass, KeyGroup *group, EventMaker make_events, EventArray *events, Chain *chain)
+{
+	return pass->map->nsequence > 0 ? replay_sequenced_key(pass, group, make_events, events, chain)
+									: replay_key(pass, group, make_events, events, chain);
+}
+
+/* Replays a key's rows, and any truncations that the pass has read. */
+static bool
+replay(Pass *pass, KeyGroup *group, EventArray *events, Chain *chain)
+{
+	const Truncations *truncations = pass->state;
+	KeyGroup truncated;
+	Pass own;
+
+	if (truncations == NULL || truncations->count == 0)
+		return replay_rows(pass, group, NULL, events, chain);
+
+	/* The stored rows matter wherever a truncation lies. */
+	own = *pass;
+	own.stored.of_all_keys = true;
+	truncated = with_truncations(pass, group);
+	if (!replay_rows(&own, &truncated, spare_present_key, events, chain))
+		return false;
+	chain->truncations = truncations->instants;
+	return true;
 }
 
 static bool
@@ -32,8 +79,7 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 {
 	EventArray events;
 
-	if (pass->map->nsequence > 0 ? !replay_sequenced_key(pass, group, &events, chain)
-								 : !replay_key(pass, group, NULL, &events, chain))
+	if (!replay(pass, group, &events, chain))
 		return false;
 	if (chain->needs_more)
 		return true;
@@ -46,5 +92,6 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 const Strategy log_strategy = {.traits = {.name = "log", .has_ranges = true},
 							   .runs = &range_runs,
 							   .complete_job = complete_job,
-							   .read_source = read_source_plainly,
+							   .begin = begin,
+							   .read_source = read_source,
 							   .build_chain = build_chain};

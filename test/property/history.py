@@ -32,6 +32,7 @@ OPTIONS = (
     *("strategy", "hard_deletes", "loaded_at", "valid_to_current", "layout", "keep_undo"),
     *("overwrite_cols", "update_cols", "partial_cols", "unchanged_value", "first_valid_from"),
     *("delete_scope", "valid_to_offset", "flag_values", "valid_until", "sequence_by"),
+    "truncated_when",
 )
 
 

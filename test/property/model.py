@@ -116,6 +116,7 @@ class Definition:
     flag_values: str | None = None
     valid_until: str | None = None
     sequence_by: str | None = None  # seq
+    truncated_when: str | None = None
     roles: tuple[str, ...] = ()  # added by column_names, each under its own name
 
     time_type: str = "timestamptz"

@@ -18,21 +18,26 @@ END $$;
 
 CREATE AGGREGATE scd2_engine.carried(value anyelement) (STYPE = anyelement, SFUNC = scd2_engine.carry);
 
+-- The time of the source rows that a statement selects. Under sequence_by, any earlier row can void one that it reads.
+CREATE FUNCTION scd2_engine.source_time_of(job scd2_engine.job, shape scd2_engine.shape) RETURNS tsmultirange
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF scd2_engine.is_sequenced(job) AND shape.read <> '{}' THEN
+        RETURN scd2_engine.span('-infinity', upper(shape.read));
+    END IF;
+    RETURN shape.read;
+END $$;
+
 -- The source's rows as events, in the target's types.
 CREATE FUNCTION scd2_engine.stage_source_rows(job scd2_engine.job, shape scd2_engine.shape) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    read tsmultirange := shape.read;
 BEGIN
-    IF scd2_engine.is_sequenced(job) AND read <> '{}' THEN
-        read := scd2_engine.span('-infinity', upper(read));
-    END IF;
     RETURN scd2_engine.render(job.slots, $sql$
         scd2_source_rows AS NOT MATERIALIZED (
             SELECT *, {bucket} AS bucket, {merged} AS merged, true AS is_source, NULL::bigint AS n, false AS follows
             FROM (SELECT {columns|@source AS @}, {time}::{clock} AS at, {deleted_when} IS TRUE AS gone
                   FROM {source}
-                  WHERE {is_read} AND {source_filter}) typed
+                  WHERE {is_read} AND {source_filter} AND NOT {is_truncation}) typed
         )$sql$,
         'bucket', CASE WHEN job.on_current THEN '0' ELSE shape.bucket END,
         'merged', CASE WHEN shape.is_wide THEN shape.merged ELSE 'true' END,
@@ -40,7 +45,8 @@ BEGIN
         'clock', (job.form).clock,
         'deleted_when', coalesce((job.source).deleted_when.sql, 'false'),
         'source', (job.source).item,
-        'is_read', scd2_engine.time_sql(job, read),
+        'is_read', scd2_engine.time_sql(job, scd2_engine.source_time_of(job, shape)),
+        'is_truncation', scd2_engine.is_truncation_sql(job),
         'source_filter', (job.plan).source_filter);
 END $$;
 

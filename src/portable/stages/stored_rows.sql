@@ -185,6 +185,9 @@ BEGIN
     IF dumps.revoked <> '{}' THEN
         is_pruned := format('gone AND %s OR %s', scd2_engine.ranges_sql('at', job.time_type, dumps.revoked), is_pruned);
     END IF;
+    IF scd2_engine.reads_truncations(job, shape) AND scd2_engine.inherits(job) THEN
+        is_pruned := format('%s OR %s', is_pruned, scd2_engine.is_taken_back_sql(job, shape));
+    END IF;
     RETURN scd2_engine.render(job.slots, $sql$
         {item} AS NOT MATERIALIZED (
             SELECT {columns}, at, gone, {bucket} AS bucket, {merged} AS merged, false AS is_source, n, follows,
