@@ -147,7 +147,7 @@ class User:
 class LogUser(User):
     """Rows come late, twice or corrected. Under prune, some are also taken back."""
 
-    refusals = ("a late row cannot be placed", "cannot tell whether a late row voids")
+    refusals = ("a late row cannot be placed", "cannot tell whether")
 
     def __init__(self, *arguments) -> None:
         super().__init__(*arguments)

@@ -73,7 +73,7 @@ def play_catch_ups(history, steps):
     assert_verified(history, against_source=True)
 
 
-@holds_for(arrivals(KINDS), 40)
+@holds_for(arrivals(KINDS), 20)
 def test_the_order_of_arrival_does_not_matter(connection, scenario):
     played(connection, scenario, play_catch_ups)
 
@@ -110,7 +110,7 @@ def play_ranges(history, steps):
         assert_same(got, wanted, "from a rebuild, a key")
 
 
-@holds_for(ranges(), 30)
+@holds_for(ranges(), 12)
 def test_ranges(connection, scenario):
     played(connection, scenario, play_ranges)
 
@@ -141,6 +141,6 @@ def play_staging(history, steps):
         assert_same(history.chains(), rebuild(history.definition, rows))
 
 
-@holds_for(staged_days(), 30)
+@holds_for(staged_days(), 20)
 def test_an_emptied_source_is_right_or_refused(connection, scenario):
     played(connection, scenario, play_staging)

@@ -72,9 +72,11 @@ CREATE FUNCTION scd2_engine.refuse_voidable(
     target regclass, entries jsonb, before jsonb, rows text, fields text, places text, columns text[], compared text[]
 ) RETURNS void LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    form    record := scd2.stored_form(target);
-    keys    text := (SELECT string_agg(format('k%s', n), ', ') FROM generate_subscripts(form.key, 1) n);
-    doubted record;
+    form     record := scd2.stored_form(target);
+    keys     text := (SELECT string_agg(format('k%s', n), ', ') FROM generate_subscripts(form.key, 1) n);
+    row_key  text;
+    row_time text;
+    lost_day text;
 BEGIN
     EXECUTE format($q$
         WITH stored AS NOT MATERIALIZED (
@@ -103,14 +105,14 @@ BEGIN
         (SELECT string_agg(format('(v.k%1$s = r.k%1$s OR v.k%1$s IS NULL AND r.k%1$s IS NULL)', n), ' AND ')
          FROM generate_subscripts(form.key, 1) n),
         scd2_engine.key_text_sql(form.key))
-    INTO doubted USING entries, before, compared <> '{}';
+    INTO row_key, row_time, lost_day USING entries, before, compared <> '{}';
 
     PERFORM scd2_engine.fail('object_not_in_prerequisite_state',
-        format('cannot tell whether the row of key %s at %s is void', doubted.key, doubted.at),
+        format('cannot tell whether the row of key %s at %s is void', row_key, row_time),
         'Keep the source''s rows for as long as late ones can come. To let this run pass, pass force => true; to let '
         'all pass, set the option lookback, which skips rows that come later than it allows.',
-        format('The source has lost rows of %s that were later in sequence_by, and some left no version.', doubted.day))
-    WHERE doubted.key IS NOT NULL;
+        format('The source has lost rows of %s that were later in sequence_by, and some left no version.', lost_day))
+    WHERE row_key IS NOT NULL;
 END $$;
 
 -- Gives the member "positions" after a run, and refuses that as above, unless it is forced. The arguments from "at" to
