@@ -64,3 +64,9 @@ SELECT chains('range_start => mar(4)');
 CREATE VIEW spelled AS SELECT 1 AS id, day::date AS at FROM (VALUES ('04/03/25'::text)) days (day);
 SET DateStyle = 'ISO, DMY';
 SELECT brief(valid_from) FROM scd2.chain(NULL::spelled, 'id', 'at');
+
+-- A truncation ends the keys that have no row at its instant.
+CREATE TABLE feed (id int, v text, at timestamptz);
+INSERT INTO feed VALUES (1, 'a', mar(1)), (2, 'm', mar(1)), (NULL, NULL, mar(3)), (2, 'm', mar(3));
+SELECT history($$(SELECT (version).*, valid_from, valid_to
+                  FROM scd2.chain(NULL::feed, 'id', 'at', check_cols => 'v', truncated_when => 'id IS NULL')) c$$);

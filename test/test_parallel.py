@@ -64,6 +64,12 @@ SCENARIOS = {
         " AND extract(day FROM at) = 4', first_valid_from => $$date '2000-01-01'$$",
         ["UPDATE log SET v = NULL WHERE v = 2", *LATE_ROWS],
     ),
+    "truncations": (
+        "int",
+        "n",
+        LOG + ", truncated_when => 'v = -1'",
+        ["INSERT INTO log (v, at) VALUES (-1, '2025-03-04 23:59Z')", *LATE_ROWS],
+    ),
     "index scans": (
         "int",
         "n",

@@ -49,7 +49,8 @@ copy_target(const Run *run, Oid source)
 	List *keys = column_map_keys_sql(map);
 	char *aliases = column_aliases(map->nkeys);
 
-	if (job->mode != MODE_MERGE || deletes_missing_keys(map->def))
+	if (job->mode != MODE_MERGE || deletes_missing_keys(map->def) ||
+		map->source->truncated_when != NULL)
 		takes_part = psprintf("%s AND %s OPERATOR(pg_catalog.<) %s",
 							  stored_form_since_sql(&map->form, range.start, "source"),
 							  stored_form_column_sql(&map->form, META_VALID_FROM, NULL),

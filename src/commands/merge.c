@@ -102,6 +102,8 @@ write_watched(Run *run, const Journal *journal)
 	State *state = &run->target.entry->state;
 	Job *job = &run->job;
 
+	state->positions =
+		run->survey != NULL && backend->rehearse == NULL ? follow_positions(job, state) : NULL;
 	if (run->survey != NULL)
 		surprises_watch(run->survey, job, state);
 	if (job_is_watched(job) && backend->rehearse == NULL)

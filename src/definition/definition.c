@@ -43,6 +43,7 @@ const char *const option_names[] = {"source",
 									"flag_values",
 									"valid_until",
 									"sequence_by",
+									"truncated_when",
 									"search_path",
 									"date_order",
 									"interval_style"};

@@ -45,6 +45,7 @@ typedef enum Option
 	OPTION_FLAG_VALUES,
 	OPTION_VALID_UNTIL,
 	OPTION_SEQUENCE_BY,
+	OPTION_TRUNCATED_WHEN,
 
 	/* The settings that scd2.define saves. */
 	OPTION_SEARCH_PATH,
@@ -158,8 +159,8 @@ deletes_missing_keys(const Definition *def)
 static inline bool
 can_delete(const Definition *def)
 {
-	return def->option[OPTION_DELETED_WHEN] != NULL || deletes_missing_keys(def) ||
-		   def->strategy->has_periods;
+	return def->option[OPTION_DELETED_WHEN] != NULL || def->option[OPTION_TRUNCATED_WHEN] != NULL ||
+		   deletes_missing_keys(def) || def->strategy->has_periods;
 }
 
 #endif

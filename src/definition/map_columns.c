@@ -88,7 +88,7 @@ set_policy(ColumnMap *map, Column *column)
 													&column->scalar_type, &column->is_array);
 	column->breaks_tie |= column->carry != CARRY_NONE || column->is_partial;
 	column->signs_marker = map->def->hard_deletes == HARD_DELETES_NEW_RECORD &&
-						   source->deleted_when != NULL &&
+						   (source->deleted_when != NULL || source->truncated_when != NULL) &&
 						   name_in(source->named[OPTION_IGNORE_COLS], column->name);
 
 	map->signs_markers |= column->signs_marker;

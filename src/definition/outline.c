@@ -49,6 +49,7 @@ mentions(const Source *source)
 	put_mentions(json, OPTION_UPDATED_AT, source->updated_at);
 	put_mentions(json, OPTION_LOADED_AT, source->loaded_at);
 	put_mentions(json, OPTION_DELETED_WHEN, source->deleted_when);
+	put_mentions(json, OPTION_TRUNCATED_WHEN, source->truncated_when);
 	put_mentions(json, OPTION_FIRST_VALID_FROM, source->first_valid_from);
 	put_mentions(json, OPTION_VALID_UNTIL, source->valid_until);
 	return json_end(json);

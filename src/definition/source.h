@@ -41,6 +41,7 @@ typedef struct Source
 	Expression *updated_at;
 	Expression *loaded_at;
 	Expression *deleted_when;
+	Expression *truncated_when;
 	Expression *first_valid_from;
 	Expression *valid_until;
 	List *partial; /* names */

@@ -117,7 +117,7 @@ resolve_expression(Source *source, const Definition *def, Option option)
 	source->spelling[option] = expression->column ? pstrdup(quote_identifier(expression->column))
 												  : text_trim(def->option[option]);
 
-	if (option == OPTION_DELETED_WHEN)
+	if (option == OPTION_DELETED_WHEN || option == OPTION_TRUNCATED_WHEN)
 		fragment_require_boolean(name, expression);
 	else if (!is_time_type(expression->type))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -141,7 +141,8 @@ source_carried_columns(const Source *source)
 static List *
 star_columns(const Source *source, const Definition *def)
 {
-	const Expression *expressions[] = {source->updated_at, source->loaded_at, source->deleted_when,
+	const Expression *expressions[] = {source->updated_at,		 source->loaded_at,
+									   source->deleted_when,	 source->truncated_when,
 									   source->first_valid_from, source->valid_until};
 	List *left_out = list_concat_copy(source->key, source->named[OPTION_IGNORE_COLS]);
 	ListCell *cell;
@@ -223,6 +224,7 @@ source_resolve_options(Source *source, const Definition *def)
 	source->updated_at = resolve_expression(source, def, OPTION_UPDATED_AT);
 	source->loaded_at = resolve_expression(source, def, OPTION_LOADED_AT);
 	source->deleted_when = resolve_expression(source, def, OPTION_DELETED_WHEN);
+	source->truncated_when = resolve_expression(source, def, OPTION_TRUNCATED_WHEN);
 	source->first_valid_from = resolve_expression(source, def, OPTION_FIRST_VALID_FROM);
 	source->valid_until = resolve_expression(source, def, OPTION_VALID_UNTIL);
 	(void) find_columns(source, def, OPTION_DELETE_SCOPE, false);

@@ -132,6 +132,10 @@ watch_states(Watch *watch, const Chain *chain)
 			new = version->from <= at && !version->is_marker ? version->row : NULL;
 		}
 
+		/* A row of a truncation's own instant would have spared the key. */
+		if (new == NULL && chain->truncations != NULL &&could_unfold(chain->map, old, new) &&
+			ranges_find(chain->truncations, at) != NULL)
+			ranges_add(watch->restated, at, at + 1);
 		if (could_unfold(chain->map, old, new))
 			add_restated(watch, at, until);
 		at = until;

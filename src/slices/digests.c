@@ -131,6 +131,11 @@ digest_scan_of(const ColumnMap *map, const RangeSet *ranges, bool with_nulls)
 		scan.names = lappend(scan.names, DELETION_NAME);
 		scan.items = lappend(scan.items, psprintf("%s IS TRUE", source->deleted_when->sql));
 	}
+	if (source->truncated_when != NULL)
+	{
+		scan.names = lappend(scan.names, " truncated_when");
+		scan.items = lappend(scan.items, psprintf("%s IS TRUE", source->truncated_when->sql));
+	}
 	if (scan.time_column < 0)
 	{
 		scan.time_column = list_length(scan.items);

@@ -35,6 +35,9 @@ extern void surprises_watch(const Survey *survey, Job *job, const State *state);
 extern void surprises_check(const Survey *survey, const Job *job, const Outcome *outcome,
 							State *state);
 
+/* positions.c */
+extern Jsonb *follow_positions(const Job *job, const State *state);
+
 /* record.c */
 extern bool is_overruled(const Job *job, const Digest *old, const Digest *now);
 extern void survey_record(const Survey *survey, const Job *job, bool wrote, Outcome *outcome,

@@ -104,12 +104,15 @@ count_starts(void *arg, TupleTableSlot *slot)
 											DatumGetInt64(slot->tts_values[1])});
 }
 
-/* How many stored rows begin on each of some days. A marker does not keep its row's rank. */
+/* How many stored rows begin on each of some days. A marker does not keep its row's rank, and a
+ * truncation leaves many. */
 static Digests
 stored_starts(const Survey *survey, const ColumnMap *map, TimeRange days)
 {
 	const char *start = stored_form_column_sql(&map->form, META_VALID_FROM, NULL);
-	const char *hides_rank = map->norder > 0 ? stored_form_marker_sql(&map->form, NULL) : "false";
+	const char *hides_rank = map->norder > 0 || map->source->truncated_when != NULL
+								 ? stored_form_marker_sql(&map->form, NULL)
+								 : "false";
 	StartCounter counter = {survey->days};
 
 	query_each(psprintf("SELECT pg_catalog.min(%s), pg_catalog.count(*) FROM %s"

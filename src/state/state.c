@@ -29,6 +29,7 @@ state_from_json(Jsonb *json)
 				   .slices = json_get_object(json, "slices"),
 				   .first_dumps = json_get_object(json, "first_dumps"),
 				   .dumps = json_get_object(json, "dumps"),
+				   .positions = json_get_object(json, "positions"),
 				   .replay = json_get_object(json, "replay"),
 				   .settled = json_get_object(json, "settled"),
 				   .closed_by = json_get_text(json, "closed_by")};
@@ -84,6 +85,7 @@ state_to_json(const State *state)
 		json_put_int(json, "width", state->width);
 	json_put_object(json, "first_dumps", state->first_dumps);
 	json_put_object(json, "dumps", state->dumps);
+	json_put_object(json, "positions", state->positions);
 	json_put_object(json, "replay", state->replay);
 	json_put_object(json, "settled", state->settled);
 	if (state->closed_by != NULL)

@@ -23,15 +23,16 @@ reach_of(const Job *job)
 
 /*
  * A row that has left the source may have voided later ones, and left no trace of its key. So a
- * prune merges the later time for all keys, though it prunes only its own.
+ * prune merges the later time for all keys, though it prunes only its own. So does a run that
+ * meets a truncation, which can void rows of any key.
  */
 void
-widen_sequenced_prune(Job *job)
+widen_sequenced_job(Job *job)
 {
 	SourceExtent *extent;
 	TimeRange reach;
 
-	if (job->mode == MODE_MERGE || job->ranges->count == 0)
+	if (job->ranges->count == 0)
 		return;
 	reach = reach_of(job);
 	if (ranges_cover(job->ranges, reach.start, reach.end))
@@ -60,7 +61,8 @@ refuse_doubt(const ColumnMap *map, Row *row, Instant at)
 
 /* Does what replay_key() does, without the key's void rows. */
 bool
-replay_sequenced_key(Pass *pass, KeyGroup *group, EventArray *events, Chain *chain)
+replay_sequenced_key(Pass *pass, KeyGroup *group, EventMaker make_events, EventArray *events,
+					 Chain *chain)
 {
 	const Job *job = pass->job;
 	TimeRange reach = reach_of(job);
@@ -70,7 +72,7 @@ replay_sequenced_key(Pass *pass, KeyGroup *group, EventArray *events, Chain *cha
 	RangeSet *voided;
 
 	if (group->source.count == 0)
-		return replay_key(pass, group, NULL, events, chain);
+		return replay_key(pass, group, make_events, events, chain);
 	*chain = (Chain){.map = pass->map};
 	if (!chain_require_rows(&pass->rules, chain, INSTANT_MIN, reach.end))
 		return true;
@@ -90,5 +92,5 @@ replay_sequenced_key(Pass *pass, KeyGroup *group, EventArray *events, Chain *cha
 	own.rules.pruned = ranges_union(pass->rules.pruned, voided);
 	own.rules.dumped = voided;
 	own.stored.of_all_keys = true;
-	return replay_key(&own, &counting, NULL, events, chain);
+	return replay_key(&own, &counting, make_events, events, chain);
 }

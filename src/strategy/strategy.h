@@ -82,8 +82,9 @@ extern bool replay_key(Pass *pass, KeyGroup *group, EventMaker make_events, Even
 					   Chain *chain);
 
 /* sequenced_log.c */
-extern void widen_sequenced_prune(Job *job);
-extern bool replay_sequenced_key(Pass *pass, KeyGroup *group, EventArray *events, Chain *chain);
+extern void widen_sequenced_job(Job *job);
+extern bool replay_sequenced_key(Pass *pass, KeyGroup *group, EventMaker make_events,
+								 EventArray *events, Chain *chain);
 
 static inline const Strategy *
 strategy_of(const Definition *def)

@@ -50,6 +50,11 @@ def test_shards_give_the_rows_of_one_server(db, options, runs):
     assert value(db, f"SELECT count(*) FROM scd2.diff(NULL::feed_h, {runs[-1]})") == 0
 
 
+def test_truncated_when_is_refused(db):
+    with refused("0A000", "truncated_when is not supported"):
+        define(db, truncated_when="id IS NULL")
+
+
 def test_delete_scope_is_refused(db):
     with refused("0A000", "delete_scope is not supported"):
         define(db, strategy="dumps", delete_scope="id")

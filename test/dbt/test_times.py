@@ -11,6 +11,7 @@ LOG = "{{ source('raw', 'log') }}"
 
 def test_a_sequence_a_time_named_valid_from_and_a_constant(project, psql):
     project.history("ordered", sequence_by=["id", "v"])
+    project.history("truncated", truncated_when="v = 'a'")
     project.history(
         "named",
         f"select id, v, at as valid_from from {LOG}",
@@ -31,6 +32,7 @@ def test_a_sequence_a_time_named_valid_from_and_a_constant(project, psql):
         project.run("build")
 
     assert chains(psql, "ordered") == "1b[2,)"
+    assert chains(psql, "truncated") == "1b[2,3)"
     assert chains(psql, "named") == "1b[2,3) 1a[3,)"
     starts = "SELECT v || ' ' || dbt_valid_from FROM mart.s ORDER BY 1"
     assert column(psql, starts) == ["a 2025-01-01 00:00:00", "b 2025-01-02 00:00:00"]

@@ -258,6 +258,8 @@ citus_check_tables(const Definition *def, const Source *source, Oid target)
 	vet_shards(source, target);
 	if (option_linking_keys(def) != NULL)
 		citus_refuse(target, option_linking_keys(def));
+	if (def->option[OPTION_TRUNCATED_WHEN] != NULL)
+		citus_refuse(target, "truncated_when");
 	if (def->keep_undo > 0)
 		citus_refuse(target, "keep_undo");
 }

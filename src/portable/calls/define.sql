@@ -15,6 +15,7 @@ BEGIN
                 'key', job.key, 'sequence_by', source.sequence, 'order_by', source.order_by,
                 'updated_at', (source.updated_at).columns,
                 'loaded_at', (source.loaded_at).columns, 'deleted_when', (source.deleted_when).columns,
+                'truncated_when', (source.truncated_when).columns,
                 'first_valid_from', (source.first_valid_from).columns, 'valid_until', (source.valid_until).columns)),
             'updated_at', (source.updated_at).sql, 'updated_at_type', (source.updated_at).type::oid,
             'valid_until', (source.valid_until).sql, 'valid_until_type', (source.valid_until).type::oid)

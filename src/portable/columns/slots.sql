@@ -49,7 +49,8 @@ DECLARE
     is_updated     boolean := is_value AND name = ANY (source.updated);
     is_partial     boolean := is_value AND name = ANY (source.partial);
     is_listed      boolean := is_overwritten OR is_updated;
-    is_signing     boolean := is_value AND source.lists -> 'ignore_cols' ? name AND job.options ? 'deleted_when'
+    is_signing     boolean := is_value AND source.lists -> 'ignore_cols' ? name
+                              AND job.options ?| '{deleted_when,truncated_when}'
                               AND job.options ->> 'hard_deletes' = 'new_record';
     -- Where nothing is tracked, every value counts but the source's label.
     is_compared    boolean := is_tracked OR is_listed

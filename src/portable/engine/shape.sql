@@ -115,7 +115,7 @@ BEGIN
 
     -- Keys without a source row must take part wherever a row's absence means something.
     shape.has_suspects := job.strategy = 'periods' AND NOT job.is_empty AND NOT job.roles ? 'version_number';
-    shape.all_keys := plan.restates
+    shape.all_keys := plan.restates OR (job.survey).truncations IS NOT NULL
                    OR (plan.prune OR (job.guards).unsourced IS TRUE) AND NOT shape.has_suspects
                    OR job.strategy = 'dumps' AND job.deletes_missing;
     shape.observes := job.on_current AND NOT job.is_empty AND NOT shape.all_keys;

@@ -26,12 +26,20 @@ BEGIN
         stages := stages || scd2_engine.stage_touched(job, shape, output);
         output := 'scd2_touched';
     END IF;
+    IF scd2_engine.reads_truncations(job, shape) THEN
+        stages := stages || scd2_engine.stage_truncated(job, shape, output);
+        output := 'scd2_truncated';
+    END IF;
     IF scd2_engine.is_sequenced(job) THEN
         stages := stages || scd2_engine.stage_sequenced(job, shape, output);
         output := 'scd2_counting';
         IF reads_target THEN
             stages := stages || scd2_engine.stage_sifted_events(job);
         END IF;
+    END IF;
+    IF scd2_engine.reads_truncations(job, shape) THEN
+        stages := stages || scd2_engine.stage_spared(job, shape, output);
+        output := 'scd2_spared';
     END IF;
 END $$;
 

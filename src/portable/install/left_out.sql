@@ -54,7 +54,8 @@ CREATE FUNCTION scd2.chain(
     on_tie text DEFAULT NULL,
     check_cols text DEFAULT NULL,
     ignore_cols text DEFAULT NULL,
-    deleted_when text DEFAULT NULL
+    deleted_when text DEFAULT NULL,
+    truncated_when text DEFAULT NULL
 ) RETURNS TABLE (version anyelement, valid_from timestamptz, valid_to timestamptz)
 LANGUAGE plpgsql STABLE AS $$
 -- @plpgsql_check_options: extra_warnings = off

@@ -32,6 +32,10 @@ BEGIN
         job.state := job.state - 'dumps';
     END IF;
 
+    IF job.writes THEN
+        job.state := scd2_engine.with_positions(job, is_exact => days IS NOT NULL);
+    END IF;
+
     -- What becomes of each day. A run that goes by marks leaves days merged that no slice knows of.
     IF job.writes AND days IS NOT NULL THEN
         job := scd2_engine.record_days(scd2_engine.plan_watch(job, days, widens), days);
@@ -44,6 +48,7 @@ BEGIN
         PERFORM scd2_engine.refuse_renamed(job);
     END IF;
     job := scd2_engine.survey_source(job);
+    job.survey.truncations := scd2_engine.find_truncations(job);
     IF job.writes AND job.strategy = 'dumps' THEN
         job := scd2_engine.note_dumps(job);
     END IF;

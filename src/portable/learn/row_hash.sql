@@ -41,6 +41,9 @@ BEGIN
     IF job.options ? 'deleted_when' THEN
         hashes := hashes || scd2_engine.value_hash_sql('', format('(%s IS TRUE)', (source.deleted_when).sql), 'bool');
     END IF;
+    IF job.options ? 'truncated_when' THEN
+        hashes := hashes || scd2_engine.value_hash_sql(' truncated_when', scd2_engine.is_truncation_sql(job), 'bool');
+    END IF;
     -- Rows' hashes are added up. Without a last mixing, that would hide values that trade rows.
     RETURN format('(hashint4extended(0, %s) & 281474976710655)', array_to_string(hashes, ' # '));
 END $$;

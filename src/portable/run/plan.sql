@@ -26,6 +26,10 @@ BEGIN
         job.plan.source_filter := scd2_engine.render(job.slots,
             '(SELECT {condition} FROM (SELECT {keys|@source AS @name}) source)', 'condition', condition.sql);
     END IF;
+    -- A truncation concerns every key.
+    IF key_filter IS NOT NULL AND job.options ? 'truncated_when' THEN
+        job.plan.source_filter := format('(%s OR %s)', scd2_engine.is_truncation_sql(job), (job.plan).source_filter);
+    END IF;
 END $$;
 
 -- Reads the bounds of a range, either of which may be NULL, and widens it to bucket edges.

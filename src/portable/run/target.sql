@@ -14,7 +14,7 @@ BEGIN
     job.is_replay := job.strategy IN ('log', 'dumps');
     job.tracks := options ? 'check_cols';
     job.deletes_missing := (job.on_current OR job.strategy = 'dumps') AND options ->> 'hard_deletes' <> 'ignore';
-    job.can_delete := job.deletes_missing OR options ? 'deleted_when' OR job.strategy = 'periods';
+    job.can_delete := job.deletes_missing OR options ?| '{deleted_when,truncated_when}' OR job.strategy = 'periods';
 
     plan.is_catch_up := false;
     plan.prune := false;

@@ -102,12 +102,13 @@ DECLARE
     spelling   text;
     expression scd2_engine.expression;
 BEGIN
-    FOREACH option IN ARRAY '{updated_at,loaded_at,deleted_when,first_valid_from,valid_until}'::text[] LOOP
+    FOREACH option IN ARRAY '{updated_at,loaded_at,deleted_when,truncated_when,first_valid_from,
+                              valid_until}'::text[] LOOP
         CONTINUE WHEN NOT job.options ? option;
         expression := scd2_engine.read_expression(option, job.options ->> option, source.fields, source.names);
         spelling := coalesce(quote_ident(expression.bare), btrim(job.options ->> option, E' \t\n\r\f'));
         job.options := job.options || jsonb_build_object(option, spelling);
-        IF option = 'deleted_when' THEN
+        IF option IN ('deleted_when', 'truncated_when') THEN
             PERFORM scd2_engine.require_boolean(option, expression);
         ELSE
             PERFORM scd2_engine.require_time(option, spelling, expression);
@@ -116,6 +117,7 @@ BEGIN
             WHEN 'updated_at' THEN source.updated_at := expression;
             WHEN 'loaded_at' THEN source.loaded_at := expression;
             WHEN 'deleted_when' THEN source.deleted_when := expression;
+            WHEN 'truncated_when' THEN source.truncated_when := expression;
             WHEN 'first_valid_from' THEN source.first_valid_from := expression;
             ELSE source.valid_until := expression;
         END CASE;
@@ -161,6 +163,7 @@ DECLARE
     used   text[] := job.key || source.sequence || source.order_by || (job.roles ->> 'source')
                      || (source.updated_at).columns || (source.loaded_at).columns || (source.deleted_when).columns
                      || (source.first_valid_from).columns || (source.valid_until).columns
+                     || (source.truncated_when).columns
                      || ARRAY(SELECT n FROM unnest(source.names) n WHERE scd2_engine.is_loader_column(job.options, n));
 BEGIN
     SELECT coalesce(array_agg(n) FILTER (WHERE is_checked AND NOT is_ignored), '{}'),

@@ -44,6 +44,7 @@ CREATE TYPE scd2_engine.source AS (
     updated_at       scd2_engine.expression,
     loaded_at        scd2_engine.expression,
     deleted_when     scd2_engine.expression,
+    truncated_when   scd2_engine.expression,
     first_valid_from scd2_engine.expression,
     valid_until      scd2_engine.expression
 );
@@ -91,6 +92,7 @@ CREATE TYPE scd2_engine.survey AS (
     newest        timestamp,
     null_pattern  text,       -- SQL for a number with a bit for each NULL in a key
     null_patterns int[],      -- its values in the source
+    truncations   timestamp[],  -- the instants of rows that meet truncated_when
     instants      text        -- in a first load of plain dumps, SQL for the array of their times
 );
 

@@ -94,7 +94,8 @@ BEGIN
         WHERE (stored.rows >= g.rows_ever) IS NOT TRUE$sql$,
         'valid_from', (job.form).valid_from, 'clock', (job.form).clock, 'target', (job.form).target,
         'day', scd2_engine.bucket_sql(job),
-        'hides_rank', CASE WHEN job.options ?| '{order_by,sequence_by}' THEN (job.form).is_marker ELSE 'false' END,
+        'hides_rank', CASE WHEN job.options ?| '{order_by,sequence_by,truncated_when}' THEN (job.form).is_marker
+                           ELSE 'false' END,
         'is_within', scd2_engine.ranges_sql((job.form).valid_from, job.time_type,
             (SELECT tsmultirange(range_merge(range_agg(g.day))) FROM unnest(gaps) g)))
     INTO gaps USING gaps, job.time_type;
@@ -103,7 +104,7 @@ END $$;
 -- Refuses a change of state in such a gap.
 CREATE FUNCTION scd2_engine.check_gaps(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    restated tsmultirange := scd2_engine.restated_time(job);
+    restated tsmultirange := coalesce(scd2_engine.restated_time(job), '{}') + scd2_engine.truncated_time(job);
     gaps     scd2_engine.gap[] := scd2_engine.folded_gaps(job,
         ARRAY(SELECT g FROM unnest((job.comparison).gaps) g WHERE g.times && restated));
 BEGIN

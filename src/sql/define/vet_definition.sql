@@ -27,6 +27,7 @@ BEGIN
     draft := CASE WHEN draft.options ? 'valid_until' THEN scd2_engine.vet_periods(draft) ELSE draft END;
     PERFORM scd2_engine.vet_placeholder(draft);
     PERFORM scd2_engine.vet_markers(draft);
+    PERFORM scd2_engine.vet_truncation(draft);
     -- dbt defines on every run, and a warning that is repeated is soon not read.
     IF draft.options - incidental IS DISTINCT FROM before - incidental THEN
         PERFORM scd2_engine.warn_of_periods(draft) WHERE draft.options ? 'valid_until';

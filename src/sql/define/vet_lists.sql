@@ -24,7 +24,7 @@ BEGIN
                              'Give the column a second name in a view, and list that.')
     FROM unnest('{overwrite_cols,update_cols}'::text[]) list, unnest(source.names) name,
          LATERAL (SELECT option FROM unnest('{key,updated_at,sequence_by,order_by,deleted_when,
-                                              first_valid_from}'::text[]) option
+                                              truncated_when,first_valid_from}'::text[]) option
                   WHERE mentions -> option ? name LIMIT 1) other
     WHERE mentions -> list ? name;
 

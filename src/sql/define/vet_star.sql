@@ -4,9 +4,9 @@ CREATE FUNCTION scd2_engine.takes_part_of(option text, expression text, name tex
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE
         WHEN t.typcategory IN ('B', 'D', 'T') OR t.oid = ANY ('{tsrange,tstzrange,daterange}'::regtype[]) THEN false
-        WHEN t.typcategory = 'S' AND option <> 'deleted_when'
+        WHEN t.typcategory = 'S' AND option NOT IN ('deleted_when', 'truncated_when')
             THEN expression ~* E'->|#>|\\[|\\m((json|xpath|substr|regexp_)\\w*|split_part|left|right)\\s*\\('
-        WHEN t.typcategory = 'N' AND option <> 'deleted_when' THEN false
+        WHEN t.typcategory = 'N' AND option NOT IN ('deleted_when', 'truncated_when') THEN false
         ELSE scd2_engine.has_word(regexp_replace(
                  expression, format(E'"?%s"?\\s+(is\\s+(not\\s+)?null|isnull|notnull)\\M',
                                     scd2_engine.word_pattern(name)), '', 'gi'), name) END
@@ -24,7 +24,8 @@ $$;
 CREATE FUNCTION scd2_engine.vet_star(draft scd2_engine.draft) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    expressions CONSTANT text[] := '{updated_at,loaded_at,first_valid_from,valid_until,deleted_when}'::text[];
+    expressions CONSTANT text[] := '{updated_at,loaded_at,first_valid_from,valid_until,deleted_when,
+                                     truncated_when}'::text[];
     source      scd2_engine.source_outline := draft.source;
 BEGIN
     PERFORM scd2_engine.fail('invalid_parameter_value',

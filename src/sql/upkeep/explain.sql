@@ -25,7 +25,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         WHERE name = ANY (tracked)
         UNION ALL
         SELECT 4 + place, CASE WHEN place <= 4 THEN 'time' ELSE 'untracked' END, format('%s uses it', option)
-        FROM unnest('{updated_at,valid_until,loaded_at,first_valid_from,deleted_when,order_by,sequence_by}'::text[])
+        FROM unnest('{updated_at,valid_until,loaded_at,first_valid_from,deleted_when,order_by,sequence_by,
+                      truncated_when}'::text[])
              WITH ORDINALITY used (option, place)
         WHERE scd2_engine.has_word(options ->> option, name)
         UNION ALL

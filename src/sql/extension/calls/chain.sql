@@ -10,7 +10,8 @@ CREATE FUNCTION scd2.chain(
     on_tie text DEFAULT NULL,
     check_cols text DEFAULT NULL,
     ignore_cols text DEFAULT NULL,
-    deleted_when text DEFAULT NULL
+    deleted_when text DEFAULT NULL,
+    truncated_when text DEFAULT NULL
 ) RETURNS TABLE (version anyelement, valid_from timestamptz, valid_to timestamptz)
 LANGUAGE c STABLE SUPPORT scd2_engine.chain_support AS 'MODULE_PATHNAME', 'scd2_chain';
 
