@@ -73,6 +73,7 @@ class History:
     has_markers: bool
     has_offset: bool
     open_end: str | None
+    index: str | None  # the direction of valid_from in it, if there is one
     versions: list[Version]
 
     @cached_property
@@ -132,6 +133,9 @@ class History:
             f"INSERT INTO {self.name} SELECT * FROM json_populate_recordset(NULL::{self.name}, %s)",
             [json.dumps(rows)],
         )
+        if self.index is not None:
+            key = ", ".join(reversed(self.key) if self.index else self.key)
+            db.execute(f"CREATE INDEX ON {self.name} ({key}, {prefix}valid_from {self.index})")
 
 
 def values_of(kind: str) -> st.SearchStrategy[Value]:
@@ -187,5 +191,6 @@ def histories(
         has_markers=has_markers,
         has_offset=draw(st.booleans()),
         open_end=draw(st.sampled_from([None, "9999-12-30"])),
+        index=draw(st.sampled_from(["", "", "DESC", None])),
         versions=versions,
     )

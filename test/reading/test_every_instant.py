@@ -1,8 +1,9 @@
-"""changes, states, timelines and as_of agree with a look at every instant of a small calendar."""
+"""The reading functions agree with a look at every instant of a small calendar."""
 
 import os
 from collections import Counter
-from itertools import groupby
+from datetime import time
+from itertools import groupby, product
 from zoneinfo import ZoneInfo
 
 import psycopg
@@ -152,6 +153,36 @@ def test_current_and_as_of(session, history):
             assert sorted(rows) == sorted(wanted)
 
 
+@examples(30)
+@given(one_history)
+def test_at(session, history):
+    calendar, shown = instants(history.day), latest_shown(history.day, history.zone)
+    clear = [n for n, at in enumerate(calendar) if local(at, history.zone) == shown[n]]
+    midnights = [n for n in clear if shown[n].time() == time() and shown[n - 1] < shown[n]]
+    # To a target with a zone, a local time that comes twice is the first.
+    first = [n for n in clear if shown[n - 1] < shown[n] and n > 0]
+    ways = [
+        ("timestamptz", calendar, clear),
+        ("timestamp", shown, first),
+        ("text", shown, first[::7]),
+        ("date", shown, midnights),
+    ]
+    with session.transaction(force_rollback=True):
+        history.store(session)
+        session.execute("SELECT scd2.create_views('h')")
+        for kind, times, asked in ways:
+            rows = session.execute(
+                f"""SELECT n, f.id, f.part, serial
+                    FROM unnest(%s::int[], %s::{kind}[]) t (n, at),
+                         unnest('{{1,2,3,NULL}}'::bigint[]) i, unnest('{{a,b,NULL}}'::varchar[]) p,
+                         LATERAL (SELECT i, p) f (id, part), h_at(f.id, f.part, t.at)""",
+                [asked, [str(times[n]) for n in asked]],
+            )
+            assert Counter(rows) == Counter(
+                (n, *key, v.serial) for n in asked for key, v in history.in_force[n].items()
+            )
+
+
 @st.composite
 def three_histories(draw):
     """Accounts find their customer by name, and customers their region by two expressions."""
@@ -201,3 +232,76 @@ def test_timeline(session, three):
             )
             got = Counter((*row, utc(a), utc(b)) for *row, a, b in session.execute(query))
             assert got == Counter(timeline_by_looking(*three, columns))
+
+
+@st.composite
+def satellites(draw):
+    """Two histories with one key, though not in one order or type, and one of a part of it."""
+    change = draw(st.sampled_from(CHANGES))
+    shapes = [
+        ("names", {"person": "int", "land": "text"}, {"name": "text"}),
+        ("towns", {"land": "text", "person": "bigint"}, {"town": "text"}),
+        ("lands", {"land": "text"}, {"rate": "int"}),
+    ]
+    return [draw(histories(change, *shape)) for shape in shapes]
+
+
+def full_join_by_looking(names, towns, lands):
+    """For each instant, the values of each key that either of the first two histories has."""
+    states = []
+    for named, housed, rated in zip(names.in_force, towns.in_force, lands.in_force, strict=True):
+        states.append({})
+        for person, land in {*named, *(key[::-1] for key in housed)}:
+            found = [named.get((person, land)), housed.get((land, person)), rated.get((land,))]
+            states[-1][person, land] = tuple(v and next(iter(v.values.values())) for v in found)
+    return states
+
+
+@examples(40)
+@given(satellites())
+def test_full_join_and_its_changes_and_states(session, three):
+    calendar, states = instants(three[0].day), full_join_by_looking(*three)
+    edges, keys = [*calendar, None], {key for state in states for key in state}
+    with session.transaction(force_rollback=True):
+        for history in three:
+            history.store(session)
+        session.execute(
+            "SELECT scd2.create_timeline('line', 'names, towns, lands', full_join => true)"
+        )
+
+        wanted = Counter()
+        for key in keys:
+            for values, group in groupby(range(len(calendar)), lambda n, k=key: states[n].get(k)):
+                run = list(group)
+                wanted[(*key, *(values or ()), edges[run[0]], edges[run[-1] + 1])] += bool(values)
+        rows = session.execute("TABLE line")
+        assert Counter((*row, utc(a), utc(b)) for *row, a, b in rows) == +wanted
+
+        rows = session.execute("""
+            SELECT changed_at, coalesce((new_version).person, (old_version).person),
+                   coalesce((new_version).land, (old_version).land), action, changed
+            FROM scd2.changes(NULL::line)""")
+        wanted = Counter()
+        for n, key in product(range(1, len(calendar)), keys):
+            old, new = states[n - 1].get(key), states[n].get(key)
+            if old and new and old != new:
+                columns = zip(["name", "town", "rate"], old, new, strict=True)
+                wanted[(calendar[n], *key, "update", *(c for c, a, b in columns if a != b))] += 1
+            elif old != new:
+                wanted[(calendar[n], *key, "insert" if new else "delete")] += 1
+        assert Counter((utc(at), *row, *(c or ())) for at, *row, c in rows) == wanted
+
+        # The days are those of the first history's zone.
+        rows = session.execute(
+            """SELECT bucket_start, (version).person, (version).land, (version).name,
+                      (version).town, (version).rate
+               FROM scd2.states(NULL::line, %s, %s, key_filter => 'land IS DISTINCT FROM ''b''')""",
+            [str(calendar[60]), str(calendar[220])],
+        )
+        assert Counter((utc(at), *row) for at, *row in rows) == Counter(
+            (calendar[bucket[0]], *key, *values)
+            for bucket in buckets(three[0], "day")
+            if any(60 <= n < 220 for n in bucket)
+            for key, values in states[bucket[-1]].items()
+            if key[1] != "b"
+        )

@@ -7,20 +7,29 @@ BEGIN
                 ELSE '{timestamptz,timestamp,date,text}' END::regtype[];
 END $$;
 
--- The body of <target>_as_of, for one type of argument. A value without a zone is a time in the definition's.
-CREATE FUNCTION scd2_engine.as_of_sql(target regclass, type regtype) RETURNS text
+-- SQL for a function's argument on the target's clock. A value without a zone is a time in the definition's.
+CREATE FUNCTION scd2_engine.argument_on_clock(target regclass, argument text, type regtype) RETURNS text
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     form     record := scd2.stored_form(target);
     to_local text := CASE WHEN form.time_type <> 'timestamptz'::regtype
                           THEN format(' AT TIME ZONE %L', scd2_engine.zone_name(form.time_zone)) END;
-    instant  text := CASE
+BEGIN
+    RETURN CASE
         -- As a subquery, the string is read once and not for every row.
-        WHEN type = 'text'::regtype THEN format('(SELECT scd2.to_timestamptz($1, %L)%s)', form.time_zone, to_local)
-        WHEN type = 'timestamptz'::regtype THEN coalesce('($1' || to_local || ')', '$1')
-        WHEN to_local IS NOT NULL THEN '$1'
-        -- The target's times had no zone when the function was first made.
-        ELSE format('(%s)', scd2_engine.timestamptz_sql('$1', type, form.time_zone)) END;
+        WHEN type = 'text'::regtype
+            THEN format('(SELECT scd2.to_timestamptz(%s, %L)%s)', argument, form.time_zone, to_local)
+        WHEN type = 'timestamptz'::regtype THEN coalesce('(' || argument || to_local || ')', argument)
+        WHEN to_local IS NOT NULL THEN argument
+        ELSE format('(%s)', scd2_engine.timestamptz_sql(argument, type, form.time_zone)) END;
+END $$;
+
+-- The body of <target>_as_of, for one type of argument.
+CREATE FUNCTION scd2_engine.as_of_sql(target regclass, type regtype) RETURNS text
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    form    record := scd2.stored_form(target);
+    instant text := scd2_engine.argument_on_clock(target, '$1', type);
 BEGIN
     RETURN format('SELECT * FROM %s WHERE %s OPERATOR(pg_catalog.<=) %s AND (%s) AND NOT (%s)',
                   target, form.valid_from, instant, format(form.ends_after, instant), form.is_marker);

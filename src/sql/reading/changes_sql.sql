@@ -5,7 +5,7 @@ CREATE FUNCTION scd2_engine.changes_sql(
 ) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    form        record := scd2.stored_form(target, 'source');
+    form        scd2_engine.reading_form := scd2_engine.form_of(target);
     lower       record := scd2_engine.read_bound(range_start, form.time_type, form.time_zone);
     upper       record := scd2_engine.read_bound(range_end, form.time_type, form.time_zone);
     picked      text := scd2_engine.key_condition(target, key_filter, path);
@@ -61,9 +61,9 @@ BEGIN
     has_begun := format('%s AND %s AND (%s) AND %s',
                         began_since, began_by, CASE WHEN net THEN lasts ELSE ended_since END, picked);
     ended := format('SELECT %s, (%s)::%s AS ends %s',
-                    columns, form.valid_to, form.time_type, scd2_engine.versions_sql(target, has_ended));
+                    columns, form.valid_to, form.time_type, scd2_engine.versions_sql(target, form, has_ended));
     began := format('SELECT %s, %s AS starts %s',
-                    columns, form.valid_from, scd2_engine.versions_sql(target, has_begun));
+                    columns, form.valid_from, scd2_engine.versions_sql(target, form, has_begun));
     IF net THEN
         -- A key that is gone may have had further versions, and is dated at the end of its last.
         ended := format($q$

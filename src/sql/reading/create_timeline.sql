@@ -1,9 +1,9 @@
 -- Makes a view of a timeline. It has no search_path of its own, since the arguments are the caller's SQL.
-CREATE FUNCTION scd2.create_timeline(name text, histories text, columns text DEFAULT NULL, join_on jsonb DEFAULT NULL)
-RETURNS regclass
+CREATE FUNCTION scd2.create_timeline(name text, histories text, columns text DEFAULT NULL, join_on jsonb DEFAULT NULL,
+                                     full_join boolean DEFAULT false) RETURNS regclass
 LANGUAGE plpgsql AS $$
 DECLARE
-    query  pg_catalog.text := scd2.timeline(histories, columns, join_on);
+    query  pg_catalog.text := scd2.timeline(histories, columns, join_on, full_join);
     parts  pg_catalog.text[] := pg_catalog.parse_ident(name);
     view   pg_catalog.text;
     is_new boolean;

@@ -1,4 +1,5 @@
--- Creates or replaces the view <target>_current and the function <target>_as_of, for the target's owner.
+-- Creates or replaces the view <target>_current and the functions <target>_as_of and <target>_at, for the target's
+-- owner.
 CREATE FUNCTION scd2.create_views(target regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -50,7 +51,8 @@ BEGIN
 
     PERFORM scd2_engine.withhold_defaults(
         scd2_engine.closed_by('{pg_class}', ARRAY[target::oid]), CASE WHEN is_new THEN to_regclass(view_name) END,
-        ARRAY(SELECT to_regprocedure(format('%s(%s)', as_of_name, t)) FROM unnest(new_types) t));
+        ARRAY(SELECT to_regprocedure(format('%s(%s)', as_of_name, t)) FROM unnest(new_types) t)
+        || scd2_engine.create_at(target));
 END $$;
 
-COMMENT ON FUNCTION scd2.create_views IS 'creates the view <target>_current and the function <target>_as_of';
+COMMENT ON FUNCTION scd2.create_views IS 'creates <target>_current, <target>_as_of and <target>_at';

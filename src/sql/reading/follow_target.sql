@@ -23,12 +23,20 @@ BEGIN
 
     FOR made IN SELECT * FROM scd2_engine.made_functions(target) LOOP
         BEGIN
-            PERFORM scd2_engine.remake_function(target, made.routine, made.type);
+            PERFORM scd2_engine.remake_function(made.routine, scd2_engine.as_of_sql(target, made.type));
             -- The target's times may have lost their zone.
             PERFORM scd2_engine.add_as_of(target) WHERE is_needed AND made.routine = to_regprocedure(
                 scd2_engine.name_beside(target, '_as_of') || '(timestamptz)');
         EXCEPTION WHEN insufficient_privilege THEN
             PERFORM scd2_engine.cannot_follow(target, 'function ' || made.routine, is_needed, SQLSTATE, SQLERRM);
+        END;
+    END LOOP;
+
+    FOR made IN SELECT *, m.routine::text AS name FROM scd2_engine.made_at_functions(target) m LOOP
+        BEGIN
+            PERFORM scd2_engine.remake_at(target, made.routine, made.type, may_rekey => is_needed);
+        EXCEPTION WHEN insufficient_privilege THEN
+            PERFORM scd2_engine.cannot_follow(target, 'function ' || made.name, is_needed, SQLSTATE, SQLERRM);
         END;
     END LOOP;
 END $$;

@@ -9,7 +9,7 @@ BEGIN
     IF key_filter IS NULL THEN
         RETURN 'true';
     END IF;
-    key := scd2_engine.name_list((scd2.stored_form(target)).key);
+    key := scd2_engine.name_list((scd2_engine.form_of(target)).key);
     RETURN scd2_engine.check_expression(
         'key_filter', key_filter, format('Give one condition over the key. It can use: %s.', key),
         format('(SELECT %s FROM pg_catalog.unnest(NULL::%s[])) %I', key, scd2_engine.qualified_name(target), alias),

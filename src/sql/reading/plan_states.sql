@@ -7,7 +7,7 @@ CREATE FUNCTION scd2_engine.plan_states(
     OUT query text
 ) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    form  record := scd2.stored_form(target, 'source');
+    form  scd2_engine.reading_form := scd2_engine.form_of(target);
     edges text := CASE form.time_type WHEN 'timestamptz'::regtype THEN '$2' ELSE '$3' END;
 BEGIN
     time_type := form.time_type;
@@ -31,7 +31,7 @@ BEGIN
           AND %6$s
           AND %1$s OPERATOR(pg_catalog.<) %3$s[pg_catalog.cardinality($1)]
           AND (%7$s)$q$,
-        form.valid_from, form.valid_to, edges, scd2_engine.qualified_name(target), scd2_engine.versions_sql(target),
-        scd2_engine.key_condition(target, key_filter, path),
+        form.valid_from, form.valid_to, edges, scd2_engine.qualified_name(target),
+        scd2_engine.versions_sql(target, form), scd2_engine.key_condition(target, key_filter, path),
         format(form.ends_after, scd2_engine.just_before_sql(edges || '[1]', time_type)));
 END $$;

@@ -3,9 +3,13 @@
 -- The view is the only record. PostgreSQL keeps it true through renames, drops and dumps, and only its owner can
 -- change it. These are the landmarks in the text of timeline_sql.sql, innermost first:
 --
---   SELECT source.id AS "key 1", source.city AS "column 2.3" FROM history source WHERE    twice for a joined history
+--   SELECT source.id AS "key 1", source.city AS "column 2.3" FROM history source WHERE    for each history
+--   UNION ALL SELECT ... FROM (...) "the time it lacks"                                   for full_join
 --   LATERAL (SELECT "column 2.3" AS city) alias                                           for each history so far
 --   LATERAL (SELECT alias.city) "the values"                                              a join_on, and last "columns"
+--
+-- A joined history stands at the head of LATERAL (WITH ...), whose probes are passed over. Or it stands twice, the
+-- second time as "null key", as in all views of release 0.2.0.
 --
 -- The server numbers an alias that it has used already, so histories are told apart by their place.
 CREATE FUNCTION scd2_engine.read_timeline(view regclass) RETURNS scd2_engine.timeline
@@ -15,6 +19,7 @@ DECLARE
     line      scd2_engine.timeline;
     i         int := 1;
     closes    int;
+    probes_to int := 0;              -- where the probes of the history at hand end
     scans     int := 0;
     filters   int := 0;
     is_edited boolean := false;
@@ -26,6 +31,7 @@ DECLARE
 BEGIN
     line.follows_tracked := tokens[cardinality(tokens)] = '"tracked columns"';
     line.join_on := '{}';
+    line.full_join := false;
     WHILE i < cardinality(tokens) LOOP
         IF tokens[i] = 'WHERE' THEN
             filters := filters + 1;
@@ -40,13 +46,26 @@ BEGIN
             scans := scans + 1;
             closes := scd2_engine.closing_token(tokens, i + 4);
             is_edited := is_edited OR tokens[i + 5] <> 'true' OR tokens[closes - 4:closes - 1] <> '{IS,NOT,TRUE,)}';
-            IF scans % 2 = 1 THEN
+            IF tokens[closes + 2] !~ '^"null key(_[0-9]+)?"$' THEN
                 line.keys := line.keys || array_to_string(key, ', ');
                 line.histories := line.histories || (
                     SELECT u.object::regclass FROM scd2_engine.objects_used('pg_class'::regclass, view) u
                     WHERE u.class = 'pg_class'::regclass AND u.object::regclass::text = tokens[i + 1]);
             END IF;
             key := NULL;
+            IF probes_to > i THEN
+                -- Probes only hand the history's columns on.
+                is_edited := is_edited
+                             OR array_to_string(tokens[closes:probes_to], ' ') ~ '"column [0-9.]+" (?!,|FROM)';
+                filters := filters + 1;
+                i := probes_to;
+            END IF;
+        ELSIF tokens[i] = 'UNION' THEN
+            i := scd2_engine.closing_token(tokens, array_position(tokens, 'FROM', i) + 1);
+            line.full_join := true;
+            is_edited := is_edited OR tokens[i + 1] IS DISTINCT FROM '"the time it lacks"';
+        ELSIF tokens[i] = 'LATERAL' AND tokens[i + 2] = 'WITH' THEN
+            probes_to := scd2_engine.closing_token(tokens, i + 1);
         ELSIF tokens[i] = 'LATERAL' AND tokens[i + 1] = '(' THEN
             closes := scd2_engine.closing_token(tokens, i + 1);
             IF tokens[closes + 1] !~ '^"the values(_[0-9]+)?"$' THEN

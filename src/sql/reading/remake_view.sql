@@ -70,16 +70,15 @@ BEGIN
     PERFORM scd2_engine.put_view(view, scd2_engine.timeline_view_sql(view, scd2_engine.timeline_sql(
         (SELECT string_agg(format('%s "history %s"', scd2_engine.qualified_name(h.history), h.n), ', ' ORDER BY h.n)
          FROM unnest(line.histories) WITH ORDINALITY h (history, n)),
-        array_to_string(columns, ', '), line.join_on, path), line.follows_tracked), path);
+        array_to_string(columns, ', '), line.join_on, line.full_join, path), line.follows_tracked), path);
 END $$;
 
--- Gives one of scd2_engine.made_functions a new body, and keeps all else that its owner has set.
-CREATE FUNCTION scd2_engine.remake_function(target regclass, routine regprocedure, type regtype) RETURNS void
+-- Gives a function that scd2 made a new body, and keeps all else that its owner has set.
+CREATE FUNCTION scd2_engine.remake_function(routine regprocedure, new_body text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     definition text := pg_get_functiondef(routine);
     old_body   text := (SELECT p.prosrc FROM pg_proc p WHERE p.oid = routine);
-    new_body   text := scd2_engine.as_of_sql(target, type);
     quote      text := substring(definition FROM E'(\\$functionx*\\$)\n$');
 BEGIN
     IF new_body <> old_body THEN

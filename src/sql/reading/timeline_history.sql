@@ -1,5 +1,6 @@
--- One history as a timeline reads it. A history's versions as a subquery, with the columns "key 1" and so on, "piece
--- from", "piece to" (infinity when open), and those in "carried". "as_alias" gives these their own names back.
+-- One history as a timeline reads it. A history's versions as a subquery, with the columns "key 1" and so on, "stored
+-- from" (as the index has it), "piece from", "piece to" (infinity when open), and those in "carried". "as_alias" gives
+-- these their own names back.
 --
 -- It carries only the columns that the user's SQL may mean, because a view would keep the others
 -- from being dropped or widened. Their names have a space, lest that SQL find them by accident.
@@ -8,7 +9,7 @@ CREATE FUNCTION scd2_engine.timeline_history(
     OUT query text, OUT carried text[], OUT as_alias text
 ) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    form    record := scd2.stored_form(target, 'source');
+    form    scd2_engine.reading_form := scd2.stored_form(target, 'source');
     clock   regtype := CASE WHEN is_local THEN 'timestamptz' ELSE form.time_type END;
     -- A star, or the alias as a whole row.
     all_of  text := format(E'(^|,)\\s*\\*|%s(?!"?\\s*\\.\\s*[^\\s*])', scd2_engine.word_pattern(alias));
@@ -24,9 +25,10 @@ BEGIN
       AND (user_sql ~* all_of OR user_sql ~* scd2_engine.word_pattern(a.attname));
 
     query := format(
-        $q$SELECT %s, %s AS "piece from", coalesce(%s, 'infinity') AS "piece to"%s %s$q$,
+        $q$SELECT %s, %s AS "stored from", %s AS "piece from", coalesce(%s, 'infinity') AS "piece to"%s %s$q$,
         (SELECT string_agg(format('source.%I AS "key %s"', k, n), ', ')
          FROM unnest(form.key) WITH ORDINALITY key (k, n)),
-        scd2_engine.timestamptz_sql(form.valid_from, clock, form.time_zone),
-        scd2_engine.timestamptz_sql(form.valid_to, clock, form.time_zone), outputs, scd2_engine.versions_sql(target));
+        form.valid_from, scd2_engine.timestamptz_sql(form.valid_from, clock, form.time_zone),
+        scd2_engine.timestamptz_sql(form.valid_to, clock, form.time_zone), outputs,
+        scd2_engine.versions_sql(target, form));
 END $$;

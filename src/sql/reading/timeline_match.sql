@@ -1,15 +1,27 @@
--- The conditions on the key by which a history joins a timeline. IS NOT DISTINCT FROM can use neither an index nor a
--- hash table. So a history is joined twice: as "plain key" by =, and as "null key" for just its keys that hold a
--- NULL. No row matches both. The values of the other side are "the values"."key 1" and so on, with these types.
-CREATE FUNCTION scd2_engine.timeline_match(target regclass, alias text, types regtype[], OUT plain text, OUT nulls text)
+-- How a history is joined to the pieces of a timeline: the JOIN clauses, and the aliases under which they give its
+-- "versions". The values of its key are "the values"."key 1" and so on, with these types.
+CREATE FUNCTION scd2_engine.timeline_match(
+    target regclass, alias text, versions text, types regtype[], is_local boolean, OUT joins text, OUT sides text[]
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    common regtype[] := scd2_engine.common_key_types(target, alias, types);
+BEGIN
+    IF scd2_engine.may_probe(target) THEN
+        joins := scd2_engine.timeline_probes_sql(target, versions, types, is_local);
+        sides := ARRAY['"the probes"'];
+    ELSE
+        joins := scd2_engine.plain_joins_sql(target, versions, common);
+        sides := ARRAY['"plain key"', '"null key"'];
+    END IF;
+END $$;
+
+-- Checks that values of these types fit a history's key, and returns the type that each has in common with its column.
+CREATE FUNCTION scd2_engine.common_key_types(target regclass, alias text, types regtype[]) RETURNS regtype[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    key      text[] := (scd2.stored_form(target)).key;
-    part     record;
-    common   regtype;
-    wanted   text;
-    stored   text;
-    has_null text[];
+    key    text[] := (scd2.stored_form(target)).key;
+    part   record;
+    common regtype;
 BEGIN
     IF cardinality(types) <> cardinality(key) THEN
         RAISE EXCEPTION 'join_on for "%" does not give one value for each column of its key', alias
@@ -18,20 +30,53 @@ BEGIN
     END IF;
 
     FOR part IN
+        SELECT k.n::int, k.name, a.atttypid::regtype AS type
+        FROM unnest(key) WITH ORDINALITY k (name, n) JOIN pg_attribute a ON a.attrelid = target AND a.attname = k.name
+        ORDER BY k.n
+    LOOP
+        BEGIN
+            EXECUTE format('SELECT pg_typeof(coalesce(NULL::%s, NULL::%s))',
+                           scd2_engine.base_type(part.type), types[part.n]) INTO common;
+        EXCEPTION WHEN datatype_mismatch OR cannot_coerce THEN
+            RAISE EXCEPTION 'key column "%" of "%" is of type %, but is joined to a value of type %',
+                            part.name, alias, part.type, types[part.n]
+                USING ERRCODE = 'datatype_mismatch', HINT = 'Cast the value in join_on.';
+        END;
+        types[part.n] := common;
+    END LOOP;
+    RETURN types;
+END $$;
+
+-- The condition that a joined version shares some time with the piece.
+CREATE FUNCTION scd2_engine.overlaps_piece_sql(side text) RETURNS text
+LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format($q$%1$s."piece from" OPERATOR(pg_catalog.<) "the pieces"."piece to"
+           AND %1$s."piece to" OPERATOR(pg_catalog.>) "the pieces"."piece from"$q$, side)
+$$;
+
+-- The joins for a history that cannot be probed, which compare a piece with all versions of its key. IS NOT DISTINCT
+-- FROM can use neither an index nor a hash table. So the history is joined twice: as "plain key" by =, and as "null
+-- key" for just its keys that hold a NULL. No row matches both. "types" come from common_key_types.
+CREATE FUNCTION scd2_engine.plain_joins_sql(target regclass, versions text, types regtype[]) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    key      text[] := (scd2.stored_form(target)).key;
+    part     record;
+    common   regtype;
+    wanted   text;
+    stored   text;
+    plain    text;
+    nulls    text;
+    has_null text[];
+BEGIN
+    FOR part IN
         SELECT k.n::int, k.name, a.atttypid::regtype AS type, t.oid::regtype AS base, t.typcategory, a.attcollation
         FROM unnest(key) WITH ORDINALITY k (name, n)
         JOIN pg_attribute a ON a.attrelid = target AND a.attname = k.name
         JOIN pg_type t ON t.oid = scd2_engine.base_type(a.atttypid)
         ORDER BY k.n
     LOOP
-        BEGIN
-            EXECUTE format('SELECT pg_typeof(coalesce(NULL::%s, NULL::%s))', part.base, types[part.n]) INTO common;
-        EXCEPTION WHEN datatype_mismatch OR cannot_coerce THEN
-            RAISE EXCEPTION 'key column "%" of "%" is of type %, but is joined to a value of type %',
-                            part.name, alias, part.type, types[part.n]
-                USING ERRCODE = 'datatype_mismatch', HINT = 'Cast the value in join_on.';
-        END;
-
+        common := types[part.n];
         -- The key's own type and collation say which strings are equal.
         wanted := format('"the values"."key %s"', part.n);
         IF part.typcategory = 'S' THEN
@@ -57,5 +102,14 @@ BEGIN
                        stored, wanted, format_type(common, -1)));
         END IF;
     END LOOP;
-    nulls := format('(%s) AND %s', array_to_string(has_null, ' OR '), nulls);
+
+    RETURN format($q$
+        LEFT JOIN (%1$s) "plain key"
+            ON %2$s
+           AND %3$s
+        LEFT JOIN (%1$s) "null key"
+            ON (%4$s) AND %5$s
+           AND %6$s$q$,
+        versions, plain, scd2_engine.overlaps_piece_sql('"plain key"'),
+        array_to_string(has_null, ' OR '), nulls, scd2_engine.overlaps_piece_sql('"null key"'));
 END $$;

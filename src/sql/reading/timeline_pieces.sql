@@ -2,14 +2,14 @@
 -- "aliases" gives its other columns the names that the user's SQL knows. That SQL may end in a comment, so a new line
 -- follows it.
 
--- Cuts the pieces, which have the columns "carried", by the "versions" of one more history, which bring those in
--- "added". "wanted" is the user's SQL for that history's key, and the matches come from timeline_match.
+-- Cuts the pieces, which have the columns "carried", by the versions of one more history, which bring those in
+-- "added". "wanted" is the user's SQL for that history's key, and "joins" and "sides" come from timeline_match.
 --
 -- An overlap is part 1 of up to three. Part 0 is the gap before it, and part 2 the rest of the piece, if no further
 -- overlap follows.
 CREATE FUNCTION scd2_engine.cut_pieces_sql(
     pieces text, key text, carried text, aliases text,
-    versions text, added text[], wanted text, key_width int, plain_match text, null_match text
+    added text[], wanted text, key_width int, joins text, sides text[]
 ) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -18,7 +18,7 @@ DECLARE
     key_names   text := (SELECT string_agg(format('"key %s"', n), ', ') FROM generate_series(1, key_width) n);
 BEGIN
     SELECT string_agg(format(', CASE WHEN part OPERATOR(pg_catalog.=) 1 THEN %1$s END AS %1$s', c), ''),
-           string_agg(format(', coalesce("plain key".%1$s, "null key".%1$s) AS %1$s', c), '')
+           string_agg(format(', coalesce(%s.%2$s) AS %2$s', array_to_string(sides, '.' || c || ', '), c), '')
     INTO in_overlap, from_either
     FROM unnest(added) c;
 
@@ -36,20 +36,12 @@ FROM (
            pg_catalog.lead(starts, 1, "piece to") OVER w OPERATOR(pg_catalog.>=) "piece to" AS is_last
     FROM (
         SELECT %1$s%3$s, "the pieces"."piece from", "the pieces"."piece to",
-               greatest("the pieces"."piece from", "plain key"."piece from", "null key"."piece from") AS starts,
-               least("the pieces"."piece to", "plain key"."piece to", "null key"."piece to") AS ends
+               greatest("the pieces"."piece from", %9$s."piece from") AS starts,
+               least("the pieces"."piece to", %10$s."piece to") AS ends
         FROM (%4$s) "the pieces"%5$s
         CROSS JOIN LATERAL (
             SELECT %6$s
-        ) "the values" (%7$s)
-        LEFT JOIN (%8$s) "plain key"
-            ON %9$s
-           AND "plain key"."piece from" OPERATOR(pg_catalog.<) "the pieces"."piece to"
-           AND "plain key"."piece to" OPERATOR(pg_catalog.>) "the pieces"."piece from"
-        LEFT JOIN (%8$s) "null key"
-            ON %10$s
-           AND "null key"."piece from" OPERATOR(pg_catalog.<) "the pieces"."piece to"
-           AND "null key"."piece to" OPERATOR(pg_catalog.>) "the pieces"."piece from"
+        ) "the values" (%7$s)%8$s
     ) "the pieces"
     WINDOW w AS (PARTITION BY %11$s ORDER BY starts)
 ) "the pieces"
@@ -57,7 +49,8 @@ JOIN (VALUES (0), (1), (2)) parts (part)
     ON CASE WHEN part OPERATOR(pg_catalog.=) 1 THEN true
             WHEN part OPERATOR(pg_catalog.=) 0 THEN gap_starts OPERATOR(pg_catalog.<) starts
             ELSE is_last AND ends OPERATOR(pg_catalog.<) "piece to" END$q$,
-        carried, in_overlap, from_either, pieces, aliases, wanted, key_names, versions, plain_match, null_match, key);
+        carried, in_overlap, from_either, pieces, aliases, wanted, key_names, joins,
+        array_to_string(sides, '."piece from", '), array_to_string(sides, '."piece to", '), key);
 END $$;
 
 -- Computes the user's "columns", which have these names and types, and fuses neighbours that agree in them. Only the

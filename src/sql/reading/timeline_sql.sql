@@ -3,7 +3,8 @@
 -- fuse. Every window is partitioned by the first key, so a condition on it is pushed down.
 --
 -- read_timeline.sql reads the arguments back from this text, and lists the parts that it goes by.
-CREATE FUNCTION scd2_engine.timeline_sql(histories text, columns text, join_on jsonb, path text) RETURNS text
+CREATE FUNCTION scd2_engine.timeline_sql(histories text, columns text, join_on jsonb, full_join boolean, path text)
+RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     advice   CONSTANT text := 'Give a select list. Put the alias of its history before a column that several have.';
@@ -56,23 +57,30 @@ BEGIN
                   HINT = 'Leave one out of columns, or rename it with AS.';
     END LOOP;
 
+    IF full_join THEN
+        wanted := scd2_engine.full_join_keys(list.targets, list.aliases, wanted);
+    END IF;
     user_sql := array_to_string(columns || wanted, ', ');
     history := scd2_engine.timeline_history(list.targets[1], list.aliases[1], 1, user_sql, is_local);
     SELECT string_agg(format('"the pieces"."key %s"', n), ', ') INTO key FROM generate_subscripts(first.key, 1) n;
     pieces := history.query;
     carried := array_to_string(key || history.carried, ', ');
     aliases := history.as_alias;
+    IF full_join THEN
+        pieces := scd2_engine.full_history_sql(list.targets, list.aliases, wanted, is_local, pieces, history.carried);
+    END IF;
 
     FOR place IN 2 .. cardinality(list.targets) LOOP
         history := scd2_engine.timeline_history(list.targets[place], list.aliases[place], place, user_sql, is_local);
         joined := scd2_engine.select_list(format('join_on for "%s"', list.aliases[place]), wanted[place],
                                           'Give the values of its key in order, from the histories before it.',
                                           array_to_string(empty[:place - 1], ', '), path);
-        match := scd2_engine.timeline_match(list.targets[place], list.aliases[place], joined.types);
+        match := scd2_engine.timeline_match(list.targets[place], list.aliases[place], history.query, joined.types,
+                                            is_local);
         pieces := scd2_engine.cut_pieces_sql(
             pieces, key, carried, aliases,
-            versions => history.query, added => history.carried, wanted => wanted[place],
-            key_width => cardinality(joined.types), plain_match => match.plain, null_match => match.nulls);
+            added => history.carried, wanted => wanted[place], key_width => cardinality(joined.types),
+            joins => match.joins, sides => match.sides);
         carried := array_to_string(carried || history.carried, ', ');
         aliases := aliases || history.as_alias;
     END LOOP;

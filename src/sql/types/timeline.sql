@@ -8,6 +8,7 @@ CREATE TYPE scd2_engine.timeline AS (
     expressions     text[],   -- "columns", an item at a time
     names           text[],   -- the view's name for each
     new_names       text[],   -- the same, but with today's name where an item is a column under its own name
+    full_join       boolean,
     follows_tracked boolean   -- "columns" was left out
 );
 
