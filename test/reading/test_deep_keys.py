@@ -69,5 +69,6 @@ def test_rows_looked_at(loaded, read):
     steps = list(nodes(plan[0]["Plan"]))
     assert steps[0]["Actual Rows"] == rows
     assert fetched <= each * rows + 50
-    assert sum(s.get("Rows Removed by Join Filter", 0) * s["Actual Loops"] for s in steps) < 5 * rows
+    compared = sum(s.get("Rows Removed by Join Filter", 0) * s["Actual Loops"] for s in steps)
+    assert compared < 5 * rows
     assert "Function Scan" not in [step["Node Type"] for step in steps]

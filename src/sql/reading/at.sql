@@ -64,7 +64,7 @@ BEGIN
                           WHERE pg_has_role(class.relowner, p.proowner, 'USAGE')) THEN
         RAISE WARNING 'function % was not made, because another has that name', name
             USING HINT = 'Drop or rename that one, and call scd2.create_views again.';
-        RETURN '{}';
+        RETURN '{}'::regprocedure[];
     END IF;
     PERFORM scd2_engine.remake_at(target, m.routine, m.type, may_rekey => false)
     FROM scd2_engine.made_at_functions(target) m WHERE m.routine = ANY (named);
