@@ -280,7 +280,7 @@ def test_full_join_and_its_changes_and_states(session, three):
         rows = session.execute("""
             SELECT changed_at, coalesce((new_version).person, (old_version).person),
                    coalesce((new_version).land, (old_version).land), action, changed
-            FROM scd2.changes(NULL::line)""")
+            FROM scd2.changes(NULL::public.line)""")
         wanted = Counter()
         for n, key in product(range(1, len(calendar)), keys):
             old, new = states[n - 1].get(key), states[n].get(key)
@@ -295,7 +295,8 @@ def test_full_join_and_its_changes_and_states(session, three):
         rows = session.execute(
             """SELECT bucket_start, (version).person, (version).land, (version).name,
                       (version).town, (version).rate
-               FROM scd2.states(NULL::line, %s, %s, key_filter => 'land IS DISTINCT FROM ''b''')""",
+               FROM scd2.states(NULL::public.line, %s, %s,
+                                key_filter => 'land IS DISTINCT FROM ''b''')""",
             [str(calendar[60]), str(calendar[220])],
         )
         assert Counter((utc(at), *row) for at, *row in rows) == Counter(
