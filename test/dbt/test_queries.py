@@ -49,8 +49,9 @@ def test_current_rows_as_of_and_join(project, psql, db, role):
         assert local == (["a", "n", "x"] if "time_zone" in options else ["b", "n"]), name
         assert joined == [None, "a", "b", "x", None, "n"]
 
-    psql.execute("SET enable_nestloop = off; SET enable_mergejoin = off")
-    assert "Hash Cond" in "".join(column(psql, "EXPLAIN SELECT joined FROM mart.plain_read"))
+    psql.execute("SET enable_seqscan = off")
+    plan = "".join(column(psql, "EXPLAIN SELECT joined FROM mart.plain_read"))
+    assert "Index Scan Backward" in plan
 
 
 def test_local_times_in_a_zone_that_is_also_an_abbreviation(project, psql):

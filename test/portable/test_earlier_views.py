@@ -35,9 +35,14 @@ def test_they_follow(login, admin, step):
     if step == "move":
         admin.execute((ROOT / "src/portable/move-to-extension.sql").read_text())
 
+    changes = "SELECT count(*) FROM scd2.changes((SELECT l FROM line l LIMIT 0))"
+    assert value(db, changes) == 2
     db.execute(CHANGE)
     assert db.execute("SELECT v, w FROM h_current").fetchall() == [("longer", 7)]
     assert value(db, "SELECT v FROM h_as_of('2025-03-03')") == "a"
     line = "SELECT v, remark, extract(day FROM valid_to) FROM line ORDER BY valid_from"
     assert db.execute(line).fetchall() == [("a", None, 2), ("a", "n", 4), ("longer", "n", None)]
     assert len(db.execute("TABLE line").description) == 5
+
+    db.execute("SELECT scd2.create_views('h')")
+    assert value(db, "SELECT v FROM h_at(1, '2025-03-03')") == "a"

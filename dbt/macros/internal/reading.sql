@@ -15,7 +15,9 @@
     {{ return('(select ' ~ shape.format(name) ~ ' where false)') }}
   {% endif %}
 
-  {% set form = scd2._form(table) %}
+  {% set form = scd2._query_json(
+       'select to_jsonb(scd2_engine.form_of(oid)) from pg_catalog.pg_class'
+       ~ " where relkind = 'v' and oid = to_regclass(" ~ scd2._name(table) ~ ')') or scd2._form(table) %}
   {% set parts = ['null::' ~ name] %}
   {% for bound in (range_start, range_end) %}
     {% do parts.append('null' if bound is none else scd2._instant(form, scd2._expression(bound))) %}
@@ -47,7 +49,7 @@
 {% endmacro %}
 
 
-{% macro _timeline(histories, columns, join_on) %}
+{% macro _timeline(histories, columns, join_on, full_join) %}
   {% set items, samples, stand_ins = [], {}, {} %}
   {% for alias, relation in histories.items() %}
     {% set table = scd2._table(relation) %}
@@ -76,7 +78,7 @@
   {% endfor %}
   {% set query = namespace(text=scd2._query(
        'select scd2.timeline(' ~ [scd2._literal(items | join(', ')), scd2._literal(columns),
-                                  scd2._literal(keys or none)] | join(', ') ~ ')')[0][0]) %}
+                                  scd2._literal(keys or none), scd2._literal(full_join)] | join(', ') ~ ')')[0][0]) %}
   {% do scd2._execute(take_back) %}
 
   {% for name, stand_in in stand_ins.items() %}

@@ -1,5 +1,5 @@
--- The target whose versions a function's call returns as they are, or NULL. That is known of <target>_as_of, and,
--- "as_column", of scd2.changes and scd2.states. "call" comes from read_tree.
+-- The target whose versions a function's call returns as they are, or NULL. That is known of <target>_as_of and
+-- <target>_at, and, "as_column", of scd2.changes and scd2.states. "call" comes from read_tree.
 CREATE FUNCTION scd2_engine.versions_given_by(call jsonb, as_column boolean) RETURNS regclass
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -13,5 +13,5 @@ BEGIN
     END IF;
     RETURN (SELECT c.oid FROM pg_class c
             WHERE c.reltype = callee.prorettype AND c.relnamespace = callee.pronamespace
-              AND c.relname || '_as_of' = callee.proname);
+              AND callee.proname IN (c.relname || '_as_of', c.relname || '_at'));
 END $$;
