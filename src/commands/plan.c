@@ -79,6 +79,8 @@ run_plan(Run *run, const Request *request)
 	plan_survey(run, state);
 	if (strategy->complete_job != NULL)
 		run->first_dumps = strategy->complete_job(job, state);
+	if (run->survey != NULL)
+		survey_arrange(run->survey, job, state);
 	run->outcome = outcome_empty(job);
 	restore_caller(caller);
 }

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "base/json.h"
 #include "base/names.h"
 #include "base/query.h"
 #include "base/routine.h"
@@ -24,43 +25,46 @@ rereads_past(const ColumnMap *map)
 	return map->def->strategy->has_ranges || map->def->strategy->has_periods;
 }
 
-/* The source's highest column number, if it is one relation whose past can be merged; else 0. */
-int
-source_width(const ColumnMap *map)
+/*
+ * For each relation that the source reads, the names of its columns by their numbers, and "" for
+ * one that was dropped. NULL if the source's past cannot be merged again.
+ */
+Jsonb *
+source_tables(const ColumnMap *map)
 {
-	Relation relation;
-	int width;
+	StringInfo json = json_begin();
+	ListCell *cell;
 
-	if (!rereads_past(map) || map->source->nparts != 1 || !OidIsValid(map->source->parts[0].relid))
-		return 0;
-	relation = relation_open(map->source->parts[0].relid, AccessShareLock);
-	width = RelationGetNumberOfAttributes(relation);
-	relation_close(relation, NoLock);
-	return width;
+	if (!rereads_past(map))
+		return NULL;
+	foreach(cell, map->source->relations)
+	{
+		Relation relation = relation_open(lfirst_oid(cell), AccessShareLock);
+		List *names = NIL;
+
+		for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+		{
+			Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), i);
+
+			names = lappend(names, column->attisdropped ? "" : NameStr(column->attname));
+		}
+		json_put_texts(json, relation_sql(lfirst_oid(cell)), names);
+		relation_close(relation, NoLock);
+	}
+	return json_end(json);
 }
 
-/* The columns that were added since the last run, to a table that has lost one. */
+/* The source's columns that may have lost their values since the last run. */
 static List *
-added_after_drop(const ColumnMap *map, int old_width)
+replaced_columns(const ColumnMap *map, Jsonb *before)
 {
-	Relation relation;
-	bool has_lost = false;
-	List *names = NIL;
+	Jsonb *now = source_tables(map);
 
-	if (old_width == 0 || source_width(map) <= old_width)
+	if (before == NULL || compareJsonbContainers(&before->root, &now->root) == 0)
 		return NIL;
-	relation = relation_open(map->source->parts[0].relid, NoLock);
-	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
-
-		if (i < old_width)
-			has_lost |= attribute->attisdropped;
-		else if (has_lost)
-			names = lappend(names, pstrdup(NameStr(attribute->attname)));
-	}
-	relation_close(relation, NoLock);
-	return names;
+	return field_texts(routine_call("replaced_columns", typed_json(map->def->stored),
+									typed_json(before), typed_json(now)),
+					   "names");
 }
 
 /* Whether the target holds a value for some key that no source row of that key has. */
@@ -88,7 +92,7 @@ refuse_returned_columns(const ColumnMap *map, const State *state)
 
 	if (!rereads_past(map) || state->replay != NULL)
 		return;
-	returned = list_concat(added_after_drop(map, state->width), state->departed);
+	returned = list_concat(replaced_columns(map, state->tables), state->departed);
 	for (int i = map->nkeys; i < map->ncolumns && returned != NIL; i++)
 	{
 		const char *name = map->columns[i].name;

@@ -32,7 +32,7 @@
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "slices/digests.h"
+#include "slices/shortcuts.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
@@ -52,7 +52,7 @@
 #define MAX_CACHE_BYTES (256 * 1024 * 1024)
 
 /* The cache is a run of these, as they lie in memory. A change to them needs a new number. */
-#define CACHE_FORMAT 1
+#define CACHE_FORMAT 2
 
 typedef struct CachedStretch
 {
@@ -376,24 +376,35 @@ index_cache(const bytea *stored)
 	return cache;
 }
 
-/* Sums up a source that is one plain table, partitioned or not. False, for any other. */
-bool
-digest_changed_pages(DigestScan *scan, bool may_write, Digests *digests)
+/* The tables of a source that is one plain table, partitioned or not. NIL, for any other. */
+List *
+skippable_tables(const DigestScan *scan)
 {
 	const ColumnMap *map = scan->map;
 	const SourcePart *part = &map->source->parts[0];
-	PageScan pages = {scan, digests};
-	bytea *stored;
 	List *tables;
-	ListCell *cell;
 
 	/* A serializable transaction must be seen to read its rows, and a standby has no cache. */
 	if (IsolationIsSerializable() || RecoveryInProgress() || map->source->nparts > 1 ||
 		!OidIsValid(part->relid) || map->def->meta[META_SOURCE] != NULL ||
 		(tables = tables_of(part->relid)) == NIL ||
 		!query_goes_by_row(digest_scan_sql(scan, part->from)))
-		return false;
+		return NIL;
+	return tables;
+}
 
+/* Sums up such a source. False, for any other. */
+bool
+digest_changed_pages(DigestScan *scan, bool may_write, Digests *digests)
+{
+	const ColumnMap *map = scan->map;
+	PageScan pages = {scan, digests};
+	List *tables = skippable_tables(scan);
+	bytea *stored;
+	ListCell *cell;
+
+	if (tables == NIL)
+		return false;
 	stored = catalog_read_pages(map->target);
 	pages.cache = index_cache(stored);
 	pages.next_cache = may_write ? makeStringInfo() : NULL;

@@ -78,6 +78,8 @@ replace(const Recording *recording, Slice *slice, const Digest *now)
 	if (now != NULL && (now->rows != old->rows || now->sum != old->sum))
 	{
 		slice->is_mixed |= recording->wrote;
+		if (slice->most <= now->rows)
+			old->places = 0;
 		slice->most = Max(slice->most, now->rows + 1);
 		widen(old, now);
 	}
@@ -112,6 +114,8 @@ next_slice(const Recording *recording, Slice *slice, const Digest *now)
 			widen(old, now);
 			old->rows += now->rows;
 			old->sum = (old->sum + now->sum) & ROW_HASH_MASK;
+			if (old->places != 0)
+				old->places = (old->places + now->places) & PLACE_SUM_MASK;
 			slice->most += now->rows;
 			return slice;
 		}
@@ -150,6 +154,53 @@ next_slices(const Recording *recording, List *slices, const Digests *digests)
 	return next;
 }
 
+/* Marks the slices of some whole days as stale where the source has other rows than were merged. */
+static void
+mark_changed_days(const Survey *survey, const Job *job, TimeRange days, SliceBook *book)
+{
+	const Source *source = job->map->source;
+	DigestScan scan = digest_scan_of(job->map, ranges_of(days.start, days.end), false);
+
+	for (int part = 0; part < source->nparts; part++)
+	{
+		const char *label = source->parts[part].label;
+		Digests digests = digest_part(&scan, part);
+		List *slices = book_read(book, label, survey->days, days);
+		ListCell *cell;
+
+		foreach(cell, slices)
+		{
+			Slice *slice = lfirst(cell);
+			const Digest *now = digests_find(&digests, slice->merged.first);
+
+			slice->is_stale |=
+				now == NULL ? slice->merged.rows > 0
+							: now->rows != slice->merged.rows || now->sum != slice->merged.sum;
+		}
+		book_write(book, label, days, slices);
+	}
+}
+
+/*
+ * A run on a range may take values from rows outside it that no run has merged. If those change
+ * back, the old digests would hide that. The earlier rows that sequence_by reads give no values.
+ */
+static void
+distrust_days_read(const Survey *survey, const Job *job, const RangeSet *read, SliceBook *book)
+{
+	const ColumnMap *map = job->map;
+	bool looks_back = map->nsequence == 0 || map->updates || map->overwrites || map->has_partial;
+	TimeRange merged = {looks_back ? job->begin : ranges_hull(job->ranges).start,
+						job->merged_until};
+	const RangeSet *outside;
+
+	if (merged.start >= merged.end)
+		return;
+	outside = ranges_intersect(read, ranges_holes(job->ranges, merged));
+	for (int i = 0; i < outside->count; i++)
+		mark_changed_days(survey, job, whole_days(survey->days, outside->ranges[i]), book);
+}
+
 /* Marks and coverage go by all that a catch-up has found merged, not only by what it has read. */
 static void
 note_newest(const Job *job, const Digests *digests, int part, SourceTally *seen)
@@ -179,8 +230,9 @@ survey_record(const Survey *survey, const Job *job, bool wrote, Outcome *outcome
 	bool is_complete = job->key_filter == NULL && job->is_catch_up;
 	TimeRange days = {INSTANT_MIN, INSTANT_MAX};
 
-	/* Another hash's sums are all marked as stale, so all days are written. */
-	if (!job->is_catch_up && book.has_own_hash)
+	/* Another hash's sums are all marked as stale, and other places as unknown, so all days are
+	 * written. */
+	if (!job->is_catch_up && book.has_own_places)
 		days = whole_days(survey->days, ranges_hull(survey->time));
 	for (int part = 0; part < source->nparts; part++)
 	{
@@ -192,7 +244,11 @@ survey_record(const Survey *survey, const Job *job, bool wrote, Outcome *outcome
 		if (is_complete)
 			note_newest(job, digests, part, &outcome->seen);
 	}
-	book.has_own_hash = true;
+	book.top = next_top_rank(&survey->book, job, newest_merged(&book, source));
+	book.has_own_hash = book.has_own_places = true;
+	book.placed_by = places_signature(job->map);
+	if (wrote && !job->is_catch_up)
+		distrust_days_read(survey, job, outcome->read, &book);
 	book.trimmed_before = survey->trimmed_before;
 	if (is_complete || (job->key_filter == NULL && job->mode == MODE_FULL_REFRESH))
 		book.assumed = NULL;

@@ -4,10 +4,10 @@
  *
  * Later releases and the portable edition must read this:
  *
- *	{"hash": "c1", "unfollowed": 1, "trimmed_before": instant, "assumed": {"source": instant},
- *	 "days": {"source": "text"}}
+ *	{"hash": "c2", "unfollowed": 1, "trimmed_before": instant, "assumed": {"source": instant},
+ *	 "placed_by": "columns and types", "top": see top_rank.c, "days": {"source": "text"}}
  *
- * A source's text is base64, without line breaks, of 27 bytes for each day, in the order of time.
+ * A source's text is base64, without line breaks, of 36 bytes for each day, in the order of time.
  * They hold these numbers, each with its highest byte first:
  *
  *	8 bytes		first, in microseconds since 2000 on the clock of valid_from; signed
@@ -15,8 +15,10 @@
  *	4 bytes		rows
  *	4 bytes		most
  *	6 bytes		sum
+ *	4 bytes		places
+ *	5 bytes		lowest
  *
- * Each day is thus 36 characters, so a run on a few days finds and replaces them without decoding
+ * Each day is thus 48 characters, so a run on a few days finds and replaces them without decoding
  * the others.
  */
 #include "postgres.h"
@@ -24,8 +26,8 @@
 #include "base/json.h"
 #include "slices/slice_list.h"
 
-#define SLICE_BYTES 27
-#define SLICE_CHARS 36
+#define SLICE_BYTES 36
+#define SLICE_CHARS 48
 
 #define STALE_BIT (UINT64CONST(1) << 39)
 #define MIXED_BIT (UINT64CONST(1) << 38)
@@ -95,6 +97,8 @@ decode(SliceText text, int position)
 	slice.merged.rows = (int64) take_number(&in, 4);
 	slice.most = (int64) take_number(&in, 4);
 	slice.merged.sum = take_number(&in, 6);
+	slice.merged.places = take_number(&in, 4);
+	slice.merged.lowest = take_number(&in, 5);
 	return slice;
 }
 
@@ -112,6 +116,8 @@ encode(const Slice *slice, StringInfo text)
 	put_number(&out, 4, Min(slice->merged.rows, PG_UINT32_MAX));
 	put_number(&out, 4, Min(slice->most, PG_UINT32_MAX));
 	put_number(&out, 6, slice->merged.sum);
+	put_number(&out, 4, slice->merged.places);
+	put_number(&out, 5, slice->merged.lowest);
 	for (const uint8 *in = bytes; in < out;)
 	{
 		uint64 group = take_number(&in, 3);
@@ -159,6 +165,8 @@ book_from_json(Jsonb *json)
 	const char *hash = json_get_text(json, "hash");
 
 	return (SliceBook){.has_own_hash = hash != NULL && strcmp(hash, ROW_HASH_NAME) == 0,
+					   .placed_by = json_get_text(json, "placed_by"),
+					   .top = json_get_object(json, "top"),
 					   .unfollowed = json_get_int(json, "unfollowed", 0) != 0,
 					   .trimmed_before = json_get_int(json, "trimmed_before", INSTANT_MIN),
 					   .assumed = json_get_object(json, "assumed"),
@@ -173,6 +181,9 @@ book_to_json(const SliceBook *book)
 
 	if (book->has_own_hash)
 		json_put_text(json, "hash", ROW_HASH_NAME);
+	if (book->placed_by != NULL)
+		json_put_text(json, "placed_by", book->placed_by);
+	json_put_object(json, "top", book->top);
 	if (book->unfollowed)
 		json_put_int(json, "unfollowed", 1);
 	if (book->trimmed_before != INSTANT_MIN)
@@ -196,6 +207,8 @@ book_read(const SliceBook *book, const char *label, Calendar *days, TimeRange wi
 		*slice = decode(text, i);
 		slice->merged.day = bucket_of(days, slice->merged.first);
 		slice->is_stale |= !book->has_own_hash;
+		if (!book->has_own_places)
+			slice->merged.places = slice->merged.lowest = 0;
 		slices = lappend(slices, slice);
 	}
 	return slices;

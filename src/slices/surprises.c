@@ -30,16 +30,6 @@ old_before(const Job *job, const State *state)
 	return bucket_of(calendar, instant_add(mark, -USECS_PER_DAY)).start;
 }
 
-/* Whether a late row's place depends on rows that left no trace in the target. */
-static bool
-needs_folded_rows(const ColumnMap *map)
-{
-	/* A plain stack of dumps says the same of every key, so their instants tell enough. */
-	if (map->def->strategy->lists_all_keys)
-		return !dumps_can_be_recalled(map) || map->updates;
-	return map->tracks || map->has_partial || can_delete(map->def);
-}
-
 /* The time of the newest row that has left the source, or may have for all that the run knows. */
 static Instant
 newest_loss(const Survey *survey, const Job *job, int part)
@@ -59,6 +49,18 @@ newest_loss(const Survey *survey, const Job *job, int part)
 			newest = slice->merged.last;
 	}
 	return newest;
+}
+
+/* From when on the source's rows are known to follow those of their bucket that have left. */
+static Instant
+ordered_from(const Survey *survey, const Job *job)
+{
+	Instant newest = newest_merged(&survey->book, job->map->source);
+
+	if (job->watches_states_before <= newest || ranges_find(job->ranges, newest) == NULL ||
+		continues_last_load(&survey->book, job->map))
+		return newest;
+	return bucket_of(job->map->calendar, newest).end;
 }
 
 /* Says in a planned job what its chains are to be watched for. */
@@ -84,14 +86,12 @@ surprises_watch(const Survey *survey, Job *job, const State *state)
 		Instant lost = newest_loss(survey, job, part);
 
 		if (lost >= start)
-			job->watches_states_before = Max(job->watches_states_before, lost + 1);
-
-		/* Rows of the newest instant are taken as they come, or no day could come in two loads. */
-		if (job->map->norder > 0 && !job->map->def->strategy->lists_all_keys)
-			job->watches_ties_before =
-				Max(job->watches_ties_before,
-					book_newest(&survey->book, job->map->source->parts[part].label));
+			job->watches_states_before =
+				Max(job->watches_states_before, bucket_of(job->map->calendar, lost).end);
 	}
+	if (job->watches_states_before != INSTANT_MIN && !job->map->def->strategy->lists_all_keys &&
+		(job->map->norder > 0 || job->map->has_partial))
+		job->watches_ties_before = ordered_from(survey, job);
 }
 
 static void
@@ -161,6 +161,7 @@ add_gaps(const Survey *survey, const Job *job, const RangeSet *restated, int par
 		ranges_limit(time, 1);
 		scan = digest_scan_of(job->map, time, false);
 		digests = digest_part(&scan, part);
+		note_refills(job->map, part, suspects, time, &digests);
 	}
 	foreach(cell, suspects)
 	{
@@ -176,9 +177,10 @@ add_gaps(const Survey *survey, const Job *job, const RangeSet *restated, int par
 /* No row of a day has folded if the target has as many rows that begin there as the day ever had.
  */
 static void
-check_folded_rows(const Survey *survey, const Job *job, const RangeSet *restated)
+check_folded_rows(const Survey *survey, const Job *job, const Outcome *outcome)
 {
 	const ColumnMap *map = job->map;
+	const RangeSet *restated = ranges_union(outcome->restated, outcome->doubted);
 	Digests once = {0};
 	List *gaps = NIL;
 	Digests starts;
@@ -200,7 +202,8 @@ check_folded_rows(const Survey *survey, const Job *job, const RangeSet *restated
 
 		/* A key's absence from a dump folds too, and a version does not show what it inherited. */
 		if (slice->is_mixed || map->inherits || deletes_missing_keys(map->def) || stored == NULL ||
-			stored->rows < digests_find(&once, at)->rows)
+			stored->rows < digests_find(&once, at)->rows ||
+			ranges_intersect(outcome->doubted, ranges_of(at, slice->merged.last + 1))->count > 0)
 			(void) routine_call("refuse_lost_rows", typed_relation(map->target),
 								typed_text(value_text(DATEOID, day)));
 	}
@@ -221,6 +224,6 @@ surprises_check(const Survey *survey, const Job *job, const Outcome *outcome, St
 							typed_text(rewrite->column), typed_text(rewrite->key),
 							typed_text(instant_text(job->map->calendar->type, rewrite->at)),
 							typed_flag(source_can_drift(job->map)));
-	if (outcome->restated != NULL && outcome->restated->count > 0)
-		check_folded_rows(survey, job, outcome->restated);
+	if (outcome->restated != NULL && outcome->restated->count + outcome->doubted->count > 0)
+		check_folded_rows(survey, job, outcome);
 }

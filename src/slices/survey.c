@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/json.h"
+#include "base/query.h"
 #include "slices/slices.h"
 #include "strategy/dumps.h"
 
@@ -64,6 +65,18 @@ read_parts(Survey *survey, const Job *job)
 		return;
 	for (int part = 0; part < nparts && survey->time->count > 0; part++)
 		survey->parts[part] = digest_part(&scan, part);
+}
+
+static void
+find_refills(const Survey *survey, const Job *job)
+{
+	const Source *source = job->map->source;
+	TimeRange days = whole_days(survey->days, ranges_hull(survey->time));
+
+	for (int part = 0; part < source->nparts; part++)
+		note_refills(job->map, part,
+					 book_read(&survey->book, source->parts[part].label, survey->days, days),
+					 survey->time, &survey->parts[part]);
 }
 
 static void
@@ -224,7 +237,7 @@ add_cut_dump(const Job *job, const State *state, int part, const Digests *digest
 		/* Retention brings no rows, so a day that was empty, or has other times, was loaded anew.
 		 */
 		if (now == NULL || (old->rows > 0 && now->first >= old->first && now->first <= old->last &&
-							slice_has_lost_rows(slice, now)))
+							slice_has_shrunk(slice, now)))
 			ranges_add(cut, oldest.start, oldest.end);
 	}
 }
@@ -253,6 +266,42 @@ narrow_catch_up(Survey *survey, Job *job, const State *state)
 		job->ranges = ranges_intersect(job->ranges, changed);
 }
 
+/* Whether a catch-up is to merge all that the source has, whatever its days hold. */
+static bool
+is_first_load(const Survey *survey, const Job *job)
+{
+	return job->purpose == PURPOSE_WRITE && job->mode == MODE_MERGE && job->key_filter == NULL &&
+		   job->target_is_empty && survey->book.days == NULL && !survey->book.has_own_hash;
+}
+
+/*
+ * Whether a first load is to read the source's pages by themselves, so that the next run can skip
+ * them. That adds little to writing a log. Most rows of dumps fold, and a second scan would double
+ * the run.
+ */
+static bool
+fills_page_cache(const Survey *survey, const Job *job)
+{
+	DigestScan scan = digest_scan_of(job->map, survey->time, true);
+
+	return !job->map->def->strategy->lists_all_keys && skippable_tables(&scan) != NIL;
+}
+
+/* Whether other servers do any of the work, where the outcome of a scan is not that of the source.
+ */
+static bool
+is_distributed(const ColumnMap *map)
+{
+	ListCell *cell;
+
+	foreach(cell, map->source->relations)
+	{
+		if (relation_is_remote(lfirst_oid(cell)))
+			return true;
+	}
+	return relation_is_remote(map->target);
+}
+
 /*
  * Completes a job whose ranges are planned, which for a catch-up are all time so far. Returns NULL
  * if the definition goes by marks, or if the job is no catch-up and writes nothing.
@@ -274,12 +323,50 @@ survey_plan(Job *job, const State *state)
 	survey->trimmed_before = survey->book.trimmed_before;
 	survey->days = calendar_of_days(job->map);
 	survey->time = ranges_intersect(job->ranges, ranges_of(job->begin, INSTANT_MAX));
-	if (job->is_catch_up || job->key_filter == NULL)
-		read_parts(survey, job);
-	if (job->is_catch_up)
+	survey->book.has_own_places = survey->book.has_own_hash && survey->book.placed_by != NULL &&
+								  strcmp(survey->book.placed_by, places_signature(job->map)) == 0;
+	if (job->is_catch_up && is_first_load(survey, job) && !fills_page_cache(survey, job))
+		job->null_times = NULL_TIMES_COUNTED;
+	else if (job->is_catch_up)
 	{
+		read_parts(survey, job);
+		find_refills(survey, job);
 		vet_times(survey, job, state);
 		narrow_catch_up(survey, job, state);
 	}
 	return survey;
+}
+
+/*
+ * Sees to the sums that planning did not need, once a job's ranges are final. The job's own scan
+ * takes them if it reads the same rows.
+ */
+void
+survey_arrange(Survey *survey, Job *job, const State *state)
+{
+	if (survey->parts != NULL || job->key_filter != NULL)
+		return;
+	job->sums_up =
+		!is_distributed(job->map) && job->counted == NULL &&
+		survey->time->count == job->ranges->count && job->ranges->count == 1 &&
+		ranges_cover(survey->time, job->ranges->ranges[0].start, job->ranges->ranges[0].end);
+	if (job->sums_up)
+		return;
+	read_parts(survey, job);
+	find_refills(survey, job);
+	if (job->is_catch_up)
+		vet_times(survey, job, state);
+}
+
+/* Takes over those sums, after the job. A first load's rows without a time are judged only now. */
+void
+survey_finish(Survey *survey, Job *job, const Outcome *outcome, const State *state)
+{
+	if (!job->sums_up)
+		return;
+	survey->parts = outcome->seen.days;
+	find_refills(survey, job);
+	survey->parts[0].without_time = outcome->seen.rows_without_time;
+	if (job->is_catch_up)
+		vet_times(survey, job, state);
 }

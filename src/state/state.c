@@ -25,7 +25,7 @@ state_from_json(Jsonb *json)
 				   .has_rows = json_get_int(json, "has_rows", 0) != 0,
 				   .columns = json_get_texts(json, "columns"),
 				   .departed = json_get_texts(json, "departed"),
-				   .width = (int) json_get_int(json, "width", 0),
+				   .tables = json_get_object(json, "tables"),
 				   .slices = json_get_object(json, "slices"),
 				   .first_dumps = json_get_object(json, "first_dumps"),
 				   .dumps = json_get_object(json, "dumps"),
@@ -81,8 +81,7 @@ state_to_json(const State *state)
 	json_put_texts(json, "columns", state->columns);
 	if (state->departed != NIL)
 		json_put_texts(json, "departed", state->departed);
-	if (state->width > 0)
-		json_put_int(json, "width", state->width);
+	json_put_object(json, "tables", state->tables);
 	json_put_object(json, "first_dumps", state->first_dumps);
 	json_put_object(json, "dumps", state->dumps);
 	json_put_object(json, "positions", state->positions);

@@ -30,7 +30,7 @@ typedef struct State
 	bool has_rows;
 	List *columns;		/* that the source has ever had */
 	List *departed;		/* those of them that it lacked at the last run */
-	int width;			/* what source_width() gave at the last run */
+	Jsonb *tables;		/* what source_tables() gave at the last run */
 	Jsonb *slices;		/* what has been merged of each day, see slices/slice_list.c; or NULL */
 	Jsonb *first_dumps; /* see Strategy.complete_job; or NULL */
 	Jsonb *dumps;		/* see strategy/dump_memory.c; or NULL */

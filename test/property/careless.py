@@ -101,15 +101,22 @@ class User:
     def stray_run(self) -> None:
         """A run that must hide nothing from the next."""
         self.before_run()
-        kind = self.rng.choice(["rolled back", "filtered", *["undone"] * (self.d.keep_undo > 0)])
+        kind = self.rng.choice(
+            ["rolled back", "filtered", "ranged", *["undone"] * (self.d.keep_undo > 0)]
+        )
         if kind == "rolled back":
             self.feed.execute("BEGIN")
             self.attempt(self.run())
             self.feed.execute("ROLLBACK")
         elif kind == "filtered":
             self.filtered_run(self.run(self.rng.choice(list(KEY_FILTERS)[:3])))
+        elif kind == "ranged":
+            self.ranged_run()
         else:
             self.undone_run()
+
+    def ranged_run(self) -> None:
+        """A run on a range, if the strategy has those."""
 
     def filtered_run(self, run: Run) -> None:
         if self.attempt(run) is not None:
@@ -147,13 +154,19 @@ class User:
 class LogUser(User):
     """Rows come late, twice or corrected. Under prune, some are also taken back."""
 
-    refusals = ("a late row cannot be placed", "cannot tell whether")
+    refusals = (
+        "a late row cannot be placed",
+        "cannot tell whether",
+        "cannot tell the partial_cols",
+        "cannot tell the update_cols",
+    )
 
     def __init__(self, *arguments) -> None:
         super().__init__(*arguments)
         self.known: dict[object, Row] = {}  # every row that a run has seen, as it last saw it
         self.copies: Counter[object] = Counter()  # the most that the source had in each place
         self.most: Counter[datetime] = Counter()  # of each day's rows
+        self.last_whole: dict[datetime, set[object]] = {}  # a day's places, when none was gone
         self.has_lost_rows = False
         self.trimmed_before = BEGINNING
 
@@ -171,13 +184,34 @@ class LogUser(User):
             feed.write([], [rng.choice([old, *filter(self.is_gone, self.known.values())])], slowly)
         elif kind == "remove":
             # The oldest rows would seem to have been trimmed.
-            if any(self.trimmed_before <= row.at < self.bucket(old) for row in feed.rows):
+            is_oldest = not any(self.trimmed_before <= r.at < self.bucket(old) for r in feed.rows)
+            if not is_oldest and not self.takes_value_back(old):
                 feed.write(feed.copies(old), [], slowly)
         else:
             new = self.row(id=old.id, part=old.part, at=old.at, seq=old.seq)
             new = self.known.get(self.place(old), new) if kind == "revert" else new
             if self.may_follow(new, old):
                 feed.write(copies := feed.copies(old), [new] * len(copies), slowly)
+
+    def ranged_run(self) -> None:
+        """Merge a late row's bucket while another row of its key has a slip. Then mend that."""
+        feed, d = self.feed, self.d
+        if self.habit != "keeps" or d.strategy != "log" or feed.held or not feed.rows:
+            return
+        old = self.rng.choice(feed.rows)
+        slip = replace(old, v=self.row().v or old.v, login=self.row().login, email=self.row().email)
+        late = self.unplaced([self.row(id=old.id, part=old.part)])
+        if not late or self.bucket(late[0]) == self.bucket(old) or not self.may_follow(old, slip):
+            return
+        if self.place(old) not in self.known or not self.may_follow(late[0]):
+            return
+        copies = feed.copies(old)
+        feed.write(copies, [slip] * len(copies))
+        feed.write([], late)
+        start = self.bucket(late[0])
+        self.attempt(Run(start, d.calendar.end(start)))
+        self.known |= {self.place(row): row for row in feed.rows if self.bucket(row) == start}
+        feed.write([slip] * len(copies), copies)
 
     def bucket(self, row: Row) -> datetime:
         return self.d.calendar.start(row.at)
@@ -188,19 +222,20 @@ class LogUser(User):
     def is_gone(self, row: Row) -> bool:
         return bool(self.unplaced([row]))
 
-    def meets_gone_row(self, new: Row) -> bool:
-        """Whether the manual asks for a row to come in one load with some that have left."""
-        d, known = self.d, self.known.values()
-        gone = [row for row in known if d.key(row) == d.key(new) and self.is_gone(row)]
-        if d.partial and any(self.bucket(row) == self.bucket(new) for row in gone):
-            return d.rank(new) <= max(map(d.rank, gone))
-        is_newest = all(row.at <= new.at for row in known)
-        return is_newest and any(d.rank(row) > d.rank(new) for row in gone)
+    def takes_value_back(self, new: Row) -> bool:
+        """Whether a row displaces one that is still there, whose value replaced a gone row's."""
+        d = self.d
+        if not (d.update_cols or d.overwrite_cols):
+            return False
+        own = [row for row in self.known.values() if d.key(row) == d.key(new)]
+        return any(self.is_gone(row) and row.at < self.bucket(new) for row in own) and any(
+            not self.is_gone(row) and self.bucket(row) == self.bucket(new) for row in own
+        )
 
     def may_follow(self, new: Row, old: Row | None = None) -> bool:
         """To take back a partial value or a whole version is to remove it, which needs a prune."""
         d = self.d
-        if old is None and self.meets_gone_row(new):
+        if self.takes_value_back(new):
             return False
         return not any(
             needing_prune(d, [row], [new]) or (d.deletes(new) and not d.deletes(row))
@@ -243,14 +278,18 @@ class LogUser(User):
                 self.put_back(unseen)
 
     def unseen_losses(self) -> list[Row]:
-        """Gone rows of a day that is as full and long as ever, which passes for a corrected one."""
+        """Gone rows of a day that is as full and long as ever, with some of its old rows back.
+
+        No record of a fixed size tells that from a day that has only grown.
+        """
         found = []
         committed = {*map(self.place, self.feed.rows)}
         for gone in (row for place, row in self.known.items() if place not in committed):
             day = self.day(gone)
             had = [row.at for row in self.known.values() if self.day(row) == day]
             has = [row.at for row in self.feed.rows if self.day(row) == day]
-            if len(has) >= self.most[day] and min(has) <= min(had) and max(has) >= max(had):
+            is_full = len(has) >= self.most[day] and min(has) <= min(had) and max(has) >= max(had)
+            if is_full and self.last_whole.get(day, set()) & committed:
                 found += [gone] * (gone.at < self.trimmed_before or not self.feed.prune)
         return found
 
@@ -265,35 +304,24 @@ class LogUser(User):
         self.copies |= Counter(map(self.place, rows))
         self.most |= Counter(self.day(row) for row in rows if run.admits(d, d.key(row)))
         self.known |= {self.place(row): row for row in rows if run.admits(d, d.key(row))}
+        present = {*map(self.place, rows)}
+        for day in {*map(self.day, rows)}:
+            places = {place for place, row in self.known.items() if self.day(row) == day}
+            if places <= present:
+                self.last_whole[day] = places
 
     def check(self) -> None:
-        got, wanted = self.feed.chains(), reference.rebuild(self.d, list(self.known.values()))
-        if self.has_lost_rows and self.d.can_fold:
-            got, wanted = self.states(got), self.states(wanted)
-        assert_same(got, wanted)
-
-    def states(self, chains: Chains) -> Chains:
-        """The tracked values at each time.
-
-        Once their rows are gone, equal versions stay apart, and a late row's other values may stay.
-        """
-        d, found = self.d, {}
-        for key, chain in chains.items():
-            events: list[reference.Event] = []
-            for event in reference.stored_events(chain):
-                events = reference.followed_by(d, events, event)
-            for place, event in enumerate(events):
-                if event.row and d.tracked:
-                    values = dict(zip(d.tracked, d.values(event.row), strict=True))
-                    events[place] = replace(event, row=Row(key[0], None, part=key[1], **values))
-            found[key] = reference.link(d, events)
-        return found
+        assert_same(self.feed.chains(), reference.rebuild(self.d, list(self.known.values())))
 
 
 class DumpsUser(LogUser):
     """Whole dumps come late, twice or corrected."""
 
-    refusals = ("a late row cannot be placed", "cannot tell how long a late change")
+    refusals = (
+        "a late row cannot be placed",
+        "cannot tell how long a late change",
+        "cannot tell the update_cols",
+    )
 
     def change(self, slowly: bool) -> None:
         feed, rng = self.feed, self.rng
@@ -317,6 +345,24 @@ class DumpsUser(LogUser):
             new = list({self.d.key(row): row for row in [*had, *new]}.values())
         if new and not self.looks_trimmed(new):
             feed.write(old, new, slowly)
+
+    def check(self) -> None:
+        got, wanted = self.feed.chains(), reference.rebuild(self.d, list(self.known.values()))
+        if self.has_lost_rows and self.d.tracked:
+            got, wanted = self.tracked(got), self.tracked(wanted)
+        assert_same(got, wanted)
+
+    def tracked(self, chains: Chains) -> Chains:
+        """A version that begins with a gone dump has the untracked values of an earlier one."""
+        d, found = self.d, {}
+        for key, chain in chains.items():
+            events = list(reference.stored_events(chain))
+            for place, event in enumerate(events):
+                if event.row:
+                    values = dict(zip(d.tracked, d.values(event.row), strict=True))
+                    events[place] = replace(event, row=Row(key[0], None, part=key[1], **values))
+            found[key] = reference.link(d, events)
+        return found
 
     def looks_trimmed(self, new: Sequence[Row]) -> bool:
         """Whether the oldest dump would come again, on a day that has fewer rows than it had."""

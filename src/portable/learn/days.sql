@@ -24,55 +24,97 @@ BEGIN
                 ELSE scd2_engine.whole_buckets(lower(ranges), upper(ranges), job.time_type, 'day') END;
 END $$;
 
--- One scan of a source: a slice for each day's rows that meet a condition. The planner cannot know how few days there
--- are, and would sort the rows.
-CREATE FUNCTION scd2_engine.sum_up(job scd2_engine.job, part int, condition text) RETURNS SETOF scd2_engine.slice
-LANGUAGE plpgsql STABLE STRICT SET enable_sort = off AS $$
+-- One scan of a source: a slice for each day's rows that meet a condition. It hashes their places only if it is given
+-- the witnesses to look for. The planner cannot know how few days there are, and would sort the rows.
+CREATE FUNCTION scd2_engine.sum_up(job scd2_engine.job, part int, condition text, witnesses bigint[])
+RETURNS TABLE (slice scd2_engine.slice, has_witness boolean) LANGUAGE plpgsql STABLE SET enable_sort = off AS $$
+-- @plpgsql_check_options: extra_warnings = off
+DECLARE
+    places text := CASE WHEN witnesses IS NULL THEN 'NULL, NULL' ELSE 'sum(place) % 4294967296, min(place)' END;
 BEGIN
+    IF condition IS NULL THEN
+        RETURN;
+    END IF;
     job.grain := 'day';
     RETURN QUERY EXECUTE scd2_engine.render(job.slots, $sql$
-        SELECT scd2_engine.instant(min(at)), scd2_engine.instant(max(at)), count(*),
-               (sum(hash) % 281474976710656)::bigint, count(*), false, false
-        FROM (SELECT {time}::{clock} AS at, {hash} AS hash FROM {source} WHERE {condition}) hashed
+        SELECT ROW(scd2_engine.instant(min(at)), scd2_engine.instant(max(at)), count(*), sum(hash) % 281474976710656,
+                   count(*), false, false, {places})::scd2_engine.slice, {has_witness}
+        FROM (SELECT {time}::{clock} AS at, {hash} AS hash, {place} AS place FROM {source} WHERE {condition}) hashed
         GROUP BY {day}$sql$,
         'time', (job.mapping).event_time, 'clock', (job.form).clock, 'hash', scd2_engine.row_hash_sql(job),
-        'source', (job.source).parts[part], 'condition', condition, 'day', scd2_engine.bucket_sql(job));
+        'place', CASE WHEN witnesses IS NULL THEN '0' ELSE scd2_engine.place_hash_sql(job) END, 'places', places,
+        'has_witness', CASE WHEN witnesses <> '{}' THEN 'bool_or(place = ANY ($1))' ELSE 'false' END,
+        'source', (job.source).parts[part], 'condition', condition, 'day', scd2_engine.bucket_sql(job))
+    USING witnesses;
 END $$;
 
--- Sets the slices of some whole days beside the source's rows that meet a condition. With NULL it reads no row.
-CREATE FUNCTION scd2_engine.compare_days(job scd2_engine.job, within tsmultirange, condition text)
-RETURNS scd2_engine.day[] LANGUAGE plpgsql STABLE AS $$
+-- Sets one source's slices of some whole days beside its rows that meet a condition. With NULL it reads no row.
+CREATE FUNCTION scd2_engine.compare_part(
+    job scd2_engine.job, part int, within tsmultirange, condition text, with_places boolean
+) RETURNS scd2_engine.day[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     time_type regtype := job.time_type;
     all_stale boolean := NOT scd2_engine.has_own_hash(job);
-    days      scd2_engine.day[] := '{}'::scd2_engine.day[];
+    is_placed int := scd2_engine.has_own_places(job)::int;
 BEGIN
-    FOR part IN 1 .. cardinality((job.source).parts) LOOP
-        days := days || ARRAY(
-            WITH old AS (
-                SELECT tsrange(b.starts, b.ends) AS bounds, s.first, s.last, s.most,
-                       ROW(s.first, s.last, s.rows, s.sum, s.most, s.is_stale OR all_stale,
-                           s.is_mixed)::scd2_engine.slice AS slice
-                FROM (SELECT bytes FROM scd2_engine.stored_slices(job, part, within) WHERE is_within OFFSET 0) stored,
-                     scd2_engine.decode_slice(stored.bytes) s, scd2_engine.bucket(s.first, time_type, 'day') b
-            ), new AS (
-                SELECT CASE WHEN isfinite(s.first) THEN tsrange(b.starts, b.ends) END AS bounds,
-                       s.first, s.last, s.rows, s AS slice
-                FROM scd2_engine.sum_up(job, part, condition) s, scd2_engine.bucket(s.first, time_type, 'day') b
-            )
-            SELECT ROW(part, bounds, old.slice, new.slice,
-                       old.first IS NOT NULL AND (new.rows >= old.most AND new.first <= old.first
-                                                  AND new.last >= old.last) IS NOT TRUE)::scd2_engine.day
-            FROM old FULL JOIN new USING (bounds)
-            ORDER BY bounds);
-    END LOOP;
-    RETURN days;
+    RETURN ARRAY(
+        WITH old AS (
+            SELECT tsrange(b.starts, b.ends) AS bounds,
+                   ROW(s.first, s.last, s.rows, s.sum, s.most, s.is_stale OR all_stale, s.is_mixed,
+                       s.places * is_placed, s.lowest * is_placed)::scd2_engine.slice AS slice
+            FROM (SELECT bytes FROM scd2_engine.stored_slices(job, part, within) WHERE is_within OFFSET 0) stored,
+                 scd2_engine.decode_slice(stored.bytes) s, scd2_engine.bucket(s.first, time_type, 'day') b
+        ), new AS (
+            SELECT CASE WHEN isfinite((s.slice).first) THEN tsrange(b.starts, b.ends) END AS bounds, s.*
+            FROM scd2_engine.sum_up(job, part, condition,
+                                    CASE WHEN with_places THEN ARRAY(SELECT (old.slice).lowest FROM old) END) s,
+                 scd2_engine.bucket((s.slice).first, time_type, 'day') b
+        )
+        SELECT ROW(part, bounds, old.slice, new.slice,
+                   scd2_engine.has_shrunk(old.slice, new.slice)
+                   OR with_places AND scd2_engine.is_refilled(old.slice, new.slice, has_witness))::scd2_engine.day
+        FROM old FULL JOIN new USING (bounds)
+        ORDER BY bounds);
 END $$;
 
--- The whole days whose slices a run writes anew. Another hash's sums are all marked as stale.
+-- The same for all sources. With "mostly_same", places are hashed in a second scan, of the days that have changed.
+CREATE FUNCTION scd2_engine.compare_days(job scd2_engine.job, within tsmultirange, condition text, mostly_same boolean)
+RETURNS scd2_engine.day[] LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    days    scd2_engine.day[] := '{}'::scd2_engine.day[];
+    own     scd2_engine.day[];
+    day     scd2_engine.day;
+    changed tsmultirange;
+BEGIN
+    FOR part IN 1 .. cardinality((job.source).parts) LOOP
+        own := scd2_engine.compare_part(job, part, within, condition, with_places => NOT mostly_same);
+        IF NOT mostly_same THEN
+            days := days || own;
+            CONTINUE;
+        END IF;
+        SELECT scd2_engine.fewer_ranges(coalesce(range_agg(d.bounds), '{}')) INTO changed FROM unnest(own) d
+        WHERE (d.found).rows > 0
+          AND ((d.found).rows = (d.merged).rows AND (d.found).sum = (d.merged).sum
+               AND (d.is_lost OR (d.merged).lowest <> 0)) IS NOT TRUE;
+        FOREACH day IN ARRAY own LOOP
+            CONTINUE WHEN day.bounds <@ changed;
+            day.found.places := (day.merged).places;
+            day.found.lowest := (day.merged).lowest;
+            days := days || day;
+        END LOOP;
+        CONTINUE WHEN changed = '{}';
+        own := scd2_engine.compare_part(job, part, changed, condition || ' AND ' || scd2_engine.timed_sql(job, changed),
+                                        with_places => true);
+        days := days || ARRAY(SELECT d FROM unnest(own) d WHERE d.bounds <@ changed);
+    END LOOP;
+    RETURN ARRAY(SELECT d FROM unnest(days) d ORDER BY d.part, d.bounds);
+END $$;
+
+-- The whole days whose slices a run writes anew. Another hash's sums are all marked as stale, and other places as
+-- unknown.
 CREATE FUNCTION scd2_engine.recorded_days(job scd2_engine.job) RETURNS tsmultirange LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN CASE WHEN (job.plan).is_catch_up OR NOT scd2_engine.has_own_hash(job)
+    RETURN CASE WHEN (job.plan).is_catch_up OR NOT scd2_engine.has_own_places(job)
                 THEN scd2_engine.span('-infinity', 'infinity')
                 ELSE scd2_engine.whole_days(job, (job.comparison).surveyed) END;
 END $$;
@@ -139,7 +181,8 @@ BEGIN
         WHERE extent.last >= oldest.ends
           AND NOT scd2_engine.dump_is_new(job, extent.part, tsrange(oldest.starts, oldest.ends))
           AND EXISTS (SELECT FROM unnest(days) d
-                      WHERE d.part = extent.part AND d.is_lost AND (d.merged).first >= job.begin_at
+                      WHERE d.part = extent.part AND scd2_engine.has_shrunk(d.merged, d.found)
+                        AND (d.merged).first >= job.begin_at
                         AND (d.merged).first < oldest.ends AND (d.merged).last >= oldest.starts
                         AND ((d.found).first IS NULL
                              OR (d.merged).rows > 0 AND (d.found).first BETWEEN (d.merged).first AND (d.merged).last)));
@@ -214,7 +257,8 @@ BEGIN
     ELSIF NOT (job.plan).is_filtered THEN
         condition := scd2_engine.time_sql(job, surveyed);
     END IF;
-    days := scd2_engine.compare_days(job, scd2_engine.recorded_days(job), condition);
+    days := scd2_engine.compare_days(job, scd2_engine.recorded_days(job), condition,
+                                     mostly_same => (job.plan).is_catch_up AND scd2_engine.has_own_places(job));
     IF (job.plan).is_catch_up THEN
         job := scd2_engine.vet_times(job, days);
     END IF;

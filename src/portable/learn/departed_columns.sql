@@ -80,7 +80,7 @@ BEGIN
 END $$;
 
 -- Speaks of those columns, ahead of what on_schema_change has to say of them.
-CREATE FUNCTION scd2_engine.check_columns(job scd2_engine.job) RETURNS void LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.check_columns(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     option text;
     name   text;

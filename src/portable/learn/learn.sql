@@ -49,6 +49,9 @@ BEGIN
     END IF;
     job := scd2_engine.survey_source(job);
     job.survey.truncations := scd2_engine.find_truncations(job);
+    IF job.writes AND days IS NOT NULL THEN
+        job := scd2_engine.distrust_days_read(job, widens);
+    END IF;
     IF job.writes AND job.strategy = 'dumps' THEN
         job := scd2_engine.note_dumps(job);
     END IF;

@@ -22,6 +22,7 @@ LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
     IF found_now.rows <> old.rows OR found_now.sum <> old.sum THEN
         old.is_mixed := old.is_mixed OR writes;
+        old.places := CASE WHEN old.most > found_now.rows THEN old.places ELSE 0 END;
         old.most := greatest(old.most, found_now.rows + 1);
         old.first := least(old.first, found_now.first);
         old.last := greatest(old.last, found_now.last);
@@ -70,7 +71,8 @@ BEGIN
             END IF;
         ELSIF NOT plan.is_filtered AND NOT surveyed && times AND new.rows > 0 THEN
             idle := ROW(least(old.first, new.first), greatest(old.last, new.last), old.rows + new.rows,
-                        (old.sum + new.sum) % 281474976710656, old.most + new.rows, old.is_stale, old.is_mixed);
+                        (old.sum + new.sum) % 281474976710656, old.most + new.rows, old.is_stale, old.is_mixed,
+                        CASE old.places WHEN 0 THEN 0 ELSE (old.places + new.places) % 4294967296 END, old.lowest);
         ELSE
             -- Only some of its rows are merged. If those change back, the old sum would hide that.
             idle := old;
@@ -92,7 +94,8 @@ CREATE FUNCTION scd2_engine.record_days(INOUT job scd2_engine.job, days scd2_eng
 DECLARE
     plan    scd2_engine.plan := job.plan;
     within  tsmultirange := scd2_engine.recorded_days(job);
-    head    jsonb := (job.state -> 'slices') - 'days' || jsonb_build_object('hash', scd2_engine.hash_name());
+    head    jsonb := (job.state -> 'slices') - '{days,top}'::text[] || jsonb_build_object(
+                         'hash', scd2_engine.hash_name(), 'placed_by', scd2_engine.places_signature(job));
     written jsonb := coalesce(job.state #> '{slices,days}', '{}');
     idle    jsonb := written;
     next    record;
@@ -109,8 +112,42 @@ BEGIN
     IF NOT plan.is_filtered AND (plan.is_catch_up OR plan.full_refresh) THEN
         head := head - 'assumed';
     END IF;
+    head := head || jsonb_strip_nulls(jsonb_build_object('top', scd2_engine.next_top_rank(job, written)));
     job.state := job.state || jsonb_build_object('slices', head || jsonb_build_object('days', written));
     IF idle <> written THEN
         job.comparison.if_idle := head || jsonb_build_object('days', idle);
     END IF;
+END $$;
+
+-- A run on a range may take values from rows outside it that no run has merged. If those change back, the old sums
+-- would hide that. So for a run that writes, this marks the days as stale that it reads and that have changed.
+CREATE FUNCTION scd2_engine.distrust_days_read(INOUT job scd2_engine.job, widens boolean) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    wide_if text := scd2_engine.wide_if(job);
+    outside tsmultirange;
+    day     scd2_engine.day;
+    slices  bytea[];
+BEGIN
+    IF (job.plan).is_catch_up OR NOT (wide_if IS NULL OR widens AND wide_if <> 'false') THEN
+        RETURN;
+    END IF;
+    outside := scd2_engine.whole_days(job,
+        scd2_engine.time_to_read(job, is_wide => true) * scd2_engine.span(job.begin_at, job.merged_until)
+        - (job.plan).ranges);
+    IF outside = '{}' THEN
+        RETURN;
+    END IF;
+    job.comparison.if_idle := coalesce((job.comparison).if_idle, job.state -> 'slices');
+    FOR part IN 1 .. cardinality((job.source).parts) LOOP
+        slices := '{}';
+        FOREACH day IN ARRAY scd2_engine.compare_part(job, part, outside, scd2_engine.timed_sql(job, outside), false)
+        LOOP
+            CONTINUE WHEN (day.merged).first IS NULL;
+            day.merged.is_stale := (day.merged).is_stale OR coalesce((day.found).rows, 0) <> (day.merged).rows
+                                   OR coalesce((day.found).sum, 0) <> (day.merged).sum;
+            slices := slices || scd2_engine.encode_slice(day.merged);
+        END LOOP;
+        job.state := jsonb_set(job.state, ARRAY['slices', 'days', (job.source).labels[part]],
+                               to_jsonb(scd2_engine.slices_text(job, part, outside, slices)));
+    END LOOP;
 END $$;

@@ -1,28 +1,20 @@
 -- Columns that were dropped from the source and added again. Its old rows then no longer say what they said.
 
--- The source, if it is one relation whose past can be merged again.
-CREATE FUNCTION scd2_engine.sole_relation(job scd2_engine.job) RETURNS regclass LANGUAGE plpgsql STABLE AS $$
+-- For each relation that the source reads, the names of its columns by their numbers, and '' for one that was dropped.
+-- NULL if the source's past cannot be merged again.
+CREATE FUNCTION scd2_engine.source_tables(job scd2_engine.job) RETURNS jsonb LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN (SELECT r FROM scd2_engine.named_relations(job.options ->> 'source') r
-            WHERE NOT job.on_current AND cardinality((job.source).parts) = 1);
-END $$;
-
--- The columns that were added since the last run, to a table that has lost one. The state's "width" is the highest
--- column number at that run.
-CREATE FUNCTION scd2_engine.added_after_drop(job scd2_engine.job) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    relation regclass := scd2_engine.sole_relation(job);
-    width    int := (job.state ->> 'width')::int;
-BEGIN
-    RETURN ARRAY(SELECT attname::text FROM pg_attribute
-                 WHERE attrelid = relation AND attnum > width
-                   AND EXISTS (SELECT FROM pg_attribute
-                               WHERE attrelid = relation AND attnum <= width AND attisdropped));
+    RETURN (SELECT jsonb_object_agg(format('%s.%I', c.relnamespace::regnamespace, c.relname),
+                                    (SELECT jsonb_agg(CASE WHEN attisdropped THEN '' ELSE attname END ORDER BY attnum)
+                                     FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0))
+            FROM scd2_engine.objects_read(job.options) o JOIN pg_class c ON (c.tableoid, c.oid) = (o.class, o.object)
+            WHERE NOT job.on_current);
 END $$;
 
 -- Refuses a run if such a column lacks a value that the target holds for a key.
-CREATE FUNCTION scd2_engine.check_returned(job scd2_engine.job) RETURNS void LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.check_returned(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
+    now   jsonb;
     added text[];
     name  text;
     lacks boolean;
@@ -30,7 +22,10 @@ BEGIN
     IF job.on_current OR job.is_empty OR (job.plan).force THEN
         RETURN;
     END IF;
-    added := scd2_engine.added_after_drop(job);
+    now := scd2_engine.source_tables(job);
+    IF now <> job.state -> 'tables' THEN
+        added := (scd2_engine.replaced_columns(job.options, job.state -> 'tables', now)).names;
+    END IF;
     FOR name IN SELECT s.name FROM unnest(job.slots) s
                 WHERE s.groups @> '{written,present}' AND job.state -> 'columns' ? s.name
                   AND (job.state -> 'departed' ? s.name OR s.name = ANY (added))

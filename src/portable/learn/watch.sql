@@ -33,7 +33,7 @@ BEGIN
                    WHERE CASE WHEN s.is_within THEN (scd2_engine.decode_slice(s.bytes)).last >= starts END) THEN
         RETURN '{}'::scd2_engine.day[];
     END IF;
-    RETURN scd2_engine.compare_days(job, later, scd2_engine.time_sql(job, later));
+    RETURN scd2_engine.compare_days(job, later, scd2_engine.time_sql(job, later), mostly_same => true);
 END $$;
 
 -- The days that have lost rows after the run's start, unless the run itself says what their history is to be.
@@ -82,8 +82,8 @@ BEGIN
     END IF;
     job.comparison.gaps := scd2_engine.find_gaps(job, days);
 
-    -- Rows of the newest instant are taken as they come, or no day could come in two loads.
-    IF job.strategy = 'log' AND job.options ?| '{order_by,sequence_by}' THEN
-        job.comparison.ties_until := (SELECT max((d.merged).last) FROM unnest(days) d);
+    IF job.strategy = 'log' AND job.options ?| '{order_by,sequence_by,partial_cols}'
+       AND cardinality((job.comparison).gaps) > 0 THEN
+        job.comparison.ties_until := scd2_engine.ordered_from(job);
     END IF;
 END $$;

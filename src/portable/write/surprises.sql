@@ -33,6 +33,10 @@ DECLARE
     -- cannot give back the update_cols before it.
     takes_end boolean := scd2_engine.has_slots(job.slots, 'inherited')
                          OR job.strategy = 'dumps' AND (job.source).updated <> '{}';
+    -- Before this, a log's earlier rows of the bucket may have left values behind, or have some to give.
+    whole_until timestamp := CASE WHEN job.strategy <> 'log' THEN NULL
+                                  WHEN scd2_engine.has_lists(job) THEN 'infinity'
+                                  WHEN scd2_engine.inherits(job) THEN (job.comparison).ties_until END;
 BEGIN
     EXECUTE scd2_engine.render(job.slots, $sql$
         WITH scd2_sides AS (
@@ -55,7 +59,9 @@ BEGIN
                    range_agg(new * old) + range_agg(edges) * tsmultirange(tsrange($4, NULL)) AS same
             FROM scd2_states GROUP BY {keys}
         )
-        SELECT range_agg(tsrange(lower(r), (scd2_engine.bucket(upper(r) - $5, $1, 'day')).ends))
+        SELECT range_agg(tsrange(CASE WHEN lower(r) < $6 THEN (scd2_engine.bucket(lower(r), $1, $7)).starts
+                                      ELSE lower(r) END,
+                                 (scd2_engine.bucket(upper(r) - $5, $1, 'day')).ends))
         FROM scd2_keys,
              unnest(CASE WHEN $2 THEN new ELSE new * old END + CASE WHEN $3 THEN old - new ELSE new * old END - same) r
         $sql$,
@@ -64,7 +70,53 @@ BEGIN
             CASE WHEN job.tracks THEN '{tracked:, @plain}' ELSE '{inherited:, @plain}' END))
     INTO restated
     USING job.time_type, job.can_delete OR scd2_engine.inherits(job), job.tracks OR scd2_engine.inherits(job),
-          (job.comparison).ties_until, CASE WHEN takes_end THEN interval '0' ELSE interval '1 us' END;
+          greatest((job.comparison).ties_until, whole_until),
+          CASE WHEN takes_end THEN interval '0' ELSE interval '1 us' END, whole_until, job.grain;
+END $$;
+
+-- The starts, in some time, of stored versions that only their own rows could settle. Such a version repeats a late one
+-- now. Or a deletion has taken its place, and it took the overwrite_cols before it.
+CREATE FUNCTION scd2_engine.doubted_time(job scd2_engine.job, within tsmultirange, OUT doubted tsmultirange)
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT job.tracks AND (job.source).overwritten = '{}' THEN
+        RETURN;
+    END IF;
+    EXECUTE scd2_engine.render(job.slots, $sql$
+        WITH scd2_ends AS (
+            SELECT {columns}, until FROM pg_temp.scd2_changes
+            WHERE {tracks} AND NOT gone AND at < until AND scd2_engine.instant(until) <@ $1
+        ), scd2_sides AS (
+            SELECT {columns}, until AS edge, 'ends' AS side FROM scd2_ends
+            UNION ALL
+            SELECT {columns}, at, 'begins' FROM pg_temp.scd2_changes WHERE NOT gone AND at = old_at AND at < until
+            UNION ALL
+            SELECT {columns|@stored}, {valid_from}, 'begins' FROM {target} source
+            WHERE {valid_from} IN (SELECT until FROM scd2_ends) AND NOT {is_marker}
+              AND NOT EXISTS (SELECT FROM pg_temp.scd2_changes c
+                              WHERE c.place = source.ctid AND c.place_table = source.tableoid)
+            UNION ALL
+            SELECT t.*, old_until, 'ended' FROM pg_temp.scd2_changes c, LATERAL ({old_version}) t
+        )
+        SELECT range_agg(tsrange(scd2_engine.instant(edge), scd2_engine.instant(edge), '[]'))
+        FROM (SELECT edge FROM scd2_sides GROUP BY edge, {keys}{tracked:, @plain}
+              HAVING bool_or(side = 'ends') AND bool_or(side = 'begins') AND NOT bool_or(side = 'ended')
+              UNION ALL
+              SELECT old_at
+              FROM pg_temp.scd2_changes c, LATERAL ({old_version}) t,
+                   scd2_engine.bucket(scd2_engine.instant(old_at), $2, $3) b
+              WHERE {overwrites}
+                AND NOT EXISTS (SELECT FROM pg_temp.scd2_changes n
+                                WHERE NOT n.gone AND scd2_engine.instant(n.at) < b.ends
+                                  AND scd2_engine.instant(n.until) >= b.ends
+                                  AND {keys&ARRAY[n.@] = ARRAY[c.@]})) edges$sql$,
+        'target', (job.form).target, 'is_marker', (job.form).is_marker, 'valid_from', (job.form).valid_from,
+        'tracks', job.tracks::text, 'overwrites', (job.strategy = 'log' AND (job.source).overwritten <> '{}')::text,
+        'old_version', scd2_engine.render(job.slots, $sql$
+            SELECT {columns|@stored} FROM {target} source
+            WHERE source.ctid = c.place AND source.tableoid = c.place_table AND NOT {is_marker} OFFSET 0$sql$,
+            'target', (job.form).target, 'is_marker', (job.form).is_marker))
+    INTO doubted USING within, job.time_type, job.grain;
 END $$;
 
 -- Refuses a late row that needs the rows which a gap has lost. "first" is the oldest time that the gap had.
@@ -101,12 +153,15 @@ BEGIN
     INTO gaps USING gaps, job.time_type;
 END $$;
 
--- Refuses a change of state in such a gap.
+-- Refuses a change of state in such a gap, and a doubted version in any.
 CREATE FUNCTION scd2_engine.check_gaps(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     restated tsmultirange := coalesce(scd2_engine.restated_time(job), '{}') + scd2_engine.truncated_time(job);
+    doubted  tsmultirange := scd2_engine.doubted_time(job,
+        (SELECT range_agg(g.times) FROM unnest((job.comparison).gaps) g));
     gaps     scd2_engine.gap[] := scd2_engine.folded_gaps(job,
-        ARRAY(SELECT g FROM unnest((job.comparison).gaps) g WHERE g.times && restated));
+        ARRAY(SELECT ROW(g.day, g.times, CASE WHEN g.times && doubted THEN NULL ELSE g.rows_ever END)::scd2_engine.gap
+              FROM unnest((job.comparison).gaps) g WHERE g.times && restated OR g.times && doubted));
 BEGIN
     IF cardinality(gaps) > 0 THEN
         PERFORM scd2_engine.refuse_gap(job.target, job.time_type, lower(gaps[1].times));

@@ -7,16 +7,23 @@
 
 #include "definition/column_map.h"
 #include "executor/tuptable.h"
-#include "slices/row_hash.h"
+#include "read/row_hash.h"
+#include "utils/jsonb.h"
 
-/* Some rows of one day. Instants are on the map's clock. */
+/*
+ * Some rows of one day. Instants are on the map's clock. A row's "place" is its key, its time and
+ * its rank: a correction keeps that, and any other row has another.
+ */
 typedef struct Digest
 {
 	TimeRange day;
 	Instant first; /* the times of the oldest and the newest row */
 	Instant last;
 	int64 rows;
-	uint64 sum; /* of their hashes */
+	uint64 sum;			/* of their hashes */
+	uint64 places;		/* the same for their places */
+	uint64 lowest;		/* among the hashes of their places */
+	bool lacks_witness; /* see slices/refills.c */
 } Digest;
 
 /* In the order of their days. */
@@ -35,28 +42,30 @@ typedef struct DigestScan
 {
 	const ColumnMap *map;
 	Calendar *days;
-	List *names; /* of the hashed values */
-	List *items; /* their SQL, and then that of the time unless it is one of them */
-	int time_column;
+	List *names;	/* of the hashed values */
+	List *items;	/* their SQL */
+	int nplace;		/* how many of them, from the first on, are a row's place */
+	int *positions; /* where a row has them; NULL if it begins with them */
 	const char *where;
 	RowHasher *hasher; /* NULL before the first row */
 } DigestScan;
 
-/* digests.c */
+/* The first of a scan's values is the row's time. */
+#define DIGEST_TIME 0
+
 extern Calendar *calendar_of_days(const ColumnMap *map);
-extern const Digest *digests_find(const Digests *digests, Instant at);
+extern Digest *digests_find(const Digests *digests, Instant at);
 extern void digests_add(Digests *digests, const Digest *more);
+extern void digests_to_json(const Digests *parts, int nparts, StringInfo json);
+extern void digests_add_json(Digests *parts, int nparts, Jsonb *json);
+extern List *place_columns(const Source *source);
 extern DigestScan digest_scan_of(const ColumnMap *map, const RangeSet *ranges, bool with_nulls);
+extern DigestScan digest_scan_beside(const ColumnMap *map, List **more);
 extern char *digest_scan_sql(const DigestScan *scan, const char *from);
+extern RowHash digest_hash(DigestScan *scan, TupleTableSlot *slot);
+extern void digest_timed_row(DigestScan *scan, TupleTableSlot *slot, Instant at, Digests *digests);
 extern void digest_row(DigestScan *scan, TupleTableSlot *slot, Digests *digests);
 extern void digest_relation(DigestScan *scan, const char *from, Digests *digests);
 extern Digests digest_part(DigestScan *scan, int part);
-
-/* page_digests.c */
-extern bool digest_changed_pages(DigestScan *scan, bool may_write, Digests *digests);
-
-/* source_shape.c */
-extern bool source_can_drift(const ColumnMap *map);
-extern bool query_goes_by_row(const char *sql);
 
 #endif
