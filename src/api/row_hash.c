@@ -7,7 +7,7 @@
 #include "access/htup_details.h"
 #include "catalog/pg_type_d.h"
 #include "fmgr.h"
-#include "slices/row_hash.h"
+#include "read/row_hash.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/typcache.h"
@@ -38,7 +38,7 @@ begin_call(FunctionCallInfo fcinfo, HeapTupleHeader header)
 		names = lappend(names, TextDatumGetCString(texts[i]));
 	call->desc = lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(header),
 											 HeapTupleHeaderGetTypMod(header));
-	call->hasher = row_hasher_create(call->desc, names);
+	call->hasher = row_hasher_create(call->desc, names, NULL, 0);
 	call->values = palloc(call->desc->natts * sizeof(Datum));
 	call->nulls = palloc(call->desc->natts * sizeof(bool));
 	MemoryContextSwitchTo(previous);
@@ -56,5 +56,5 @@ scd2_row_hash(PG_FUNCTION_ARGS)
 		call->desc->tdtypmod != HeapTupleHeaderGetTypMod(header))
 		fcinfo->flinfo->fn_extra = call = begin_call(fcinfo, header);
 	heap_deform_tuple(&tuple, call->desc, call->values, call->nulls);
-	PG_RETURN_INT64((int64) row_hash(call->hasher, call->values, call->nulls));
+	PG_RETURN_INT64((int64) row_hash(call->hasher, call->values, call->nulls).whole);
 }

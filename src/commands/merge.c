@@ -42,7 +42,7 @@ advance_state(Run *run)
 		wrote_rows(run) ? !run->target.backend->is_empty(job->map) : !job->target_is_empty;
 	state->columns = list_concat(state->columns, names_without(columns, state->columns));
 	state->departed = names_without(state->columns, columns);
-	state->width = source_width(job->map);
+	state->tables = source_tables(job->map);
 	state->first_dumps = run->first_dumps;
 	state->dumps = strategy->finish_job ? strategy->finish_job(job, &run->outcome) : NULL;
 
@@ -160,6 +160,8 @@ write_history(Run *run)
 		target_create_index(job->map);
 
 	write_watched(run, OidIsValid(journal.relid) ? &journal : NULL);
+	if (run->survey != NULL)
+		survey_finish(run->survey, job, &run->outcome, &entry->state);
 
 	if (job->target_is_empty && !target_has_index(job->map))
 	{

@@ -46,7 +46,7 @@ extern void refuse_renamed_columns(const ColumnMap *map, const State *state);
 extern void warn_of_missing_columns(const ColumnMap *map);
 
 /* returns.c */
-extern int source_width(const ColumnMap *map);
+extern Jsonb *source_tables(const ColumnMap *map);
 extern void refuse_returned_columns(const ColumnMap *map, const State *state);
 
 /* preview.c */

@@ -15,6 +15,7 @@ typedef struct Watch
 	Calendar *days;
 	Rewrite rewrite;
 	RangeSet *restated;
+	RangeSet *doubted;
 } Watch;
 
 /* Columns that take their values from other rows change in old versions by design. */
@@ -86,7 +87,12 @@ add_restated(Watch *watch, Instant from, Instant until)
 {
 	const ColumnMap *map = watch->job->map;
 
-	if (from >= watch->job->watches_ties_before)
+	/* A log's earlier rows of the bucket may have left values behind, or have some to give. */
+	if (!map->def->strategy->lists_all_keys &&
+		(map->updates || map->overwrites ||
+		 (map->has_partial && from < watch->job->watches_ties_before)))
+		from = bucket_of(map->calendar, from).start;
+	else if (from >= watch->job->watches_ties_before)
 		from++;
 
 	/*
@@ -101,6 +107,25 @@ add_restated(Watch *watch, Instant from, Instant until)
 		ranges_add(watch->restated, from, calendar_widen(watch->days, until, until).end);
 }
 
+/* Whether a stored version repeats a late one now, given the states just before it. */
+static bool
+repeats_anew(const ColumnMap *map, Row *stored, Row *new, Row *old_before, Row *new_before)
+{
+	return map->tracks &&
+		   new != NULL &&new_before != NULL &&new !=
+			   new_before &&row_difference(map, new, new_before, COMPARE_TRACKED) < 0 &&
+		   (old_before == NULL || row_difference(map, stored, old_before, COMPARE_TRACKED) >= 0);
+}
+
+/* Whether a deletion takes the bucket of a stored version, which has replaced the overwrite_cols.
+ */
+static bool
+takes_values_back(const ColumnMap *map, const Row *stored, Instant deleted_at)
+{
+	return map->overwrites && !map->def->strategy->lists_all_keys &&
+		   deleted_at < bucket_of(map->calendar, stored->packed->at).end;
+}
+
 /* Goes through the stretches of time in which neither the stored chain nor the new one changes. */
 static void
 watch_states(Watch *watch, const Chain *chain)
@@ -109,6 +134,8 @@ watch_states(Watch *watch, const Chain *chain)
 	const Row *rows_end = row + chain->stored.count;
 	const Version *version = chain->versions;
 	const Version *versions_end = version + chain->count;
+	Row *old_before = NULL;
+	Row *new_before = NULL;
 
 	for (Instant at = INSTANT_MIN; at < watch->job->watches_states_before;)
 	{
@@ -138,6 +165,13 @@ watch_states(Watch *watch, const Chain *chain)
 			ranges_add(watch->restated, at, at + 1);
 		if (could_unfold(chain->map, old, new))
 			add_restated(watch, at, until);
+		if (old != NULL &&
+			(new == NULL ? takes_values_back(chain->map, old, at)
+						 : old->packed->at ==
+							   at &&repeats_anew(chain->map, old, new, old_before, new_before)))
+			ranges_add(watch->doubted, old->packed->at, old->packed->at + 1);
+		old_before = old;
+		new_before = new;
 		at = until;
 	}
 }
@@ -149,6 +183,9 @@ watch_carried_values(Watch *watch, const Chain *chain)
 	{
 		TimeRange time = chain->versions[i].revalued;
 
+		/* A row of the same instant may have outranked the one that gave the value. */
+		if (time.start <= watch->job->watches_ties_before && time.end != 0)
+			time.start--;
 		if (time.start < Min(time.end, watch->job->watches_states_before))
 			ranges_add(watch->restated, time.start, time.end);
 	}
@@ -169,7 +206,7 @@ put_chain(void *arg, const Chain *chain)
 		watch->sink->put(watch->sink->arg, chain);
 }
 
-/* Does what engine_run() does, and fills in the outcome's "rewrite" and "restated". */
+/* Does what engine_run() does, and fills in the outcome's "rewrite", "restated" and "doubted". */
 void
 engine_run_watched(const Job *job, const ChainSink *sink, Outcome *outcome)
 {
@@ -183,7 +220,9 @@ engine_run_watched(const Job *job, const ChainSink *sink, Outcome *outcome)
 	}
 	watch.days = calendar_create(calendar->type, GRAIN_DAY, calendar->zone);
 	watch.restated = ranges_empty();
+	watch.doubted = ranges_empty();
 	engine_run(job, &(ChainSink){put_chain, &watch, sink != NULL && sink->in_key_order}, outcome);
 	outcome->rewrite = watch.rewrite;
 	outcome->restated = watch.restated;
+	outcome->doubted = watch.doubted;
 }

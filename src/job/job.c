@@ -25,7 +25,11 @@ key_filter_sql(const ColumnMap *map, const char *text)
 Outcome
 outcome_empty(const Job *job)
 {
-	return (Outcome){.seen = tally_empty(job->map),
+	SourceTally seen = tally_empty(job->map);
+
+	if (job->sums_up)
+		seen.days = palloc0(job->map->source->nparts * sizeof(Digests));
+	return (Outcome){.seen = seen,
 					 .read = job->ranges,
 					 .deliveries = palloc0(job->map->source->nparts * sizeof(DumpArray))};
 }

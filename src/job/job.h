@@ -65,6 +65,7 @@ typedef struct Job
 	const char *hidden_in;
 
 	bool target_is_empty;
+	bool sums_up;	/* the first pass fills in the outcome's "seen.days" */
 	Jsonb *settled; /* see State; only for RunMethods.vet_source */
 
 	/* Buckets outside the ranges in which the guards need every key counted; or NULL. */
@@ -119,6 +120,7 @@ typedef struct Outcome
 	/* See engine/watch.c. */
 	Rewrite rewrite;		  /* the oldest */
 	const RangeSet *restated; /* where an event that has folded might count now; may be NULL */
+	const RangeSet *doubted;  /* where any row that is gone might count, folded or not; likewise */
 } Outcome;
 
 extern char *key_filter_sql(const ColumnMap *map, const char *text);
@@ -137,7 +139,7 @@ is_first_rewrite(const Rewrite *known, const Rewrite *other)
 static inline SourceFilter
 job_filter(const Job *job, const RangeSet *ranges)
 {
-	return (SourceFilter){ranges, job->key_filter, job->null_times};
+	return (SourceFilter){ranges, job->key_filter, job->null_times, job->sums_up};
 }
 
 /* The ranges that the caller wants to see. */

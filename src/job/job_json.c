@@ -79,6 +79,7 @@ job_to_json(const Job *job, StringInfo json)
 	json_put_int(json, "watches_values_before", job->watches_values_before);
 	json_put_int(json, "watches_states_before", job->watches_states_before);
 	json_put_int(json, "watches_ties_before", job->watches_ties_before);
+	json_put_int(json, "sums_up", job->sums_up);
 	facts_to_json(job, json);
 }
 
@@ -129,6 +130,7 @@ job_from_json(Jsonb *json, const ColumnMap *map)
 			   .watches_values_before = json_get_int(json, "watches_values_before", INSTANT_MIN),
 			   .watches_states_before = json_get_int(json, "watches_states_before", INSTANT_MIN),
 			   .watches_ties_before = json_get_int(json, "watches_ties_before", INSTANT_MIN),
+			   .sums_up = json_get_int(json, "sums_up", 0) != 0,
 			   .force = json_get_int(json, "force", 0) != 0,
 			   .target_is_empty = json_get_int(json, "target_is_empty", 0) != 0};
 
@@ -156,6 +158,11 @@ outcome_to_json(const Job *job, const Outcome *outcome, StringInfo json)
 	json_put_text(json, "rewritten_column", outcome->rewrite.column);
 	if (outcome->restated != NULL)
 		json_put_ranges(json, "restated", outcome->restated);
+	if (outcome->doubted != NULL)
+		json_put_ranges(json, "doubted", outcome->doubted);
+	json_put_ranges(json, "read", outcome->read);
+	if (outcome->seen.days != NULL)
+		digests_to_json(outcome->seen.days, job->map->source->nparts, json);
 	deliveries_to_json(outcome->deliveries, job->map->source->nparts, json);
 	json_put_ints(json, "dump_counts", (const int64 *) outcome->dump_counts,
 				  outcome->ndump_counts * (int) (sizeof(DumpCount) / sizeof(int64)));
@@ -204,10 +211,12 @@ add_watched(Outcome *sum, Jsonb *json)
 	Rewrite rewrite = {json_get_text(json, "rewritten_key"), json_get_int(json, "rewritten_at", 0),
 					   json_get_text(json, "rewritten_column")};
 	const RangeSet *restated = json_get_ranges(json, "restated");
+	const RangeSet *doubted = json_get_ranges(json, "doubted");
 
 	if (rewrite.key != NULL && is_first_rewrite(&sum->rewrite, &rewrite))
 		sum->rewrite = rewrite;
 	sum->restated = sum->restated ? ranges_union(sum->restated, restated) : restated;
+	sum->doubted = sum->doubted ? ranges_union(sum->doubted, doubted) : doubted;
 }
 
 /* Adds what outcome_to_json() wrote. */
@@ -235,6 +244,9 @@ outcome_add(const Job *job, Jsonb *json, Outcome *sum)
 		sum->lost_at = lost_at;
 	}
 	add_watched(sum, json);
+	sum->read = ranges_union(sum->read, json_get_ranges(json, "read"));
+	if (sum->seen.days != NULL)
+		digests_add_json(sum->seen.days, job->map->source->nparts, json);
 	deliveries_add(sum->deliveries, job->map->source->nparts, job->map->calendar, json);
 	numbers = json_get_ints(json, "dump_counts", &count);
 	outcome_add_dump_counts(sum, (DumpCount *) numbers,

@@ -24,6 +24,7 @@ typedef struct SourceFilter
 	const RangeSet *ranges;
 	const char *key_filter; /* vetted SQL, or NULL */
 	NullTimes null_times;
+	bool sums_up; /* select all that digests need, too */
 } SourceFilter;
 
 extern char *time_condition(const ColumnMap *map, const RangeSet *ranges);

@@ -39,6 +39,8 @@ typedef struct SourceReader
 	Instant loaded_clock;
 	Instant newest_loaded;
 	Instant newest_unloaded; /* event whose loaded_at is NULL */
+	DigestScan digest;
+	Digests *days; /* or NULL */
 } SourceReader;
 
 static pg_noinline void
@@ -107,6 +109,8 @@ read_source_row(void *arg, TupleTableSlot *slot)
 			refuse_time(map, slot, false, at);
 		if (reader->dumps != NULL && at != reader->noted)
 			dumps_note(reader->dumps, map->calendar, reader->noted = at);
+		if (reader->days != NULL)
+			digest_timed_row(&reader->digest, slot, at, reader->days);
 		reader->newest = Max(reader->newest, at);
 		if (at <= reader->clock)
 			reader->newest_past = Max(reader->newest_past, at);
@@ -153,7 +157,7 @@ place_time(const ColumnMap *map, List **more)
 
 /* What is selected after the map's columns. It notes the positions in the reader. */
 static List *
-place_more(SourceReader *reader)
+place_more(SourceReader *reader, SourceFilter filter)
 {
 	const ColumnMap *map = reader->map;
 	List *more = NIL;
@@ -169,6 +173,8 @@ place_more(SourceReader *reader)
 		reader->truncated_column = map->ncolumns + list_length(more);
 		more = lappend(more, psprintf("%s IS TRUE", map->source->truncated_when->sql));
 	}
+	if (filter.sums_up)
+		reader->digest = digest_scan_beside(map, &more);
 	return more;
 }
 
@@ -176,7 +182,7 @@ place_more(SourceReader *reader)
 Selection
 plan_source_scan(const ColumnMap *map, SourceFilter filter, int part)
 {
-	return plan_selection(map, false, place_more(&(SourceReader){map}),
+	return plan_selection(map, false, place_more(&(SourceReader){map}, filter),
 						  map->source->parts[part].from, source_condition(map, filter));
 }
 
@@ -281,7 +287,7 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 						   .loaded_type = TIMESTAMPTZOID};
 	ErrorContextCallback callback = {error_context_stack, suspect_columns, narrower_columns(map)};
 	char *where = source_condition(map, scan->filter);
-	List *more = place_more(&reader);
+	List *more = place_more(&reader, scan->filter);
 
 	if (map->loaded_column >= 0)
 		reader.loaded_type = getBaseType(map->columns[map->loaded_column].type.type);
@@ -293,6 +299,7 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 	for (int i = 0; i < source->nparts; i++)
 	{
 		reader.dumps = scan->dumps ? &scan->dumps[i] : NULL;
+		reader.days = tally->days ? &tally->days[i] : NULL;
 		reader.noted = reader.newest = reader.newest_past = INSTANT_MIN;
 		reader.newest_loaded = reader.newest_unloaded = INSTANT_MIN;
 		error_context_stack = &callback;

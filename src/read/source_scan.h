@@ -5,6 +5,7 @@
 #ifndef SCD2_SOURCE_SCAN_H
 #define SCD2_SOURCE_SCAN_H
 
+#include "read/digests.h"
 #include "read/dump_list.h"
 #include "read/selection.h"
 #include "read/source_filter.h"
@@ -18,6 +19,7 @@ typedef struct SourceTally
 	Instant newest;		 /* event */
 	Instant newest_past; /* the same, not later than the clock */
 	TimestampTz *loaded; /* for each part of the source, its newest loaded_at up to the clock */
+	Digests *days;		 /* to fill for each part, if the filter sums up; or NULL */
 } SourceTally;
 
 /* One pass over the source. */

@@ -19,6 +19,27 @@ refuse_erasure(const ColumnMap *map, const Event *deletion)
 			"Use strategy => 'timestamp' or 'check', or move updated_at when a row is deleted. To erase the version, pass prune => true."));
 }
 
+/* A row that loses its bucket still gives partial values, unless a later one that is gone gave
+ * others. */
+static void
+require_whole_buckets(const Pass *pass, EventArray events)
+{
+	const ColumnMap *map = pass->map;
+
+	for (const Event *event = events.events; event < events.events + events.count; event++)
+	{
+		if (event->fate == EVENT_BEATEN && ranges_find(pass->job->ranges, event->at) != NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot tell the partial_cols of key %s after %s",
+					   row_key_text(map, event->row), instant_text(map->calendar->type, event->at)),
+				errdetail(
+					"A later row of the same bucket was merged before, and has left the source."),
+				errhint(
+					"Keep the source's rows for as long as late ones can come. To let this run pass, pass force => true; to let all pass, set the option lookback."));
+	}
+}
+
 static Jsonb *
 complete_job(Job *job, State *state)
 {
@@ -85,6 +106,9 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 		return true;
 	if (chain->eraser != NULL && pass->job->purpose == PURPOSE_WRITE && !pass->job->force)
 		refuse_erasure(pass->map, chain->eraser);
+	if (pass->map->has_partial && pass->job->purpose == PURPOSE_WRITE && !pass->job->force &&
+		pass->map->def->lookback == NULL)
+		require_whole_buckets(pass, events);
 	count_deletion(pass, chain);
 	return true;
 }

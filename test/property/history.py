@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -77,6 +78,8 @@ class History:
     def __init__(self, connection: psycopg.Connection, definition: Definition) -> None:
         self.connection = connection
         self.definition = definition
+        self.places: Counter[object] = Counter()  # of the rows of the last load
+        self.has_lost_rows = False
         self.sources = SOURCES[: 2 if definition.source == "pair" else 1]
         self.script: list[str] = []
         # The columns of Row that the target has under another name, or not at all.
@@ -137,6 +140,9 @@ class History:
 
     def load(self, rows: Sequence[Row]) -> None:
         d = self.definition
+        places = Counter((row.source, row.id, row.part, row.at, row.seq) for row in rows)
+        self.has_lost_rows |= bool(self.places - places)
+        self.places = places
         types = tables.time_columns(d)
         used = [c for c in COLUMNS if c == "id" or any(getattr(r, c) is not None for r in rows)]
         columns = [column for column in used if column not in self.dropped]

@@ -41,7 +41,6 @@ DECLARE
     names    text[] := (job.source).stored_names;
     known    jsonb := job.state -> 'columns';
     is_empty boolean := job.is_empty;
-    relation regclass := scd2_engine.sole_relation(job);
 BEGIN
     IF result.inserted + result.deleted > 0 THEN
         is_empty := scd2_engine.is_empty(job);
@@ -52,7 +51,7 @@ BEGIN
     job.state := jsonb_strip_nulls(job.state || jsonb_build_object(
         'has_rows', (NOT is_empty)::int,
         'columns', known || to_jsonb(ARRAY(SELECT n FROM unnest(names) n WHERE NOT known ? n)),
-        'width', (SELECT relnatts FROM pg_class WHERE oid = relation AND relnatts > 0),
+        'tables', scd2_engine.source_tables(job),
         'departed', (SELECT jsonb_agg(n) FROM jsonb_array_elements_text(known) n WHERE n <> ALL (names))));
     PERFORM scd2_engine.save(job);
 END $$;

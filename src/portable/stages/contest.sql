@@ -115,7 +115,13 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     guard_tail    text := '';
     guard_erasure text := '';
+    guard_beaten  text := 'false';
 BEGIN
+    IF job.strategy = 'log' AND scd2_engine.inherits(job) AND scd2_engine.is_exact(job)
+       AND NOT ((job.plan).force OR (job.plan).counts_only) THEN
+        guard_beaten := format('CASE WHEN %s THEN scd2_engine.refuse_beaten_row(%s, at::%s::text) ELSE false END',
+                               shape.asked, (job.form).key_text, job.time_type);
+    END IF;
     IF (job.guards).tail THEN
         guard_tail := format($sql$
             WHEN NOT is_source AND NOT gone AND at >= greatest(last_end, %s) AND last_end IS NOT NULL
@@ -136,12 +142,12 @@ BEGIN
             WHERE CASE {guard_tail}
                        {keep_lone_marker}
                        WHEN NOT is_source THEN NOT yields AND (is_last OR NOT has_source)
-                       WHEN NOT (is_last OR yields) THEN false
+                       WHEN NOT (is_last OR yields) THEN {guard_beaten}
                        WHEN tie IS NOT NULL THEN scd2_engine.refuse_tie({key_text}, {tie_time}, tie)
                        {guard_erasure}
                        ELSE true END
         )$sql$,
-        'guard_tail', guard_tail, 'guard_erasure', guard_erasure,
+        'guard_tail', guard_tail, 'guard_erasure', guard_erasure, 'guard_beaten', guard_beaten,
         'key_text', (job.form).key_text, 'tie_time', shape.tie_time,
         'keep_lone_marker', scd2_engine.only_if(scd2_engine.may_have_lone_markers(job),
             'WHEN has_lone_marker AND has_source THEN NOT is_source'));

@@ -10,6 +10,14 @@ RETURN scd2_engine.fail('object_not_in_prerequisite_state',
     'A late row splits a version there. The stored values may stem from the later part, and the rows of the earlier '
     'part have left the source.');
 
+-- A row that loses its bucket still gives partial values, unless a later one that is gone gave others.
+CREATE FUNCTION scd2_engine.refuse_beaten_row(key text, at text) RETURNS boolean STABLE PARALLEL SAFE
+RETURN scd2_engine.fail('object_not_in_prerequisite_state',
+    format('cannot tell the partial_cols of key %s after %s', key, at),
+    'Keep the source''s rows for as long as late ones can come. To let this run pass, pass force => true; to let all '
+    'pass, set the option lookback.',
+    'A later row of the same bucket was merged before, and has left the source.');
+
 -- Does a run need the guard?
 CREATE FUNCTION scd2_engine.may_lack_values(job scd2_engine.job) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -75,7 +83,8 @@ BEGIN
             ORDER BY {keys}, at LIMIT 1
         ),
         scd2_revalued AS (
-            SELECT range_agg(tsrange(scd2_engine.instant(at), scd2_engine.instant(least(new_until, old_until)), '()'))
+            SELECT range_agg(tsrange(scd2_engine.instant(at), scd2_engine.instant(least(new_until, old_until)),
+                                     CASE WHEN scd2_engine.instant(at) < {ties_until} THEN '[)' ELSE '()' END))
                    AS times
             FROM scd2_last_rows
             WHERE side = 'source' AND NOT is_recalled AND at < old_until
@@ -92,7 +101,7 @@ BEGIN
         'reads_back', (shape.is_wide OR scd2_engine.wide_if(job) = 'false')::text,
         'merged_until', scd2_engine.instant_sql(job.merged_until, job.time_type), 'gaps', quote_literal(gaps),
         'key_text', (job.form).key_text, 'time_type', job.time_type::text, 'target', quote_literal(job.target::oid),
-        'time_type_name', quote_literal(job.time_type));
+        'ties_until', quote_nullable((job.comparison).ties_until), 'time_type_name', quote_literal(job.time_type));
 END $$;
 
 -- All of the above. A narrow statement that changes anything before a hole gives way to a wide one, which knows more.

@@ -8,7 +8,10 @@ CREATE TYPE scd2_engine.slice AS (
     sum      bigint,     -- of the rows' hashes
     most     bigint,     -- the day has lost rows while it has fewer than this
     is_stale boolean,    -- it must be merged again, whatever its sum
-    is_mixed boolean     -- rows may have come after others left, so it has had more than "most" in all
+    is_mixed boolean,    -- rows may have come after others left, so it has had more than "most" in all
+    -- Of the hashes of the rows' places, before the day lost any; 0 if unknown. See learn/refills.sql.
+    places   bigint,     -- their sum
+    lowest   bigint
 );
 
 -- One source's day, as it was merged and as it is. Rows without a proper time make days without bounds.
@@ -35,5 +38,5 @@ CREATE TYPE scd2_engine.comparison AS (
     -- What write/surprises.sql looks for
     old_before timestamp,          -- versions from before this must keep their values, if the source can surprise
     gaps       scd2_engine.gap[],
-    ties_until timestamp           -- before this, a row that is gone may outrank a late one of its instant
+    ties_until timestamp           -- before this, a row that is gone may follow a late one in its bucket
 );
