@@ -108,6 +108,7 @@ evidence_keep(Run *run)
 	entry->def->option[OPTION_SOURCE] = relation_sql(evidence.source);
 	entry->def->option[OPTION_SOURCE_QUERY] = NULL;
 	entry->def->option[OPTION_KEEP_UNDO] = "0";
+	entry->def->option[OPTION_KEEP_PAST] = NULL;
 	entry->state.merged_until = original->state.merged_until;
 	entry->state.expired_before = original->state.expired_before;
 	entry->state.has_rows = !run->job.target_is_empty;

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/query.h"
 #include "base/ranges.h"
+#include "base/routine.h"
 #include "commands/repair.h"
 #include "commands/target.h"
 #include "ddl/target_table.h"
@@ -125,9 +126,11 @@ repair_target(Oid relid)
 	ColumnMap *map;
 	Writer *writer;
 	WriteCounts counts;
+	Typed run;
 	ProblemSummary left = {.context = CurrentMemoryContext};
 
 	target.backend->require_local(entry->target, "scd2.repair");
+	run = routine_call("open_run", typed_relation(relid), typed_text("repair"));
 	query_push_snapshot();
 	left.map = map = column_map_for_target(entry->def, entry->target,
 										   compared_columns(entry->def, entry->target));
@@ -136,6 +139,7 @@ repair_target(Oid relid)
 	counts = writer_finish(writer);
 	if (!target_has_index(map))
 		target_create_index(map);
+	(void) routine_call("close_run", run, typed_number(counts.inserted), typed_number(counts.updated), typed_number(counts.deleted));
 
 	ereport(NOTICE, errmsg("%s repaired: %lld updated, %lld deleted", get_rel_name(entry->target),
 						   (long long) counts.updated, (long long) counts.deleted));

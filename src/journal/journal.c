@@ -1,121 +1,82 @@
 /*
  * journal.c
- *	  The table in which a target's latest runs are kept for scd2.undo.
+ *	  A merge's part in the table <target>__journal. The rules are PL/pgSQL, in sql/journal/.
  */
 #include "postgres.h"
 
-#include "base/json.h"
 #include "base/query.h"
-#include "commands/tablecmds.h"
-#include "ddl/target_table.h"
+#include "base/routine.h"
+#include "catalog/pg_authid_d.h"
+#include "catalog/pg_class_d.h"
 #include "definition/rights.h"
 #include "journal/journal.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-/* Creates or drops a target's journal as keep_undo says, and returns it. */
-Oid
-journal_open(Oid target, Oid journal, int keep_undo)
+static bool
+has_columns(Oid relid, const char *first, const char *second, const char *third)
 {
-	Oid owner = relation_owner(target);
+	return get_attnum(relid, first) != InvalidAttrNumber &&
+		   get_attnum(relid, second) != InvalidAttrNumber &&
+		   get_attnum(relid, third) != InvalidAttrNumber;
+}
 
-	/* It holds the target's rows, so it follows the target to a new owner. */
-	if (OidIsValid(journal) && relation_owner(journal) != owner)
+/* The rule of scd2_engine.is_journal(). */
+bool
+is_journal(Oid relid)
+{
+	return get_rel_relkind(relid) == RELKIND_RELATION &&
+		   (has_columns(relid, "scd2_run", "scd2_position", "scd2_action") ||
+			has_columns(relid, "run_id", "change", "position"));
+}
+
+/* Whether a trigger is one of those in sql/journal/triggers.sql. */
+bool
+is_journal_trigger(const Trigger *trigger)
+{
+	static const char *const names[] = {"scd2_journal_edit", "scd2_journal_insert",
+										"scd2_journal_update", "scd2_journal_delete"};
+
+	for (size_t i = 0; i < lengthof(names); i++)
 	{
-		ATExecChangeOwner(journal, owner, true, AccessExclusiveLock);
-		query_see_own_writes();
+		if (strcmp(trigger->tgname, names[i]) == 0)
+			return true;
 	}
-
-	if (keep_undo == 0)
-	{
-		if (OidIsValid(journal))
-			query_command(psprintf("DROP TABLE %s", relation_sql(journal)));
-		return InvalidOid;
-	}
-	if (!OidIsValid(journal))
-		journal = target_create_companion(
-			target, target_companion_name(target, "__undo"),
-			"(run_id bigint, change pg_catalog.text, position bigint, before pg_catalog.jsonb,"
-			" after pg_catalog.jsonb, PRIMARY KEY (run_id, change, position))");
-
-	/* A journal of 0.1.0 lacks these too. Compression would take longer than the rest of a run. */
-	if (get_attnum(journal, "images") == InvalidAttrNumber)
-		query_command(
-			psprintf("ALTER TABLE %s ADD columns pg_catalog.text[], ADD images pg_catalog.bytea,"
-					 " ALTER images SET STORAGE EXTERNAL",
-					 relation_sql(journal)));
-	return journal;
+	return false;
 }
 
-/* Stores a run's "state" or "settings". */
+/* A journal holds the target's rows, so it follows the target to a new owner. */
 void
-journal_put(Oid journal, int64 run_id, const char *change, Jsonb *value)
+journal_hand_over(Oid target, Oid journal)
 {
-	query_command(psprintf(
-		"INSERT INTO %s (run_id, change, position, before) VALUES (%lld, '%s', 1, %s)",
-		relation_sql(journal), (long long) run_id, change, quote_literal_cstr(json_text(value))));
-}
+	Caller caller;
+	Typed commands;
 
-/* What journal_put() stored, or NULL. */
-Jsonb *
-journal_read(Oid journal, int64 run_id, const char *change)
-{
-	Datum value;
-
-	if (!query_value(
-			psprintf(
-				"SELECT before::pg_catalog.jsonb FROM %s WHERE (run_id, change) OPERATOR(pg_catalog.=) (%lld, '%s')",
-				relation_sql(journal), (long long) run_id, change),
-			&value))
-		return NULL;
-	return DatumGetJsonbP(value);
-}
-
-/* Completes the journal of a run that wrote. */
-void
-journal_close_run(Oid journal, int64 run_id, Jsonb *state_before, int keep_undo)
-{
-	if (!OidIsValid(journal))
+	if (!OidIsValid(journal) || relation_owner(journal) == relation_owner(target))
 		return;
-	journal_put(journal, run_id, "state", state_before);
-	journal_trim(journal, keep_undo);
+	caller = become_role(BOOTSTRAP_SUPERUSERID);
+	commands = routine_call("hand_over_sql", typed_relation(target), typed_relation(journal));
+	if (!commands.is_null)
+		(void) routine_call("execute_under", typed_text("pg_catalog, pg_temp"), commands);
+	restore_caller(caller);
 }
 
-/* Drops all but the latest runs. It descends the index once for each, whatever their size. */
-void
-journal_trim(Oid journal, int keep_undo)
+/* Begins a merge in the journal of a target whose definition asks for one. */
+Journal
+journal_begin_run(Oid target, int64 run_id, Jsonb *state_before, bool is_load)
 {
-	const char *name;
-	Datum last;
+	Typed journal =
+		routine_call("begin_entries", typed_relation(target), typed_number(run_id),
+					 typed_text("merge"), typed_json(state_before), typed_flag(is_load));
 
-	if (!OidIsValid(journal))
-		return;
-	name = relation_sql(journal);
-	if (query_value(
-			psprintf(
-				"WITH RECURSIVE runs (id) AS (SELECT pg_catalog.max(run_id) FROM %s UNION ALL"
-				" SELECT (SELECT pg_catalog.max(run_id) FROM %s WHERE run_id OPERATOR(pg_catalog.<) runs.id)"
-				" FROM runs WHERE runs.id IS NOT NULL) SELECT id::bigint FROM runs OFFSET %d LIMIT 1",
-				name, name, keep_undo),
-			&last))
-		query_command(psprintf("DELETE FROM %s WHERE run_id OPERATOR(pg_catalog.<=) %lld", name,
-							   (long long) DatumGetInt64(last)));
+	query_see_own_writes();
+	return (Journal){journal.is_null ? InvalidOid : DatumGetObjectId(journal.value), run_id};
 }
 
-/* Drops all runs. */
+/* Ends it, after it has written so many rows. */
 void
-journal_clear(Oid journal)
+journal_end_run(Oid target, const Journal *journal, int64 written)
 {
-	if (OidIsValid(journal))
-		query_command(psprintf("DELETE FROM %s", relation_sql(journal)));
-}
-
-/* An undo must not bring back marks that no longer fit the definition. */
-void
-journal_forget_marks(Oid journal)
-{
-	if (OidIsValid(journal))
-		query_command(psprintf("UPDATE %s SET before = before OPERATOR(pg_catalog.-) 'marks'"
-							   " WHERE change OPERATOR(pg_catalog.=) 'state'",
-							   relation_sql(journal)));
+	(void) routine_call("end_entries", typed_relation(target), typed_number(journal->run_id),
+						typed_number(written));
+	query_see_own_writes();
 }

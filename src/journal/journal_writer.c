@@ -1,117 +1,191 @@
 /*
  * journal_writer.c
- *	  Notes a run's changes in the undo journal, as either path makes them.
+ *	  Writes the entries for the changes that the bulk path makes, which fire no trigger.
+ *
+ * Like those changes, the entries go through the table's access method, many at a time.
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "base/compat.h"
 #include "base/query.h"
 #include "catalog/pg_type.h"
-#include "changes/row_builder.h"
-#include "executor/spi.h"
-#include "journal/image_reader.h"
 #include "journal/journal_writer.h"
-#include "journal/packed_images.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
-/* Enough to make the INSERT cost nothing, and little for scd2.erase to unpack. */
-#define ROW_BYTES (128 * 1024)
+#define BATCH_ROWS 256
+#define BATCH_BYTES ((size_t) 256 * 1024)
 
 struct JournalWriter
 {
-	Journal journal;
-	const ColumnMap *map;
-	MemoryContext context;
+	int64 run_id;
+	int64 position; /* of the latest change */
+	EState *estate;
+	Relation table;
+	ResultRelInfo *info;
+	BulkInsertState insert_state;
 
-	ChangeKind kind;	 /* of the changes in the packer */
-	ImagePacker *packer; /* NULL until the first change */
-	int64 position;		 /* of the next row */
+	/* Columns of the journal, counted from 0. */
+	int run_column;
+	int position_column;
+	int action_column;
+	int *columns; /* for each of the target's; -1 if it is not kept */
+	int ncolumns;
+
+	RowValues entry;
+	Datum inserted, deleted, before, after; /* the values of scd2_action */
+	TupleTableSlot *slots[BATCH_ROWS];
+	int nwaiting;
+	size_t waiting_bytes;
 };
 
-/* Begins a run's part of a journal, in the current memory context. */
+/* The run has just fitted the journal to the target, but a user's function may have altered either. */
+static int
+find_column(Relation table, const char *name, Oid type)
+{
+	AttrNumber attnum = get_attnum(RelationGetRelid(table), name);
+
+	if (attnum <= 0 || TupleDescAttr(RelationGetDescr(table), attnum - 1)->atttypid != type)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("journal \"%s\" has no column \"%s\" of type %s",
+					   RelationGetRelationName(table), name, format_type_be(type)),
+				errhint("It was changed from outside. Drop it, and the next run begins a new one."));
+	return attnum - 1;
+}
+
+/* Opens a journal for a run's entries. */
 JournalWriter *
 journal_writer_begin(const Journal *journal, const ColumnMap *map)
 {
+	EState *estate = CreateExecutorState();
+	MemoryContext previous = MemoryContextSwitchTo(estate->es_query_cxt);
 	JournalWriter *writer = palloc0(sizeof(JournalWriter));
+	Relation table = table_open(journal->relid, RowExclusiveLock);
+	int natts = RelationGetDescr(table)->natts;
 
-	writer->journal = *journal;
-	writer->map = map;
-	writer->context = CurrentMemoryContext;
+	writer->run_id = journal->run_id;
+	writer->estate = estate;
+	writer->table = table;
+	writer->info = makeNode(ResultRelInfo);
+	InitResultRelInfo(writer->info, table, 0, NULL, 0);
+	ExecOpenIndices(writer->info, false);
+	writer->insert_state = GetBulkInsertState();
+
+	writer->run_column = find_column(table, "scd2_run", INT8OID);
+	writer->position_column = find_column(table, "scd2_position", INT8OID);
+	writer->action_column = find_column(table, "scd2_action", TEXTOID);
+	writer->ncolumns = map->desc->natts;
+	writer->columns = palloc(writer->ncolumns * sizeof(int));
+	for (int i = 0; i < writer->ncolumns; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(map->desc, i);
+
+		writer->columns[i] =
+			column->attisdropped || column->attgenerated
+				? -1
+				: find_column(table, NameStr(column->attname), getBaseType(column->atttypid));
+	}
+
+	writer->entry = (RowValues){palloc0(natts * sizeof(Datum)), palloc(natts * sizeof(bool))};
+	memset(writer->entry.nulls, true, natts * sizeof(bool));
+	writer->entry.nulls[writer->run_column] = false;
+	writer->entry.nulls[writer->position_column] = false;
+	writer->entry.nulls[writer->action_column] = false;
+	writer->entry.values[writer->run_column] = Int64GetDatum(writer->run_id);
+	writer->inserted = CStringGetTextDatum("insert");
+	writer->deleted = CStringGetTextDatum("delete");
+	writer->before = CStringGetTextDatum("before");
+	writer->after = CStringGetTextDatum("after");
+	MemoryContextSwitchTo(previous);
 	return writer;
 }
 
-/*
- * The attnums that the journal keeps for a kind of change. Undo looks only at what scd2 writes, but
- * a deleted row must come back with its surrogate key and its notes.
- */
-List *
-journal_writer_columns(const JournalWriter *writer, ChangeKind kind)
-{
-	TupleDesc desc = writer->map->desc;
-	List *attnums = NIL;
-
-	if (kind != CHANGE_DELETE)
-		return written_columns(writer->map, CHANGE_INSERT);
-	for (int i = 0; i < desc->natts; i++)
-	{
-		if (!TupleDescAttr(desc, i)->attisdropped && !TupleDescAttr(desc, i)->attgenerated)
-			attnums = lappend_int(attnums, i + 1);
-	}
-	return attnums;
-}
-
-/* The target is being read or written, so this must leave the active snapshot as it is. */
 static void
-store_packed(JournalWriter *writer)
+flush_entries(JournalWriter *writer)
 {
-	ImagePacker *packer = writer->packer;
-	Oid types[] = {TEXTARRAYOID, BYTEAOID};
-	Datum values[] = {packer->names, packer_images(packer)};
-	int result;
+	MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->estate));
 
-	if (packer->count == 0)
-		return;
-	SPI_connect();
-	result = SPI_execute_with_args(
-		psprintf(
-			"INSERT INTO %s (run_id, change, position, columns, images) VALUES (%lld, '%s', %lld, $1, $2)",
-			relation_sql(writer->journal.relid), (long long) writer->journal.run_id,
-			change_names[writer->kind], (long long) writer->position),
-		lengthof(types), types, values, NULL, false, 0);
-	if (result < 0)
-		elog(ERROR, "could not write the undo journal: %s", SPI_result_code_string(result));
-	SPI_finish();
-	writer->position += 1 + packer->count;
-	packer_reset(packer);
-}
-
-/* Notes one change. Those of a kind must come together. An image that the kind lacks is NULL. */
-void
-journal_writer_note(JournalWriter *writer, ChangeKind kind, const RowValues *before,
-					const RowValues *after)
-{
-	if (unlikely(writer->packer == NULL || kind != writer->kind))
+	table_multi_insert(writer->table, writer->slots, writer->nwaiting, GetCurrentCommandId(true), 0,
+					   writer->insert_state);
+	for (int i = 0; i < writer->nwaiting; i++)
 	{
-		MemoryContext previous = MemoryContextSwitchTo(writer->context);
-
-		if (writer->packer != NULL)
-			store_packed(writer);
-		writer->kind = kind;
-		writer->packer = packer_create(writer->map->desc, journal_writer_columns(writer, kind),
-									   before != NULL, after != NULL);
-		MemoryContextSwitchTo(previous);
+		if (writer->info->ri_NumIndices > 0)
+			compat_insert_index_tuples(writer->info, writer->slots[i], writer->estate, false);
+		ExecClearTuple(writer->slots[i]);
 	}
-	packer_add(writer->packer, before, after);
-	if (writer->packer->buffer.len >= ROW_BYTES)
-		store_packed(writer);
+	MemoryContextSwitchTo(previous);
+	ResetPerTupleExprContext(writer->estate);
+	writer->nwaiting = 0;
+	writer->waiting_bytes = 0;
 }
 
-/* Stores the last changes, and how to read them all. A run that wrote nothing leaves no trace. */
+static void
+add_entry(JournalWriter *writer, Datum action, const RowValues *row)
+{
+	TupleDesc desc = RelationGetDescr(writer->table);
+	TupleTableSlot **slot = &writer->slots[writer->nwaiting++];
+	RowValues entry = writer->entry;
+	MemoryContext previous = MemoryContextSwitchTo(writer->estate->es_query_cxt);
+	HeapTuple tuple;
+
+	entry.values[writer->position_column] = Int64GetDatum(writer->position);
+	entry.values[writer->action_column] = action;
+	for (int i = 0; i < writer->ncolumns; i++)
+	{
+		if (writer->columns[i] < 0)
+			continue;
+		entry.values[writer->columns[i]] = row->values[i];
+		entry.nulls[writer->columns[i]] = row->nulls[i];
+	}
+	if (*slot == NULL)
+		*slot = ExecInitExtraTupleSlot(writer->estate, desc, &TTSOpsHeapTuple);
+	tuple = heap_form_tuple(desc, entry.values, entry.nulls);
+	ExecStoreHeapTuple(tuple, *slot, true);
+	MemoryContextSwitchTo(previous);
+
+	/* Toasted values are fetched when the batch is written, so count them in full. */
+	writer->waiting_bytes += tuple->t_len;
+	for (int i = 0; HeapTupleHasExternal(tuple) && i < desc->natts; i++)
+	{
+		if (!entry.nulls[i] && TupleDescAttr(desc, i)->attlen == -1)
+			writer->waiting_bytes += toast_datum_size(entry.values[i]);
+	}
+	if (writer->nwaiting == BATCH_ROWS || writer->waiting_bytes >= BATCH_BYTES)
+		flush_entries(writer);
+}
+
+/* Notes one change. An insertion has no row before it, and a deletion none after. */
+void
+journal_writer_note(JournalWriter *writer, const RowValues *before, const RowValues *after)
+{
+	writer->position++;
+	if (before != NULL)
+		add_entry(writer, after ? writer->before : writer->deleted, before);
+	if (after != NULL)
+		add_entry(writer, before ? writer->after : writer->inserted, after);
+}
+
+/* Writes the entries that wait, tells the run's head how far they go, and closes the journal. */
 void
 journal_writer_end(JournalWriter *writer)
 {
-	if (writer->packer == NULL)
-		return;
-	store_packed(writer);
-	journal_put(writer->journal.relid, writer->journal.run_id, "settings",
-				image_settings(writer->journal.relid, writer->map->desc));
+	char *command =
+		psprintf("UPDATE %s SET scd2_position = %lld WHERE (scd2_action, scd2_run)"
+				 " OPERATOR(pg_catalog.=) ('run', %lld)",
+				 relation_sql(RelationGetRelid(writer->table)), (long long) writer->position,
+				 (long long) writer->run_id);
+
+	if (writer->nwaiting > 0)
+		flush_entries(writer);
+	FreeBulkInsertState(writer->insert_state);
+	table_finish_bulk_insert(writer->table, 0);
+	ExecResetTupleTable(writer->estate->es_tupleTable, false);
+	ExecCloseIndices(writer->info);
+	table_close(writer->table, NoLock);
+	FreeExecutorState(writer->estate);
+	query_command(command);
 }

@@ -1,6 +1,6 @@
 /*
  * journal_writer.h
- *	  Notes a run's changes in the undo journal, as either path makes them.
+ *	  Writes the entries for the changes that the bulk path makes.
  */
 #ifndef SCD2_JOURNAL_WRITER_H
 #define SCD2_JOURNAL_WRITER_H
@@ -11,8 +11,7 @@
 typedef struct JournalWriter JournalWriter;
 
 extern JournalWriter *journal_writer_begin(const Journal *journal, const ColumnMap *map);
-extern List *journal_writer_columns(const JournalWriter *writer, ChangeKind kind);
-extern void journal_writer_note(JournalWriter *writer, ChangeKind kind, const RowValues *before,
+extern void journal_writer_note(JournalWriter *writer, const RowValues *before,
 								const RowValues *after);
 extern void journal_writer_end(JournalWriter *writer);
 

@@ -1,6 +1,6 @@
 /*
  * packed_images.c
- *	  Many rows of a target in one bytea, as an undo journal keeps them.
+ *	  Reads the rows that release 0.2.0 packed into a bytea, for sql/journal/earlier_journals.sql.
  *
  * A dump may be restored on another machine, in another encoding, and with other OIDs for the
  * user's types. So numbers, times, uuid and bytea are in the binary form of the wire protocol,
@@ -11,7 +11,7 @@
  *	change	for each column its value before, then after, as far as the flags say
  *	value	a tag, then the bytes
  *
- * The columns' names are kept beside it, where SQL can rename them.
+ * The columns' names are kept beside it.
  */
 #include "postgres.h"
 
@@ -24,10 +24,8 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/datum.h"
 #include "utils/float.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
 #define HAS_BEFORE 1
 #define HAS_AFTER 2
@@ -36,24 +34,6 @@
 #define TAG_SAME 1	/* as before the change */
 #define TAG_LONG 2	/* the length follows in four bytes */
 #define TAG_SHORT 3 /* plus the length */
-
-typedef enum Packing
-{
-	PACK_NUMBER,  /* passed by value */
-	PACK_FIXED,	  /* bytes of a fixed length */
-	PACK_VARLENA, /* its bytes */
-	PACK_PADDED,  /* char(n), which loses its padding when it is widened to text */
-	PACK_OUTPUT
-} Packing;
-
-typedef struct PackedColumn
-{
-	int position; /* in a row */
-	int16 length;
-	bool by_value;
-	Packing packing;
-	FmgrInfo output;
-} PackedColumn;
 
 static bool
 is_binary(Oid type)
@@ -76,152 +56,6 @@ is_binary(Oid type)
 		default:
 			return false;
 	}
-}
-
-/* Returns the type for the header. */
-static Oid
-init_column(PackedColumn *column, Form_pg_attribute attribute)
-{
-	int32 typmod = attribute->atttypmod;
-	Oid type = getBaseTypeAndTypmod(attribute->atttypid, &typmod);
-	Oid output;
-	bool is_varlena;
-
-	*column =
-		(PackedColumn){attribute->attnum - 1, attribute->attlen, attribute->attbyval, PACK_OUTPUT};
-	getTypeOutputInfo(type, &output, &is_varlena);
-	fmgr_info(output, &column->output);
-	if (is_binary(type))
-		column->packing = column->by_value ? PACK_NUMBER : is_varlena ? PACK_VARLENA : PACK_FIXED;
-	else if (type == TEXTOID || type == VARCHAROID || type == BPCHAROID)
-		column->packing = type == BPCHAROID && typmod >= 0 ? PACK_PADDED : PACK_VARLENA;
-	return is_binary(type) ? type : InvalidOid;
-}
-
-/* An empty packer for some columns of a table, in the current memory context. */
-ImagePacker *
-packer_create(TupleDesc desc, List *attnums, bool has_before, bool has_after)
-{
-	ImagePacker *packer = palloc0(sizeof(ImagePacker));
-	StringInfo buffer = &packer->buffer;
-	int count = packer->ncolumns = list_length(attnums);
-	Datum *names = palloc(count * sizeof(Datum));
-
-	packer->columns = palloc(count * sizeof(PackedColumn));
-	packer->scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "scd2 images", ALLOCSET_DEFAULT_SIZES);
-	pq_begintypsend(buffer);
-	pq_send_ascii_string(buffer, GetDatabaseEncodingName());
-	pq_sendbyte(buffer, (has_before ? HAS_BEFORE : 0) | (has_after ? HAS_AFTER : 0));
-	pq_sendint16(buffer, count);
-	for (int i = 0; i < count; i++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(desc, list_nth_int(attnums, i) - 1);
-
-		pq_sendint32(buffer, init_column(&packer->columns[i], attribute));
-		names[i] = CStringGetTextDatum(NameStr(attribute->attname));
-	}
-	packer->names =
-		PointerGetDatum(construct_array(names, count, TEXTOID, -1, false, TYPALIGN_INT));
-	packer->header_length = buffer->len;
-	return packer;
-}
-
-static pg_attribute_always_inline void
-put_bytes(StringInfo buffer, const void *bytes, size_t length)
-{
-	if (unlikely(buffer->len + length + 8 >= (size_t) buffer->maxlen))
-		enlargeStringInfo(buffer, (int) length + 8);
-	if (length <= PG_UINT8_MAX - TAG_SHORT)
-		pq_writeint8(buffer, TAG_SHORT + length);
-	else
-	{
-		pq_writeint8(buffer, TAG_LONG);
-		pq_writeint32(buffer, length);
-	}
-	memcpy(buffer->data + buffer->len, bytes, length);
-	buffer->len += (int) length;
-}
-
-static pg_attribute_always_inline void
-put_value(StringInfo buffer, PackedColumn *column, const RowValues *row)
-{
-	Datum value = row->values[column->position];
-
-	if (row->nulls[column->position])
-		appendStringInfoCharMacro(buffer, TAG_NULL);
-	else if (column->packing == PACK_NUMBER)
-	{
-		uint64 number =
-			pg_hton64((uint64) value << (BITS_PER_BYTE * (sizeof(uint64) - column->length)));
-
-		/* A copy of a constant size is faster, so write all eight bytes and keep the first. */
-		put_bytes(buffer, &number, sizeof(number));
-		buffer->data[buffer->len - sizeof(number) - 1] = (char) (TAG_SHORT + column->length);
-		buffer->len -= (int) sizeof(number) - column->length;
-	}
-	else if (column->packing == PACK_FIXED)
-		put_bytes(buffer, DatumGetPointer(value), column->length);
-	else if (column->packing == PACK_OUTPUT)
-	{
-		const char *text = OutputFunctionCall(&column->output, value);
-
-		put_bytes(buffer, text, strlen(text));
-	}
-	else
-	{
-		struct varlena *bytes = PG_DETOAST_DATUM_PACKED(value);
-		int length = (int) VARSIZE_ANY_EXHDR(bytes);
-
-		put_bytes(buffer, VARDATA_ANY(bytes),
-				  column->packing == PACK_PADDED ? bpchartruelen(VARDATA_ANY(bytes), length)
-												 : length);
-	}
-}
-
-static inline bool
-is_same(const PackedColumn *column, const RowValues *a, const RowValues *b)
-{
-	int i = column->position;
-
-	return !a->nulls[i] && !b->nulls[i] &&
-		   datumIsEqual(a->values[i], b->values[i], column->by_value, column->length);
-}
-
-/* Adds a change, with the images that the packer was made for. */
-void
-packer_add(ImagePacker *packer, const RowValues *before, const RowValues *after)
-{
-	MemoryContext previous = MemoryContextSwitchTo(packer->scratch);
-
-	for (PackedColumn *column = packer->columns; column < packer->columns + packer->ncolumns;
-		 column++)
-	{
-		if (before != NULL)
-			put_value(&packer->buffer, column, before);
-		if (before != NULL && after != NULL && is_same(column, before, after))
-			appendStringInfoCharMacro(&packer->buffer, TAG_SAME);
-		else if (after != NULL)
-			put_value(&packer->buffer, column, after);
-	}
-	packer->count++;
-	MemoryContextSwitchTo(previous);
-	MemoryContextReset(packer->scratch);
-}
-
-/* The changes so far, as a bytea that lasts until the packer is used again. */
-Datum
-packer_images(ImagePacker *packer)
-{
-	return PointerGetDatum(pq_endtypsend(&packer->buffer));
-}
-
-/* Drops the changes so far. */
-void
-packer_reset(ImagePacker *packer)
-{
-	packer->buffer.len = packer->header_length;
-	packer->count = 0;
 }
 
 static void
@@ -320,7 +154,7 @@ column_names(ArrayType *array, int expected)
 	return names;
 }
 
-/* The changes in a bytea, as ImagePairs. It needs ISO dates and exact floats, as a run has them. */
+/* The changes in a bytea, as ImagePairs. It needs ISO dates and exact floats. */
 List *
 images_unpack(ArrayType *name_array, bytea *images)
 {

@@ -14,6 +14,7 @@
 #include "changes/own_columns.h"
 #include "executor/execPartition.h"
 #include "executor/executor.h"
+#include "journal/journal_writer.h"
 #include "miscadmin.h"
 #include "read/target_rows.h"
 #include "utils/builtins.h"
@@ -101,7 +102,7 @@ begin_routing(BulkWriter *bulk)
 
 /* Opens the target for writing. Its partitions are opened as they are needed. */
 BulkWriter *
-bulk_begin(Changes *changes, JournalWriter *journal)
+bulk_begin(Changes *changes, const Journal *journal)
 {
 	const ColumnMap *map = changes->map;
 	EState *estate = CreateExecutorState();
@@ -113,7 +114,7 @@ bulk_begin(Changes *changes, JournalWriter *journal)
 	estate->es_output_cid = GetCurrentCommandId(true);
 	estate->es_snapshot = GetActiveSnapshot();
 	bulk->changes = changes;
-	bulk->journal = journal;
+	bulk->journal = journal ? journal_writer_begin(journal, map) : NULL;
 	bulk->root = table_open(map->target, RowExclusiveLock);
 	bulk->shared.estate = estate;
 	bulk->shared.map = map;
@@ -222,7 +223,7 @@ bulk_insert(BulkWriter *bulk, RowValues row)
 	own_columns_fill(bulk->defaults, row);
 	check_domains(bulk, CHANGE_INSERT, row);
 	if (bulk->journal != NULL)
-		journal_writer_note(bulk->journal, CHANGE_INSERT, NULL, &row);
+		journal_writer_note(bulk->journal, NULL, &row);
 	add_row(bulk, row);
 	MemoryContextSwitchTo(previous);
 }
@@ -235,7 +236,7 @@ delete_row(BulkWriter *bulk, Place *place)
 	if (bulk->journal != NULL)
 	{
 		bulk_table_fetch(table, &place->tid, bulk->before);
-		journal_writer_note(bulk->journal, CHANGE_DELETE, &bulk->before, NULL);
+		journal_writer_note(bulk->journal, &bulk->before, NULL);
 	}
 	bulk_table_delete(table, &place->tid, false);
 }
@@ -253,7 +254,7 @@ update_row(BulkWriter *bulk, ChangeKind kind, RowValues change, Place *place)
 	changes_apply(bulk->changes, kind, change, bulk->after);
 	check_domains(bulk, kind, bulk->after);
 	if (bulk->journal != NULL)
-		journal_writer_note(bulk->journal, kind, &bulk->before, &bulk->after);
+		journal_writer_note(bulk->journal, &bulk->before, &bulk->after);
 
 	if (!bulk_table_update(table, &place->tid, bulk->after))
 	{
@@ -278,12 +279,14 @@ bulk_end(BulkWriter *bulk)
 	if (bulk->routing != NULL)
 		ExecCleanupTupleRouting(bulk->routing_state, bulk->routing);
 	table_close(bulk->root, NoLock);
+	if (bulk->journal != NULL)
+		journal_writer_end(bulk->journal);
 	FreeExecutorState(estate);
 }
 
 /* Makes all the queued changes, and counts those of each kind in "written". */
 void
-bulk_write(Changes *changes, JournalWriter *journal, int64 *written)
+bulk_write(Changes *changes, const Journal *journal, int64 *written)
 {
 	BulkWriter *bulk = NULL;
 	int64 total = 0;

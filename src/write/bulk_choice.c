@@ -4,6 +4,7 @@
  *
  * Only heap tables are, and partitioned tables that consist of them, with no triggers, rules or
  * children by inheritance, and which no extension has taken over. statements.c writes all others.
+ * The journal's triggers do not count, since the bulk path does their work.
  */
 #include "postgres.h"
 
@@ -23,6 +24,26 @@
 #include "utils/syscache.h"
 #include "write/bulk.h"
 
+static int
+count_journal_triggers(Relation table)
+{
+	int count = 0;
+
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+		count += is_journal_trigger(&table->trigdesc->triggers[i]);
+	return count;
+}
+
+static bool
+has_journal_triggers(Oid relid)
+{
+	Relation table = table_open(relid, NoLock);
+	bool found = count_journal_triggers(table) > 0;
+
+	table_close(table, NoLock);
+	return found;
+}
+
 /* Asks the catalog first, since there may be thousands of partitions, most of them left alone. */
 bool
 bulk_table_is_plain(Oid relid)
@@ -41,7 +62,7 @@ bulk_table_is_plain(Oid relid)
 	{
 		Relation table = table_open(relid, NoLock);
 
-		is_simple = table->trigdesc == NULL && table->rd_rules == NULL;
+		is_simple = table->rd_rules == NULL && (table->trigdesc == NULL || table->trigdesc->numtriggers == count_journal_triggers(table));
 		table_close(table, NoLock);
 	}
 	ReleaseSysCache(tuple);
@@ -67,12 +88,15 @@ inserts_are_diverted(Oid target)
 	return !IsA(plan, ModifyTable) || !IsA(plan->lefttree, Result);
 }
 
-/* Whether the bulk path can do to a target all that SQL would. */
+/* Whether the bulk path can do to a target all that SQL would. "journal" may be NULL. */
 bool
-bulk_is_possible(const ColumnMap *map)
+bulk_is_possible(const ColumnMap *map, const Journal *journal)
 {
 	const AclMode needed = ACL_INSERT | ACL_UPDATE | ACL_DELETE;
 	ListCell *cell;
+
+	if (journal == NULL && has_journal_triggers(map->target))
+		return false;
 
 	/* A partition has its ancestors' bounds and publications to heed. */
 	if (get_rel_relispartition(map->target) ||

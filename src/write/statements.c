@@ -28,7 +28,6 @@
 typedef struct Steps
 {
 	Changes *changes;
-	JournalWriter *journal;
 
 	/* The first shows the rows as the run read them, the others as each kind found them. */
 	Snapshot start;
@@ -149,27 +148,20 @@ trigger_may_skip(Oid target, CmdType command)
 	return found;
 }
 
-/* Whether a DO INSTEAD rule is in force for a command. "returns" is whether one has RETURNING. */
+/* Whether a DO INSTEAD rule is in force for a command. */
 static bool
-has_instead_rule(Oid target, CmdType command, bool *returns)
+has_instead_rule(Oid target, CmdType command)
 {
 	Relation table = table_open(target, NoLock);
 	char idle = SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ? RULE_FIRES_ON_ORIGIN
 																		   : RULE_FIRES_ON_REPLICA;
 	bool found = false;
 
-	*returns = false;
 	for (int i = 0; table->rd_rules != NULL && i < table->rd_rules->numLocks; i++)
 	{
 		const RewriteRule *rule = table->rd_rules->rules[i];
-		ListCell *cell;
 
-		if (rule->event != command || !rule->isInstead || rule->enabled == RULE_DISABLED ||
-			rule->enabled == idle)
-			continue;
-		found = true;
-		foreach(cell, rule->actions)
-			*returns |= lfirst_node(Query, cell)->returningList != NIL;
+		found |= rule->event == command && rule->isInstead && rule->enabled != RULE_DISABLED && rule->enabled != idle;
 	}
 	table_close(table, NoLock);
 	return found;
@@ -191,18 +183,10 @@ make_changes(Steps *steps, ChangeKind kind, bool fires_triggers, int64 *written)
 {
 	Oid target = steps->changes->map->target;
 	int64 meant = tuplestore_tuple_count(steps->changes->queues[kind]);
-	bool returns;
-	bool has_rule = has_instead_rule(target, dml_command(kind), &returns);
-
-	if (has_rule && !returns && steps->journal != NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("keep_undo cannot follow the DO INSTEAD rule of target \"%s\"",
-					   get_rel_name(target)),
-				errdetail("The rule does not say which rows it wrote."),
-				errhint("Drop the rule, or set keep_undo => 0."));
+	bool has_rule = has_instead_rule(target, dml_command(kind));
 
 	steps->before[kind] = keep_snapshot();
-	*written = dml_run(steps->changes, kind, steps->journal, fires_triggers);
+	*written = dml_run(steps->changes, kind, fires_triggers);
 
 	/* What a rule inserts into the target's children is not counted. */
 	if (*written < meant && has_rule && kind == CHANGE_INSERT)
@@ -271,7 +255,7 @@ show_step(void *arg)
 
 /* Makes all the queued changes, and counts those of each kind in "written". */
 void
-statements_write(Changes *changes, JournalWriter *journal, int64 *written)
+statements_write(Changes *changes, int64 *written)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	Steps *steps = palloc(sizeof(Steps));
@@ -280,7 +264,7 @@ statements_write(Changes *changes, JournalWriter *journal, int64 *written)
 									 &(Context){steps, get_rel_name(changes->map->target)}};
 
 	lock_rows(changes);
-	*steps = (Steps){changes, journal, keep_snapshot(), .doing = "writing"};
+	*steps = (Steps){changes, keep_snapshot(), .doing = "writing"};
 	PG_TRY();
 	{
 		error_context_stack = &callback;

@@ -6,8 +6,8 @@
 #define SCD2_STATEMENTS_H
 
 #include "changes/changes.h"
-#include "journal/journal_writer.h"
+#include "changes/changes.h"
 
-extern void statements_write(Changes *changes, JournalWriter *journal, int64 *written);
+extern void statements_write(Changes *changes, int64 *written);
 
 #endif

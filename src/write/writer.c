@@ -15,7 +15,7 @@
 #include "write/statements.h"
 #include "write/writer.h"
 
-/* Begins to collect changes. "journal" may be NULL. */
+/* Begins to collect changes. If "journal" is NULL, any entries are left to the target's triggers. */
 Writer *
 writer_begin(const ColumnMap *map, const Journal *journal, bool target_is_empty)
 {
@@ -24,12 +24,13 @@ writer_begin(const ColumnMap *map, const Journal *journal, bool target_is_empty)
 	writer->map = map;
 	writer->builder = row_builder_create(map);
 	writer->changes = changes_create(map);
-	if (journal != NULL)
-		writer->journal = journal_writer_begin(journal, map);
-	writer->is_bulk = bulk_is_possible(map);
+	writer->journal = journal;
+	writer->is_bulk = bulk_is_possible(map, journal);
 	writer->is_plain = writer->is_bulk && !defaults_depend_on_order(map);
+
+	/* A first load writes no entries. */
 	if (writer->is_bulk && target_is_empty)
-		writer->stream = bulk_begin(writer->changes, writer->journal);
+		writer->stream = bulk_begin(writer->changes, NULL);
 	return writer;
 }
 
@@ -85,10 +86,10 @@ write_by_statements(Writer *writer, int64 *written)
 	Changes *arrivals = chunk_moves_split(writer->changes);
 	int64 moved[NCHANGE_KINDS] = {0};
 
-	statements_write(writer->changes, writer->journal, written);
+	statements_write(writer->changes, written);
 	if (arrivals == NULL)
 		return;
-	statements_write(arrivals, writer->journal, moved);
+	statements_write(arrivals, moved);
 	changes_discard(arrivals, CHANGE_INSERT);
 	written[CHANGE_DELETE] -= moved[CHANGE_INSERT];
 	written[CHANGE_REPLACE] += moved[CHANGE_INSERT];
@@ -109,8 +110,6 @@ writer_finish(Writer *writer)
 		bulk_write(writer->changes, writer->journal, written);
 	else
 		write_by_statements(writer, written);
-	if (writer->journal != NULL)
-		journal_writer_end(writer->journal);
 	query_see_own_writes();
 
 	for (ChangeKind kind = 0; kind < NCHANGE_KINDS; kind++)

@@ -21,7 +21,7 @@ typedef struct Writer
 	const ColumnMap *map;
 	RowBuilder *builder;
 	Changes *changes;
-	struct JournalWriter *journal; /* or NULL */
+	const Journal *journal; /* or NULL */
 
 	bool is_plain; /* no trigger or default can tell in which order the keys come */
 	bool is_bulk;  /* the bulk path can do all that SQL would */

@@ -61,16 +61,19 @@ BEGIN
     WHERE t.target = job.target;
 END $$;
 
--- Adds a run to scd2.runs, and gives it its number. Now and then it drops all but the target's last thousand.
+-- Adds a run to scd2.runs, with a number if it has none. Now and then it drops the target's oldest.
 CREATE FUNCTION scd2_engine.record_run(INOUT run scd2.runs) LANGUAGE plpgsql AS $$
 DECLARE
     entry record;
 BEGIN
     SELECT e.id, e.turn INTO entry FROM scd2_engine.own_entries e WHERE e.target = run.target;
-    run.run_id := nextval('scd2.runs_run_id_seq');
+    run.run_id := coalesce(run.run_id, nextval('scd2.runs_run_id_seq'));
+    run.kind := coalesce(run.kind, 'merge');
+    run.run_by := session_user;
+    run.note := nullif(current_setting('scd2.note', true), '');
     INSERT INTO scd2_engine.run_log
     VALUES (entry.id, run.run_id, run.range, run.status, run.rows_read, run.inserted, run.updated, run.deleted,
-            run.started_at, run.duration);
+            run.started_at, run.duration, run.kind, run.run_by, run.note);
     IF entry.turn % 100 = 0 AND run.status <> 'failed' THEN
         PERFORM scd2_engine.trim_runs(run.target, only_failures => false);
     END IF;

@@ -12,7 +12,7 @@ CREATE TABLE IF NOT EXISTS scd2_engine.entries (
     -- These repeat parts of the state, for scd2.status.
     covered    tstzmultirange NOT NULL DEFAULT '{}',
     high_water timestamptz,
-    -- What stored_form needs to know of the source, and whose table the row was written for.
+    -- What stored_form needs to know of the source, whose table the row was written for, and its journal.
     portable   jsonb NOT NULL DEFAULT '{}'
 );
 
@@ -33,6 +33,9 @@ CREATE TABLE IF NOT EXISTS scd2_engine.run_log (
     deleted    bigint NOT NULL,
     started_at timestamptz NOT NULL,
     duration   interval NOT NULL,
+    kind       text NOT NULL DEFAULT 'merge',
+    run_by     text,
+    note       text,
     PRIMARY KEY (id, run_id)
 );
 

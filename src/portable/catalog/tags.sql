@@ -77,3 +77,27 @@ BEGIN
     END IF;
     RETURN tables[1];
 END $$;
+
+-- The tag of an entry's journal, which is no target's.
+CREATE OR REPLACE FUNCTION scd2_engine.journal_tag(id bigint) RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN '8' OPERATOR(pg_catalog.||) pg_catalog.substr(id::text, 2);
+END $$;
+
+-- The journal of an entry, or NULL. "last_oid" is the OID that it was created with, which a restore does not keep.
+-- Anyone can copy a tag, so then only a table of the target's owner counts.
+CREATE OR REPLACE FUNCTION scd2_engine.find_journal(id bigint, last_oid text, target regclass) RETURNS regclass
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tagged CONSTANT text[] := ARRAY['n_distinct_inherited=' || scd2_engine.journal_tag(id)];
+    owner  oid := (SELECT c.relowner FROM pg_class c WHERE c.oid = target);
+BEGIN
+    RETURN coalesce(
+        (SELECT a.attrelid FROM pg_attribute a
+         WHERE a.attrelid = CASE WHEN last_oid ~ '^[0-3]?[0-9]{1,9}$|^4[01][0-9]{8}$' THEN last_oid::oid END
+           AND a.attnum = 1 AND a.attoptions @> tagged),
+        (SELECT a.attrelid FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = 1
+         WHERE c.relkind = 'r' AND c.relreplident = 'f' AND (c.relowner = owner OR owner IS NULL)
+           AND a.attoptions @> tagged
+         ORDER BY c.oid LIMIT 1));
+END $$;

@@ -2,13 +2,15 @@
 
 -- The catalog's owner sees all, which routines that are SECURITY DEFINER rely on.
 CREATE OR REPLACE VIEW scd2.targets WITH (security_barrier) AS
-SELECT e.target, e.options, e.state, NULL::regclass AS journal, e.turn, e.covered, e.high_water, e.portable
+SELECT e.target, e.options, e.state, scd2_engine.find_journal(e.id, e.portable ->> 'journal', e.target) AS journal,
+       e.turn, e.covered, e.high_water, e.portable
 FROM scd2_engine.entries e
 WHERE e.target IS NOT NULL
   AND (has_table_privilege('scd2_engine.entries'::regclass, 'TRUNCATE') OR scd2_engine.may_see(e.target));
 
 CREATE OR REPLACE VIEW scd2.runs WITH (security_barrier) AS
-SELECT r.run_id, e.target, r.range, r.status, r.rows_read, r.inserted, r.updated, r.deleted, r.started_at, r.duration
+SELECT r.run_id, e.target, r.range, r.status, r.rows_read, r.inserted, r.updated, r.deleted, r.started_at, r.duration,
+       r.kind, r.run_by, r.note
 FROM scd2_engine.entries e JOIN scd2_engine.run_log r ON r.id = e.id
 WHERE e.target IS NOT NULL
   AND (has_table_privilege('scd2_engine.entries'::regclass, 'TRUNCATE') OR scd2_engine.may_see(e.target));

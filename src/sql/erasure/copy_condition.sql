@@ -6,7 +6,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     key      text[] := (scd2.stored_form(target)).key;
     journals regclass[] := scd2_engine.journals_of(copy);
-    -- A key travels as a JSON object of texts, which is also how a journal gives it.
+    -- A key travels as a JSON object of texts.
     as_json  text := (SELECT format('pg_catalog.jsonb_build_object(%s)',
                                     string_agg(format('%1$L, %1$I::pg_catalog.text', k), ', ')) FROM unnest(key) k);
     in_json  CONSTANT text := '"key json" OPERATOR(pg_catalog.->>) %1$L';
@@ -21,8 +21,7 @@ BEGIN
           SELECT scd2_engine.qualified_name(e.evidence) FROM scd2_engine.evidence_tables() e
           WHERE e.target = copy AND scd2_engine.columns_of(e.evidence) @> key
           UNION ALL
-          SELECT format('(SELECT %s FROM (%s) images ("key json")) journal',
-                        scd2_engine.key_sql(copy, in_json), scd2_engine.journal_images_sql(journal))
+          SELECT format('%s WHERE scd2_action OPERATOR(pg_catalog.<>) ''run''', scd2_engine.qualified_name(journal))
           FROM unnest(journals) journal) places (item);
 
     -- One owner may have no right to read the other's tables.

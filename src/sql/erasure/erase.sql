@@ -1,4 +1,4 @@
--- The planner cannot guess the size of a journal's packed rows, and would spend seconds on compiling.
+-- A journal that has just grown has no statistics, and the planner could spend seconds on compiling.
 CREATE PROCEDURE scd2.erase(
     target regclass,
     key_filter text DEFAULT NULL,
@@ -9,7 +9,7 @@ CREATE PROCEDURE scd2.erase(
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     def        record := scd2_engine.take_turn(target);
-    -- A column that was dropped from the target may live on in the journal.
+    -- A column that was dropped from the target may live on in the evidence of an audit.
     known      text[] := scd2_engine.columns_of(target) || def.source_columns;
     condition  text := scd2_engine.erase_condition(target, key_filter);
     names      text[];

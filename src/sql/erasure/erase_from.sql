@@ -1,43 +1,20 @@
--- Erases from one target, its undo journals and its evidence. "condition" is SQL over a row that has the target's
+-- Erases from one target, its journals and its evidence. "condition" is SQL over a row that has the target's
 -- name. With "columns", only those are cleared.
 CREATE FUNCTION scd2_engine.erase_from(target regclass, condition text, columns text[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    changed regclass[] := scd2_engine.journals_of(target);
-    journal regclass;
-    key     text[] := (scd2.stored_form(target)).key;
+    run     scd2.runs := scd2_engine.open_run(target, 'erase');
     own     record := scd2_engine.erase_sql(target, condition, columns);
-    kept    record;
     steps   text[];
     due     bigint;
     rows    bigint;
 BEGIN
-    FOR kept IN SELECT * FROM scd2_engine.evidence_tables() e
-                WHERE e.target = erase_from.target OR e.target IS NULL ORDER BY e.evidence
-    LOOP
-        IF kept.target IS NULL THEN
-            CONTINUE WHEN NOT scd2_engine.columns_of(kept.evidence) @> key
-                OR (SELECT count(DISTINCT c.relowner) > 1 FROM pg_class c WHERE c.oid IN (target, kept.evidence));
-            RAISE WARNING '% is the evidence of an audit whose target is not known, and is left as it is', kept.evidence
-                USING HINT = 'Drop it and its source, if it may hold these keys.';
-        ELSIF NOT scd2_engine.columns_of(kept.evidence) @> key THEN
-            RAISE EXCEPTION 'the evidence in % lacks a column of the key', kept.evidence
-                USING ERRCODE = 'undefined_column', HINT = 'Drop that table.';
-        ELSE
-            steps := steps || (scd2_engine.erase_sql(kept.evidence, scd2_engine.picks_sql(target, '%1$I', condition),
-                                                     columns)).statement;
-        END IF;
-    END LOOP;
-    FOREACH journal IN ARRAY changed LOOP
-        steps := steps || scd2_engine.journal_erase_sql(target, journal, condition, columns);
-    END LOOP;
-    -- A stray may be from a definition that had another key, or other names for its columns.
-    FOR journal IN SELECT s.journal FROM scd2_engine.stray_journals(target) s LOOP
-        RAISE WARNING '% is an undo journal that belongs to no target', journal
-            USING DETAIL = CASE WHEN journal <> ALL (changed) THEN 'It is left as it is.'
-                                ELSE 'It is erased from too, as far as it has the target''s columns.' END,
-                  HINT = 'Drop it.';
-    END LOOP;
+    steps := ARRAY(SELECT (scd2_engine.erase_sql(evidence, scd2_engine.picks_sql(target, '%1$I', condition),
+                                                 columns)).statement
+                   FROM unnest(scd2_engine.evidence_of(target)) evidence)
+          || ARRAY(SELECT (scd2_engine.erase_sql(journal, 'scd2_action OPERATOR(pg_catalog.<>) ''run'' AND ' || condition,
+                                                 columns, alias => scd2_engine.table_name(target))).statement
+                   FROM unnest(scd2_engine.journals_of(target)) journal);
 
     due := scd2_engine.as_owner(target, own.due)::bigint;
     -- One statement, so that a filter which reads the target, or a list of requests, picks the same keys everywhere.
@@ -52,6 +29,8 @@ BEGIN
                   DETAIL = 'A trigger kept the others, or they were changed meanwhile.',
                   HINT = 'Disable that trigger for this transaction, and call scd2.erase again.';
     END IF;
+    PERFORM scd2_engine.close_run(run, 0, CASE WHEN columns IS NULL THEN 0 ELSE rows END,
+                                  CASE WHEN columns IS NULL THEN rows ELSE 0 END);
     RAISE NOTICE '%: % %', scd2_engine.table_name(target), rows,
                  CASE WHEN columns IS NULL THEN 'deleted' ELSE 'updated' END;
 END $$;

@@ -1,10 +1,11 @@
--- SQL that removes rows from a target or a table of evidence, or clears some of their columns. "statement" returns,
+-- SQL that removes rows from a target, a journal or evidence, or clears some of their columns. "statement" returns,
 -- for each row that it changes, whether the values are gone, and "due" counts the rows that it should change. Both
 -- are NULL if the table has none of the columns.
-CREATE FUNCTION scd2_engine.erase_sql(relation regclass, matches text, columns text[], OUT statement text, OUT due text)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION scd2_engine.erase_sql(
+    relation regclass, matches text, columns text[], alias text DEFAULT NULL, OUT statement text, OUT due text
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    name       text := scd2_engine.qualified_name(relation);
+    name       text := concat_ws(' ', scd2_engine.qualified_name(relation), quote_ident(alias));
     written_at text := (SELECT d.column_names ->> 'written_at' FROM scd2.definitions d WHERE d.target = relation);
     clearing   text;
     has_value  text;

@@ -14,6 +14,7 @@ DECLARE
     is_old   text;
     expired  text;
     rows     text;
+    run      scd2.runs;
 BEGIN
     IF isfinite(cutoff) IS NOT TRUE THEN
         RAISE EXCEPTION 'older_than is missing or infinite'
@@ -33,7 +34,8 @@ BEGIN
         merged := greatest(merged, status.high_water);
     END IF;
     IF status.strategy = 'periods' THEN
-        merged := (SELECT max(r.started_at) FROM scd2.runs r WHERE r.target = expire.target AND r.status = 'succeeded');
+        merged := (SELECT max(r.started_at) FROM scd2.runs r
+                   WHERE r.target = expire.target AND (r.kind, r.status) = ('merge', 'succeeded'));
     END IF;
     IF (cutoff <= greatest(merged, status.expired_before)) IS NOT TRUE AND force IS NOT TRUE THEN
         RAISE EXCEPTION 'the limit % is beyond the time that is merged into target %', cutoff, target
@@ -65,6 +67,7 @@ BEGIN
     is_old := format('NOT (%s) OR (%s) AND %s OPERATOR(pg_catalog.<) %s',
                      format(form.ends_after, on_clock), form.is_marker, form.valid_from, earliest);
     expired := format('FROM %s WHERE %s', scd2_engine.qualified_name(target), is_old);
+    run := scd2_engine.open_run(target, 'expire');
     rows := scd2_engine.delete_versions(
         target, is_old, format('WITH gone AS (DELETE %s RETURNING 1) SELECT pg_catalog.count(*) FROM gone', expired));
     IF scd2_engine.as_owner(target, format('SELECT 1 %s LIMIT 1', expired)) IS NOT NULL THEN
@@ -72,8 +75,9 @@ BEGIN
             USING ERRCODE = 'triggered_action_exception', DETAIL = 'A trigger kept them.',
                   HINT = 'Disable that trigger for this transaction, and call scd2.expire again.';
     END IF;
-    PERFORM scd2_engine.as_owner(target, 'DELETE FROM ' || scd2_engine.qualified_name(def.journal));
+    PERFORM scd2_engine.expire_beside(target, is_old, earliest, cutoff);
     PERFORM scd2_engine.amend(target, expired_before => cutoff);
+    PERFORM scd2_engine.close_run(run, 0, 0, rows::bigint);
     RAISE NOTICE '%: before %: % deleted', scd2_engine.table_name(target), cutoff, rows;
 END $$;
 

@@ -1,0 +1,135 @@
+-- The queries that read a journal's entries: the table as it stood, and what runs changed.
+
+-- What the current role reads of a target's journal. "relation" is the table or its view, and NULL without a journal.
+CREATE TYPE scd2_engine.past AS (
+    target     regclass,
+    relation   regclass,
+    entries    text,         -- see entries_sql
+    place      text[],       -- the columns that place a version: the key and valid_from
+    known_from timestamptz,
+    after_run  bigint
+);
+
+COMMENT ON TYPE scd2_engine.past IS 'internal: a journal, opened for reading';
+
+-- Opens a target's journal for reading. It changes nothing, so the journal may lag behind the target's columns.
+CREATE FUNCTION scd2_engine.open_past(target regclass, OUT past scd2_engine.past)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    key     text[] := (scd2.stored_form(target)).key;
+    journal regclass := scd2_engine.journal_of(target);
+    options jsonb := (SELECT t.options FROM scd2.targets t WHERE t.target = open_past.target);
+    start   record;
+BEGIN
+    PERFORM scd2_engine.require_whole_target(target);
+    past.target := target;
+    past.place := key || (scd2_engine.roles_of(options) ->> 'valid_from');
+    IF journal IS NULL OR 'scd2_run' <> ALL (scd2_engine.columns_of(journal)) THEN
+        RETURN;
+    ELSIF has_table_privilege(journal, 'SELECT') AND NOT row_security_active(target) THEN
+        past.relation := journal;
+    ELSE
+        past.relation := scd2_engine.readers_view(journal);
+    END IF;
+    IF past.relation IS NOT NULL THEN
+        start := scd2_engine.journal_start(past.relation);
+        past.known_from := start.known_from;
+        past.after_run := (start.facts ->> 'after_run')::bigint;
+        past.entries := scd2_engine.entries_sql(target, journal, start.facts, past.relation::text,
+                                                CASE past.relation WHEN journal THEN 'ctid' ELSE 'NULL::tid' END);
+    END IF;
+END $$;
+
+-- Refuses to read a past that has a hole: since a trigger is gone or disabled, edits may have gone unseen.
+CREATE FUNCTION scd2_engine.require_triggers(past scd2_engine.past) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF past.known_from IS NOT NULL AND 4 > (
+           SELECT count(*) FROM pg_trigger g
+           WHERE g.tgrelid = past.target AND starts_with(g.tgname, 'scd2_journal_') AND g.tgenabled IN ('A', 'O')) THEN
+        PERFORM scd2_engine.fail('object_not_in_prerequisite_state',
+            format('a trigger of the journal of target "%s" is disabled or dropped',
+                   scd2_engine.table_name(past.target)),
+            'If nothing was edited meanwhile, enable it with ALTER TABLE ... ENABLE ALWAYS TRIGGER. Otherwise the next '
+            'run begins the past anew.');
+    END IF;
+END $$;
+
+-- The condition that two rows have the same place. It can be hashed.
+CREATE FUNCTION scd2_engine.same_place_sql(past scd2_engine.past, one text, other text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT string_agg(
+                CASE WHEN a.attname = past.place[cardinality(past.place)]
+                     THEN format($sql$coalesce(%1$s.%3$I, 'infinity') = coalesce(%2$s.%3$I, 'infinity')$sql$,
+                                 one, other, a.attname)
+                     ELSE scd2_engine.same_key_sql(format('%s.%I::%s', one, a.attname, base),
+                                                   format('%s.%I::%s', other, a.attname, base), a.atttypid) END,
+                ' AND ')
+            FROM pg_attribute a, format_type(scd2_engine.base_type(a.atttypid), -1) base
+            WHERE a.attrelid = past.target AND a.attname = ANY (past.place));
+END $$;
+
+-- A query for the target's rows as they were after a run, of the keys that meet a condition over "source".
+--
+-- They are the present rows, plus those that later runs took away, minus those that they added. Rows are told apart
+-- by their text. ALTER TABLE can change a row without an entry, so that it does not cancel out; therefore each place
+-- keeps only as many rows as it had, the oldest first. Before a first load the present is an empty table.
+CREATE FUNCTION scd2_engine.past_rows_sql(past scd2_engine.past, after_run bigint, condition text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    next_load bigint;
+BEGIN
+    EXECUTE format($sql$SELECT min(scd2_run) FROM %s
+                        WHERE scd2_action = 'run' AND scd2_run > $1 AND scd2_facts ? 'loaded'$sql$, past.relation)
+    INTO next_load USING after_run;
+    RETURN format($sql$
+        WITH "scd2 since" AS MATERIALIZED (
+            SELECT * FROM (%1$s) source WHERE scd2_run > %2$s AND %3$s AND %4$s
+        ),
+        "scd2 touched" AS MATERIALIZED (SELECT DISTINCT %7$s FROM "scd2 since"),
+        "scd2 present" AS NOT MATERIALIZED (SELECT * FROM %5$s source WHERE %6$L AND %4$s),
+        "scd2 counted" AS (
+            SELECT *, sum(scd2_sign) OVER (PARTITION BY %7$s) AS scd2_due,
+                   sum(scd2_sign) OVER (PARTITION BY %7$s, scd2_text) AS scd2_net,
+                   row_number() OVER (PARTITION BY %7$s, scd2_text ORDER BY scd2_sign DESC, scd2_run) AS scd2_nth
+            FROM (SELECT *, ROW(%8$s)::text COLLATE "C" AS scd2_text
+                  FROM (SELECT scd2_run, scd2_position,
+                               CASE WHEN scd2_action IN ('delete', 'before') THEN 1 ELSE -1 END AS scd2_sign, %8$s
+                        FROM "scd2 since"
+                        UNION ALL
+                        SELECT NULL, NULL, 1, * FROM "scd2 present" p
+                        WHERE EXISTS (SELECT FROM "scd2 touched" t WHERE %9$s)) sides) images
+        )
+        SELECT * FROM "scd2 present" p WHERE NOT EXISTS (SELECT FROM "scd2 touched" t WHERE %9$s)
+        UNION ALL
+        SELECT %10$s
+        FROM (SELECT *, row_number() OVER (PARTITION BY %7$s ORDER BY scd2_run, scd2_position) AS scd2_rank
+              FROM "scd2 counted" WHERE scd2_nth <= scd2_net AND scd2_due > 0) ranked
+        WHERE scd2_rank <= scd2_due$sql$,
+        past.entries, after_run, coalesce('scd2_run < ' || next_load, 'true'), condition, past.target,
+        next_load IS NULL, scd2_engine.name_list(past.place), scd2_engine.column_list(past.target, '%1$I'),
+        scd2_engine.same_place_sql(past, 'p', 't'), scd2_engine.column_list(past.target, '%1$I::%2$s'));
+END $$;
+
+-- A query for the entries that meet a condition over "source", without those that cancel out within a run, as when a
+-- trigger writes a row again. It adds scd2_is_new, and scd2_change, which the two sides of an update share.
+CREATE FUNCTION scd2_engine.net_entries_sql(past scd2_engine.past, condition text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN format($sql$
+        SELECT *, CASE WHEN scd2_is_half AND count(*) OVER halves = 2
+                            AND bool_or(scd2_is_new) OVER halves AND NOT bool_and(scd2_is_new) OVER halves
+                       THEN min(scd2_position) OVER halves ELSE scd2_position END AS scd2_change
+        FROM (SELECT *, count(*) OVER (PARTITION BY scd2_run, scd2_position) = 1 AS scd2_is_half
+              FROM (SELECT *, row_number() OVER (PARTITION BY scd2_run, scd2_text, scd2_is_new) AS scd2_nth,
+                           sum(CASE WHEN scd2_is_new THEN 1 ELSE -1 END)
+                               OVER (PARTITION BY scd2_run, scd2_text) AS scd2_net
+                    FROM (SELECT *, scd2_action IN ('insert', 'after') AS scd2_is_new,
+                                 ROW(%s)::text COLLATE "C" AS scd2_text
+                          FROM (%s) source WHERE %s) images) counted
+              WHERE scd2_nth <= CASE WHEN scd2_is_new THEN scd2_net ELSE -scd2_net END) net
+        WINDOW halves AS (PARTITION BY scd2_run, %s, scd2_is_half AND scd2_action IN ('before', 'after'),
+                                       CASE WHEN scd2_action IN ('insert', 'delete') THEN scd2_position END)$sql$,
+        scd2_engine.column_list(past.target, '%1$I'), past.entries, condition, scd2_engine.name_list(past.place));
+END $$;
