@@ -55,12 +55,13 @@ UPDATE log SET v = 'x', at = at + '6 hours' WHERE v = 'c';
 SELECT *, differing() FROM merge_both(1, 6);
 SELECT tableoid::regclass, sk, n, note, name, loud, brief(multirange(period)) FROM direct
 WHERE id = 1 ORDER BY valid_from;
-CALL scd2.undo('direct');
-CALL scd2.undo('twin');
-SELECT differing(), differences('TABLE direct', 'TABLE before');
 
 -- Only the twin was written by statements, which alone leave a row's lock behind in the new row.
 SELECT (SELECT bool_or(xmax::text <> '0') FROM direct), (SELECT bool_or(xmax::text <> '0') FROM twin);
+
+CALL scd2.undo('direct');
+CALL scd2.undo('twin');
+SELECT differing(), differences('TABLE direct', 'TABLE before');
 
 -- A partition's constraint, a domain of a bookkeeping column, and a domain with nothing to fill it.
 SELECT split_part(refused($$INSERT INTO log VALUES (4, 'bad', mar(7)); CALL scd2.merge('direct')$$), E'\n', 1);

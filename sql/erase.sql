@@ -45,7 +45,7 @@ SELECT history('h', 'concat(v, email)', 'name');
 CALL scd2.undo('h');
 SELECT history('h', 'concat(v, email)', 'name');
 
--- A column that has left source and target is still in journal and evidence.
+-- A column that has left source and target is still in the evidence.
 ALTER TABLE log DROP email;
 ALTER TABLE h DROP email;
 CALL scd2.erase('h', 'true', 'email');
@@ -53,7 +53,7 @@ SELECT found_in('@mail');
 
 -- Evidence that has lost its name cannot be told from another target's.
 ALTER TABLE h__2 RENAME TO kept;
-CALL scd2.erase('h', $$name = 'Eve'$$);
+SELECT refused($$CALL scd2.erase('h', 'name = ''Eve''')$$);
 DROP TABLE kept;
 
 -- Both editions
@@ -110,23 +110,22 @@ FROM (VALUES (' ', NULL), ('v = ''a''', NULL), ('false) OR (true', NULL),
              ('true', 'valid_to')) a (key_filter, columns);
 SELECT count(*) FROM marked;
 
--- Extension only
 -- A restore without the target leaves its journal behind. A user's table of such a name stays as it is.
 CREATE TABLE lost_log AS SELECT id, 'secret ' || id AS v, mar(1) AS at FROM generate_series(1, 3) id;
 SELECT inserted FROM scd2.apply(scd2.define('lost', source => 'lost_log', key => 'id', updated_at => 'at',
                                             keep_undo => 2));
 UPDATE lost_log SET v = v || '!', at = mar(2);
 CALL scd2.merge('lost');
-CREATE TABLE dumped AS TABLE lost__undo;
-DROP TABLE lost;
-ALTER TABLE dumped RENAME TO lost__undo;
-CREATE TABLE lost__undo_1 AS SELECT 1 AS run_id, 'x' AS change, 1 AS position, '{"id": 1}'::jsonb AS before;
-SELECT inserted FROM scd2.apply(scd2.define('lost', source => 'lost_log', key => 'id', updated_at => 'at',
-                                            keep_undo => 2));
+CREATE TABLE lost__journal_1 AS TABLE lost__journal;
+CREATE TABLE lost__journal_2 AS SELECT 1 AS scd2_run, 1 AS id;
 CALL scd2.erase('lost', 'id = 1', force => true);
 CALL scd2.erase('lost', 'id = 2', 'v', force => true);
-SELECT DISTINCT image ->> 'v' AS left_in_orphan
-FROM lost__undo j LEFT JOIN scd2_engine.journal_images(j.columns, j.images) i ON true,
-     unnest(ARRAY[j.before, j.after, i.before, i.after]) image
-WHERE image ->> 'v' IS NOT NULL ORDER BY 1;
-SELECT count(*) FROM lost__undo_1;
+SELECT DISTINCT v FROM lost__journal_1 WHERE v IS NOT NULL ORDER BY 1;
+SELECT count(*) FROM lost__journal_2;
+
+-- One that cannot be searched is refused: another role's, or an earlier release's.
+CREATE ROLE regress_finder;
+SELECT refused($$ALTER TABLE lost__journal_1 OWNER TO regress_finder; CALL scd2.erase('lost', 'true', force => true)$$);
+DROP ROLE regress_finder;
+CREATE TABLE lost__undo (run_id bigint, change text, position bigint, before jsonb, after jsonb);
+SELECT refused($$CALL scd2.erase('lost', 'true', force => true)$$);

@@ -67,8 +67,7 @@ INSERT INTO facts SELECT sk FROM lined;
 SELECT left(refused($$CALL scd2.erase('h', 'id = 5')$$), 5);
 TABLE all_held;
 
--- Extension only
--- A key that is left only in a copy's undo journal does not come back.
+-- A key that is left only in a copy's journal does not come back.
 DROP TABLE facts;
 CALL scd2.erase('h', 'id = 5', cascade => false);
 SELECT deleted FROM scd2.apply('by_view', full_refresh => true, force => true);

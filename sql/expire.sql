@@ -92,9 +92,34 @@ SELECT refused($$CALL scd2.expire('h', NULL)$$);
 SELECT refused($$CALL scd2.expire('h', 'infinity', true)$$);
 SELECT refused($$CALL scd2.expire('log', mar(1))$$);
 
--- Extension only
--- Undo could bring expired versions back, so the journal is cleared.
+-- Undo could bring expired versions back.
 SELECT inserted
 FROM scd2.apply(scd2.define('journaled', source => 'log', key => 'id', updated_at => 'at', keep_undo => 1));
 CALL scd2.expire('journaled', mar(3));
 SELECT refused($$CALL scd2.undo('journaled')$$);
+
+-- Extension only
+-- The evidence of audits loses the same values, from a log and from a table without times.
+SET client_min_messages = error;
+CREATE TABLE people AS SELECT 1 AS id, 'first' AS v, mar(1) AS at;
+CREATE VIEW person AS SELECT id, v FROM people ORDER BY at DESC LIMIT 1;
+SELECT scd2.define('logged', source => 'people', key => 'id', updated_at => 'at'),
+       scd2.define('sampled', source => 'person', key => 'id', strategy => 'check');
+CREATE PROCEDURE audit_and_merge(day int) LANGUAGE sql AS $$
+    SELECT scd2.audit('logged', mar(1), mar(9), checks => '{SELECT 1}'), scd2.apply('logged'),
+           scd2.audit('sampled', as_of => mar(day), checks => '{SELECT 1}'), scd2.apply('sampled', as_of => mar(day))
+$$;
+CREATE VIEW in_evidence AS
+SELECT e.target, string_agg(DISTINCT found[1], ' ')
+FROM scd2_engine.evidence_tables() e,
+     regexp_matches(query_to_xml('SELECT v FROM ' || e.evidence, true, true, '')::text, '<v>(\w+)', 'g') found
+WHERE e.target IN ('logged'::regclass, 'sampled'::regclass) GROUP BY 1 ORDER BY 1;
+CALL audit_and_merge(1);
+INSERT INTO people VALUES (1, 'second', mar(2));
+CALL audit_and_merge(2);
+INSERT INTO people VALUES (1, 'third', mar(5));
+CALL audit_and_merge(5);
+TABLE in_evidence;
+CALL scd2.expire('logged', mar(3));
+CALL scd2.expire('sampled', mar(3));
+TABLE in_evidence;

@@ -13,7 +13,7 @@ SELECT refused($$CALL scd2.undo('h')$$);
 
 ALTER DEFAULT PRIVILEGES IN SCHEMA undo GRANT SELECT ON TABLES TO PUBLIC;
 SELECT keep(2);
-SELECT has_table_privilege('public', 'h__undo', 'SELECT');
+SELECT has_table_privilege('public', 'h__journal', 'SELECT');
 
 -- Each kind of change is taken back, with ids, notes, marks and coverage. A run that wrote nothing does not count.
 UPDATE h SET note = 'mine';
@@ -52,6 +52,10 @@ CALL scd2.merge('state', as_of => mar(9));
 CALL scd2.undo('state');
 CALL scd2.merge('state', as_of => mar(1));
 
+-- A first load has no entries, and takes no row along that was added by hand.
+INSERT INTO state VALUES (2, 'mine', mar(1));
+SELECT regexp_replace(refused($$CALL scd2.undo('state')$$), 'run \d+', 'run N');
+
 -- A version that is reopened must not run over a row that was added by hand.
 CREATE TABLE feed AS SELECT 1 AS id, false AS gone, mar(1) AS at;
 SELECT scd2.define('ended', source => 'feed', key => 'id', updated_at => 'at', deleted_when => 'gone', keep_undo => 1);
@@ -80,16 +84,16 @@ CALL scd2.undo('stamped');
 CALL scd2.undo('stamped');
 SELECT history('stamped', $$concat_ws('/', v, note, writes)$$);
 
--- A deleted row needs the columns in which it had values, and gets the default of one added since.
+-- A deleted row follows a renamed column, and gets the default of one added since.
 DELETE FROM events;
 CALL scd2.merge('stamped', mar(1), mar(9), prune => true, force => true);
-ALTER TABLE stamped DROP old, ADD added int NOT NULL DEFAULT 7;
-SELECT regexp_replace(refused($$ALTER TABLE stamped RENAME note TO remark; CALL scd2.undo('stamped')$$), 'run \d+',
-                      'run N');
+ALTER TABLE stamped DROP old, ADD added int NOT NULL DEFAULT 7, ADD sk serial;
+ALTER TABLE stamped RENAME note TO remark;
 CALL scd2.undo('stamped');
-SELECT history('stamped', $$concat_ws('/', v, note, added)$$);
+SELECT history('stamped', $$concat_ws('/', v, remark, added, sk)$$);
 
--- Rules fire for a run and for its undo. One that replaces the statement hides the rows from the journal.
+-- Extension only
+-- Rules fire for a run and for its undo. So does one that could replace the statement.
 CREATE TABLE seen (v text);
 CREATE RULE inserts AS ON INSERT TO stamped DO ALSO INSERT INTO seen VALUES ('+' || NEW.v);
 CREATE RULE updates AS ON UPDATE TO stamped DO ALSO (INSERT INTO seen VALUES ('=' || OLD.v); NOTIFY stamped);
@@ -99,7 +103,9 @@ CALL scd2.merge('stamped', mar(3), mar(4));
 CALL scd2.undo('stamped');
 SELECT string_agg(v, ' '), history('stamped') FROM seen;
 CREATE OR REPLACE RULE inserts AS ON INSERT TO stamped WHERE NEW.v = 'other' DO INSTEAD NOTHING;
-SELECT refused($$CALL scd2.merge('stamped', mar(3), mar(4))$$);
+CALL scd2.merge('stamped', mar(3), mar(4));
+CALL scd2.undo('stamped');
+-- Both editions
 
 -- Undo stamps written_at anew, for readers that load incrementally, and the next undo does not mind.
 CREATE TABLE days AS SELECT 1 AS id, day AS v, mar(day) AS at FROM generate_series(1, 3) day;
@@ -116,5 +122,4 @@ SELECT history('loaded');
 
 -- The journal goes when it is no longer wanted.
 SELECT keep(0);
-DROP TABLE state;
-SELECT to_regclass('h__undo') IS NULL, to_regclass('state__undo') IS NULL;
+SELECT to_regclass('h__journal') IS NULL;

@@ -1,7 +1,6 @@
 -- Undo gives back the very values, whatever has happened to settings and types since the run.
 \a\t
 CALL begin_test('undo_values');
--- Extension only
 SET client_min_messages = warning;
 CREATE TYPE mood AS ENUM ('sad', 'fine', 'a "b"');
 CREATE TYPE pair AS (m mood, n int);
@@ -65,35 +64,27 @@ ALTER TYPE mood RENAME VALUE 'a "b"' TO 'sad';
 SELECT undone();
 ROLLBACK;
 
--- The journal holds on to no type.
+-- Other types. The journal lets go of the old ones when it follows.
 BEGIN;
 CREATE TYPE new_mood AS ENUM ('fine', 'a "b"', 'sad');
 ALTER TABLE log DROP m, DROP ms, DROP pr;
 CALL alter_both('ALTER m TYPE new_mood USING m::text::new_mood, ALTER ms TYPE text[], ALTER pr TYPE text');
-DROP TYPE pair, mood;
 SELECT undone();
+DROP TYPE pair, mood;
 ROLLBACK;
 
 -- A value that no longer fits is named.
-SELECT refused($$ALTER TYPE mood RENAME VALUE 'fine' TO 'good'; CALL scd2.undo('h')$$);
 SELECT refused($$ALTER TABLE h ALTER i8 TYPE int; CALL scd2.undo('h')$$);
 SELECT undone();
 
--- Many changes take several rows of the journal, and come back in order. Only the latest runs stay.
+-- Many changes come back in order. Only the latest runs stay.
 CREATE TABLE many AS
 SELECT id, repeat(md5(id::text), 9) AS v, mar(day) AS at FROM generate_series(1, 600) id, generate_series(1, 4) day;
 SELECT scd2.define('big', source => 'many', key => 'id', updated_at => 'at', keep_undo => 2);
 SELECT inserted FROM scd2.apply('big', mar(1), mar(3));
 CREATE TABLE first AS TABLE big;
 SELECT inserted FROM generate_series(3, 4) day, scd2.apply('big', mar(day), mar(day + 1));
-SELECT count(DISTINCT run_id), count(*) FILTER (WHERE change = 'insert') FROM big__undo;
-SELECT change, count(*), count(i.before), count(i.after) FROM big__undo, scd2_engine.journal_images(columns, images) i
-GROUP BY 1 ORDER BY 1;
+SELECT scd2_action, count(*) FROM big__journal WHERE scd2_run > 0 GROUP BY 1 ORDER BY 1;
 CALL scd2.undo('big');
-
--- Damage is noticed.
-SELECT refused($$UPDATE big__undo SET images = substr(images, 1, 100); CALL scd2.undo('big')$$);
-SELECT left(refused($$UPDATE big__undo SET columns = columns[2:]; CALL scd2.undo('big')$$), 5);
-SELECT left(refused($$SELECT scd2_engine.journal_images('{a}', 'no header')$$), 5);
 CALL scd2.undo('big');
 SELECT differences('TABLE big', 'TABLE first');

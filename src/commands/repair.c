@@ -139,7 +139,8 @@ repair_target(Oid relid)
 	counts = writer_finish(writer);
 	if (!target_has_index(map))
 		target_create_index(map);
-	(void) routine_call("close_run", run, typed_number(counts.inserted), typed_number(counts.updated), typed_number(counts.deleted));
+	(void) routine_call("close_run", run, typed_number(counts.inserted),
+						typed_number(counts.updated), typed_number(counts.deleted));
 
 	ereport(NOTICE, errmsg("%s repaired: %lld updated, %lld deleted", get_rel_name(entry->target),
 						   (long long) counts.updated, (long long) counts.deleted));

@@ -43,17 +43,19 @@ struct JournalWriter
 	size_t waiting_bytes;
 };
 
-/* The run has just fitted the journal to the target, but a user's function may have altered either. */
+/* The run has just fitted the journal to the target, but a user's function may have altered either.
+ */
 static int
 find_column(Relation table, const char *name, Oid type)
 {
 	AttrNumber attnum = get_attnum(RelationGetRelid(table), name);
 
 	if (attnum <= 0 || TupleDescAttr(RelationGetDescr(table), attnum - 1)->atttypid != type)
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("journal \"%s\" has no column \"%s\" of type %s",
-					   RelationGetRelationName(table), name, format_type_be(type)),
-				errhint("It was changed from outside. Drop it, and the next run begins a new one."));
+		ereport(
+			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("journal \"%s\" has no column \"%s\" of type %s", RelationGetRelationName(table),
+				   name, format_type_be(type)),
+			errhint("It was changed from outside. Drop it, and the next run begins a new one."));
 	return attnum - 1;
 }
 
@@ -173,11 +175,10 @@ journal_writer_note(JournalWriter *writer, const RowValues *before, const RowVal
 void
 journal_writer_end(JournalWriter *writer)
 {
-	char *command =
-		psprintf("UPDATE %s SET scd2_position = %lld WHERE (scd2_action, scd2_run)"
-				 " OPERATOR(pg_catalog.=) ('run', %lld)",
-				 relation_sql(RelationGetRelid(writer->table)), (long long) writer->position,
-				 (long long) writer->run_id);
+	char *command = psprintf("UPDATE %s SET scd2_position = %lld WHERE (scd2_action, scd2_run)"
+							 " OPERATOR(pg_catalog.=) ('run', %lld)",
+							 relation_sql(RelationGetRelid(writer->table)),
+							 (long long) writer->position, (long long) writer->run_id);
 
 	if (writer->nwaiting > 0)
 		flush_entries(writer);

@@ -6,7 +6,6 @@
 #define SCD2_BULK_H
 
 #include "changes/changes.h"
-#include "changes/changes.h"
 #include "journal/journal.h"
 
 typedef struct BulkWriter BulkWriter;

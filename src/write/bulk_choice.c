@@ -62,7 +62,9 @@ bulk_table_is_plain(Oid relid)
 	{
 		Relation table = table_open(relid, NoLock);
 
-		is_simple = table->rd_rules == NULL && (table->trigdesc == NULL || table->trigdesc->numtriggers == count_journal_triggers(table));
+		is_simple = table->rd_rules == NULL &&
+					(table->trigdesc == NULL ||
+					 table->trigdesc->numtriggers == count_journal_triggers(table));
 		table_close(table, NoLock);
 	}
 	ReleaseSysCache(tuple);

@@ -109,7 +109,8 @@ run_plan(PlannedStmt *plan, const char *sql, QueryEnvironment *environment, bool
 	/* A rule may NOTIFY. */
 	if (plan->commandType == CMD_UTILITY)
 	{
-		ProcessUtility(plan, sql, false, PROCESS_UTILITY_QUERY, NULL, environment, None_Receiver, NULL);
+		ProcessUtility(plan, sql, false, PROCESS_UTILITY_QUERY, NULL, environment, None_Receiver,
+					   NULL);
 		return 0;
 	}
 	PushCopiedSnapshot(GetActiveSnapshot());

@@ -6,10 +6,8 @@
 #define SCD2_DML_H
 
 #include "changes/changes.h"
-#include "changes/changes.h"
 
 extern CmdType dml_command(ChangeKind kind);
-extern int64 dml_run(Changes *changes, ChangeKind kind, 
-					 bool fires_triggers);
+extern int64 dml_run(Changes *changes, ChangeKind kind, bool fires_triggers);
 
 #endif

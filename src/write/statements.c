@@ -161,7 +161,8 @@ has_instead_rule(Oid target, CmdType command)
 	{
 		const RewriteRule *rule = table->rd_rules->rules[i];
 
-		found |= rule->event == command && rule->isInstead && rule->enabled != RULE_DISABLED && rule->enabled != idle;
+		found |= rule->event == command && rule->isInstead && rule->enabled != RULE_DISABLED &&
+				 rule->enabled != idle;
 	}
 	table_close(table, NoLock);
 	return found;

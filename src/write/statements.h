@@ -6,7 +6,6 @@
 #define SCD2_STATEMENTS_H
 
 #include "changes/changes.h"
-#include "changes/changes.h"
 
 extern void statements_write(Changes *changes, int64 *written);
 

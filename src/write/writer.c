@@ -15,7 +15,8 @@
 #include "write/statements.h"
 #include "write/writer.h"
 
-/* Begins to collect changes. If "journal" is NULL, any entries are left to the target's triggers. */
+/* Begins to collect changes. If "journal" is NULL, any entries are left to the target's triggers.
+ */
 Writer *
 writer_begin(const ColumnMap *map, const Journal *journal, bool target_is_empty)
 {

@@ -57,6 +57,7 @@ BEGIN
                      AT TIME ZONE 'UTC',
         portable = t.portable || jsonb_strip_nulls(jsonb_build_object(
             'owner', current_user, 'name', scd2_engine.qualified(job.target), 'time_columns', source.time_columns,
+            'journal', scd2_engine.find_journal(t.id, t.portable ->> 'journal', t.target)::oid,
             'tracked', CASE WHEN job.options ? 'check_cols' THEN source.tracked ELSE source.starred END))
     WHERE t.target = job.target;
 END $$;

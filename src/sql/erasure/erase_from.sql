@@ -18,7 +18,8 @@ BEGIN
 
     due := scd2_engine.as_owner(target, own.due)::bigint;
     -- One statement, so that a filter which reads the target, or a list of requests, picks the same keys everywhere.
-    rows := scd2_engine.delete_versions(target, CASE WHEN columns IS NULL THEN condition END, format(
+    rows := scd2_engine.write_versions(target, scd2_engine.picked_keys_sql(target, condition),
+                                       CASE WHEN columns IS NULL THEN condition END, format(
         'WITH %s"erased rows" (is_gone) AS (%s) SELECT pg_catalog.count(*) FROM "erased rows" WHERE is_gone',
         (SELECT string_agg(format('"step %s" AS (%s), ', n, step), '')
          FROM unnest(steps) WITH ORDINALITY s (step, n) WHERE step IS NOT NULL),

@@ -68,8 +68,9 @@ BEGIN
                      format(form.ends_after, on_clock), form.is_marker, form.valid_from, earliest);
     expired := format('FROM %s WHERE %s', scd2_engine.qualified_name(target), is_old);
     run := scd2_engine.open_run(target, 'expire');
-    rows := scd2_engine.delete_versions(
-        target, is_old, format('WITH gone AS (DELETE %s RETURNING 1) SELECT pg_catalog.count(*) FROM gone', expired));
+    rows := scd2_engine.write_versions(
+        target, scd2_engine.picked_keys_sql(target, is_old), is_old,
+        format('WITH gone AS (DELETE %s RETURNING 1) SELECT pg_catalog.count(*) FROM gone', expired));
     IF scd2_engine.as_owner(target, format('SELECT 1 %s LIMIT 1', expired)) IS NOT NULL THEN
         RAISE EXCEPTION 'expired versions of target % could not be deleted', target
             USING ERRCODE = 'triggered_action_exception', DETAIL = 'A trigger kept them.',

@@ -78,11 +78,15 @@ END $$;
 CREATE FUNCTION scd2_engine.past_rows_sql(past scd2_engine.past, after_run bigint, condition text) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    later     bigint;
     next_load bigint;
 BEGIN
-    EXECUTE format($sql$SELECT min(scd2_run) FROM %s
-                        WHERE scd2_action = 'run' AND scd2_run > $1 AND scd2_facts ? 'loaded'$sql$, past.relation)
-    INTO next_load USING after_run;
+    EXECUTE format($sql$SELECT count(*), min(scd2_run) FILTER (WHERE scd2_facts ? 'loaded') FROM %s
+                        WHERE scd2_action = 'run' AND scd2_run > $1$sql$, past.relation)
+    INTO later, next_load USING after_run;
+    IF later = 0 THEN
+        RETURN format('SELECT * FROM %s source WHERE %s', past.target, condition);
+    END IF;
     RETURN format($sql$
         WITH "scd2 since" AS MATERIALIZED (
             SELECT * FROM (%1$s) source WHERE scd2_run > %2$s AND %3$s AND %4$s

@@ -48,7 +48,8 @@ END $$;
 
 CREATE FUNCTION scd2.journal(target anyelement, after_run bigint DEFAULT NULL, key_filter text DEFAULT NULL)
 RETURNS TABLE (run_id bigint, written_at timestamptz, action text, version anyelement, stored anyelement)
-LANGUAGE plpgsql STABLE SET enable_nestloop = off SET jit = off SET extra_float_digits = 1 AS $$
+LANGUAGE plpgsql STABLE SET enable_nestloop = off SET enable_mergejoin = off SET jit = off
+SET extra_float_digits = 1 AS $$
 -- @plpgsql_check_options: extra_warnings = off
 BEGIN
     RETURN QUERY EXECUTE scd2_engine.journal_sql(pg_catalog.pg_typeof(target), after_run, key_filter,

@@ -28,7 +28,8 @@ END $$;
 -- A journal that has just grown has no statistics, and a nested loop over it would be quadratic.
 CREATE FUNCTION scd2.known_at(target anyelement, instant scd2.instant, key_filter text DEFAULT NULL)
 RETURNS SETOF anyelement
-LANGUAGE plpgsql STABLE SET enable_nestloop = off SET jit = off SET extra_float_digits = 1 AS $$
+LANGUAGE plpgsql STABLE SET enable_nestloop = off SET enable_mergejoin = off SET jit = off
+SET extra_float_digits = 1 AS $$
 BEGIN
     RETURN QUERY EXECUTE scd2_engine.known_at_sql(pg_catalog.pg_typeof(target), instant, key_filter,
                                                   pg_catalog.current_setting('search_path'));

@@ -6,7 +6,8 @@
 --   scd2_action       An *entry* is a row of the target: "insert", "delete", or "before" and "after" of one update.
 --                     A *head* stands for a run, and has "run".
 --   scd2_written_at   of a head: when the run ended, or NULL while it is at work
---   scd2_facts        of a head: "kind"; "quiet" if it writes no entries; "loaded", the rows of a first load
+--   scd2_facts        of a head: "kind"; "quiet" if it writes no entries; "loaded", the rows of a first load;
+--                     for an edit, its "call" and the "depth" of its trigger
 --   scd2_state        of a head: the target's state before the run, as long as that can be undone
 --
 -- The head of run 0 describes the journal. Its scd2_written_at is the instant from which the past is known. Its facts

@@ -208,7 +208,32 @@ DECLARE
     journal regclass := scd2_engine.journal_of(target);
 BEGIN
     PERFORM scd2_engine.follow_journal_columns(target, journal);
-    PERFORM scd2_engine.add_head(journal, scd2_engine.next_run_id(target), '{"kind": "edit"}', NULL);
+    PERFORM scd2_engine.add_head(journal, scd2_engine.next_run_id(target), jsonb_build_object(
+        'kind', 'edit', 'depth', pg_trigger_depth(),
+        'call', format('%s %s', pg_current_xact_id(), extract(epoch FROM statement_timestamp()))), NULL);
+END $$;
+
+-- A user's trigger that writes the target again is noted before the statement that set it off. In that order a reader
+-- could not apply the two, so the statement's run takes over the entries of those inner edits.
+CREATE FUNCTION scd2_engine.absorb_inner_edits(journal regclass, run_id bigint, facts jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+DECLARE
+    earlier record;
+BEGIN
+    LOOP
+        EXECUTE format($sql$SELECT scd2_run, scd2_position, scd2_facts FROM %s
+                            WHERE scd2_action = 'run' AND scd2_run < $1 ORDER BY scd2_run DESC LIMIT 1$sql$, journal)
+        INTO earlier USING run_id;
+        EXIT WHEN (earlier.scd2_facts -> 'call' = facts -> 'call'
+                   AND earlier.scd2_facts -> 'depth' > facts -> 'depth') IS NOT TRUE;
+        EXECUTE format($sql$
+            WITH head AS (UPDATE %1$s SET scd2_position = scd2_position + $3
+                          WHERE scd2_action = 'run' AND scd2_run = $1 RETURNING scd2_position - $3 AS last),
+                 gone AS (DELETE FROM %1$s WHERE scd2_action = 'run' AND scd2_run = $2)
+            UPDATE %1$s SET scd2_run = $1, scd2_position = scd2_position + (TABLE head)
+            WHERE scd2_action <> 'run' AND scd2_run = $2$sql$, journal)
+        USING run_id, earlier.scd2_run, earlier.scd2_position;
+    END LOOP;
 END $$;
 
 -- What a trigger does last. It ends the run of an edit.
@@ -221,6 +246,7 @@ BEGIN
     EXECUTE format($sql$UPDATE %s SET scd2_position = scd2_position + $2
                         WHERE scd2_action = 'run' AND scd2_run = $1$sql$, head.journal) USING head.run_id, entries;
     IF head.facts ->> 'kind' = 'edit' THEN
+        PERFORM scd2_engine.absorb_inner_edits(head.journal, head.run_id, head.facts) WHERE entries > 0;
         PERFORM scd2_engine.end_entries(head.target, head.run_id, entries);
         run.run_id := head.run_id;
         run.target := head.target;

@@ -55,15 +55,15 @@ BEGIN
         PERFORM scd2_engine.fail('object_not_in_prerequisite_state',
             format('cannot undo run %s, because rows that it wrote have changed since', run_id),
             'Take that change back first, or correct the range with scd2.merge.',
-            coalesce('One is ' || changed || '.', format('It loaded %s rows, and there are %s.', loaded, count)));
+            coalesce('One is ' || changed || '.', format('The target has %s rows, of which it loaded %s.', count, loaded)));
     END IF;
 END $$;
 
--- The DELETE, UPDATE and INSERT that make those changes, from the arrays $1, $2 and $3. Each ends in its WHERE clause.
-CREATE FUNCTION scd2_engine.undo_steps(target regclass, journal regclass) RETURNS text[]
+-- The DELETE, UPDATE and INSERT that make those changes, which the FROM item "changes" lists as c. Each ends in its
+-- WHERE clause.
+CREATE FUNCTION scd2_engine.undo_steps(target regclass, journal regclass, changes text) RETURNS text[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    changes CONSTANT text := 'unnest($1, $2, $3) c (tab, place, entry)';
     is_row  CONSTANT text := 't.ctid = c.place AND t.tableoid = c.tab';
     stamp   text := (SELECT scd2_engine.roles_of(t.options) ->> 'written_at' FROM scd2.targets t
                      WHERE t.target = undo_steps.target);
@@ -91,39 +91,50 @@ BEGIN
 
     RETURN ARRAY[
         format('DELETE FROM %s t USING %s WHERE %s AND c.entry IS NULL', target, changes, is_row),
-        format('UPDATE %s t SET %s FROM %s, %s j WHERE %s AND j.ctid = c.entry', target, sets, changes, journal, is_row),
+        format('UPDATE %s t SET %s FROM %s, %s j WHERE %s AND j.ctid = c.entry',
+               target, sets, changes, journal, is_row),
         format('INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s, %s j
                 WHERE j.ctid = c.entry AND c.place IS NULL', target, names, values, changes, journal)];
 END $$;
 
--- Runs those steps, and returns the rows of each. The settings give a loop over the changes, which keeps their order.
--- As one statement, no foreign key or AFTER trigger comes between two steps; but a table with rules allows none such.
-CREATE FUNCTION scd2_engine.run_undo_steps(target regclass, steps text[], tables oid[], places tid[], entries tid[])
-RETURNS bigint[] LANGUAGE plpgsql
-SET enable_nestloop = on SET enable_tidscan = on SET enable_hashjoin = off SET enable_mergejoin = off
-SET enable_material = off SET enable_seqscan = off SET enable_indexscan = off SET enable_bitmapscan = off
-SET jit = off AS $$
+-- Runs statements one by one, and gives the rows of each.
+CREATE FUNCTION scd2_engine.run_apart(steps text[], OUT counts bigint[]) LANGUAGE plpgsql AS $$
 DECLARE
-    counts bigint[];
-    step   text;
-    rows   bigint;
+    step text;
+    rows bigint;
 BEGIN
-    IF NOT EXISTS (SELECT FROM pg_catalog.pg_rewrite w WHERE w.ev_class = target) THEN
-        EXECUTE pg_catalog.format($sql$
-            WITH deleted AS (%s RETURNING 1),
-                 updated AS (%s AND (SELECT count(*) FROM deleted) >= 0 RETURNING 1),
-                 inserted AS (%s AND (SELECT count(*) FROM updated) >= 0 RETURNING 1)
-            SELECT ARRAY[(SELECT count(*) FROM deleted), (SELECT count(*) FROM updated),
-                         (SELECT count(*) FROM inserted)]$sql$, steps[1], steps[2], steps[3])
-        INTO counts USING tables, places, entries;
-        RETURN counts;
-    END IF;
     FOREACH step IN ARRAY steps LOOP
-        EXECUTE step USING tables, places, entries;
+        EXECUTE step;
         GET DIAGNOSTICS rows = ROW_COUNT;
         counts := pg_catalog.array_append(counts, rows);
     END LOOP;
-    RETURN counts;
+END $$;
+
+-- Makes the changes, and returns the rows of each step. The settings give a loop over the changes, which keeps their
+-- order. As one statement, no foreign key or AFTER trigger comes between two steps; but rules allow none such.
+CREATE FUNCTION scd2_engine.run_undo_steps(past scd2_engine.past, keys text, changes text) RETURNS bigint[]
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+SET enable_nestloop = on SET enable_tidscan = on SET enable_hashjoin = off SET enable_mergejoin = off
+SET enable_material = off SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    steps     text[] := scd2_engine.undo_steps(past.target, past.relation, changes);
+    statement text;
+BEGIN
+    IF EXISTS (SELECT FROM pg_rewrite w WHERE w.ev_class = past.target) THEN
+        statement := format('SELECT min(counts) FROM scd2_engine.run_apart(%L)', steps);
+    ELSE
+        statement := format($sql$
+            WITH deleted AS (%s RETURNING 1 AS step),
+                 updated AS (%s AND (SELECT count(*) FROM deleted) >= 0 RETURNING 2),
+                 inserted AS (%s AND (SELECT count(*) FROM updated) >= 0 RETURNING 3)
+            SELECT ARRAY[count(*) FILTER (WHERE step = 1), count(*) FILTER (WHERE step = 2),
+                         count(*) FILTER (WHERE step = 3)]
+            FROM (TABLE deleted UNION ALL TABLE updated UNION ALL TABLE inserted) steps$sql$,
+            steps[1], steps[2], steps[3]);
+    END IF;
+    RETURN scd2_engine.write_versions(
+        past.target, keys, format('(tableoid, ctid) IN (SELECT c.tab, c.place FROM %s WHERE c.entry IS NULL)', changes),
+        statement)::bigint[];
 END $$;
 
 -- How many versions of a target overlap another, and a sentence about one.
@@ -156,8 +167,7 @@ BEGIN
 END $$;
 
 -- Takes back the latest run that can be, as the target's owner. Returns the rows deleted, updated and inserted.
--- "path" is the search path for the target's triggers.
-CREATE FUNCTION scd2_engine.take_back(target regclass, path text) RETURNS bigint[]
+CREATE FUNCTION scd2_engine.take_back(target regclass) RETURNS bigint[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     past     scd2_engine.past := scd2_engine.open_past(target);
@@ -167,7 +177,6 @@ DECLARE
     changes  record;
     problems bigint;
     found    record;
-    cascades jsonb;
     counts   bigint[];
 BEGIN
     IF past.relation IS NOT NULL THEN
@@ -185,16 +194,12 @@ BEGIN
 
     changes := scd2_engine.plan_undo(past, run_id, loaded);
     problems := (scd2_engine.find_overlaps(past)).problems;
-    IF scd2_engine.cascade_counts(target) IS NOT NULL THEN
-        cascades := scd2_engine.watch_cascades(target, format(
-            '(tableoid, ctid) IN (SELECT t, p FROM unnest(%L::oid[], %L::tid[], %L::tid[]) c (t, p, e) WHERE e IS NULL)',
-            changes.tables, changes.places, changes.entries));
-    END IF;
-    PERFORM set_config('search_path', path, true);
-    counts := scd2_engine.run_undo_steps(target, scd2_engine.undo_steps(target, past.relation),
-                                         changes.tables, changes.places, changes.entries);
-    PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
-    PERFORM scd2_engine.refuse_cascaded(target, cascades);
+    counts := scd2_engine.run_undo_steps(past,
+        CASE WHEN loaded IS NULL THEN format('SELECT %s FROM (%s) entries WHERE scd2_run = %s',
+                                             scd2_engine.name_list(past.place[:cardinality(past.place) - 1]),
+                                             past.entries, run_id) END,
+        format('unnest(%L::oid[], %L::tid[], %L::tid[]) c (tab, place, entry)',
+               changes.tables, changes.places, changes.entries));
     IF counts[1] + counts[2] + counts[3] < cardinality(changes.places) THEN
         PERFORM scd2_engine.fail('triggered_data_change_violation',
             format('cannot undo run %s, because only %s of its %s changes could be taken back',
@@ -224,8 +229,7 @@ DECLARE
     run    scd2.runs := scd2_engine.open_run(target, 'undo');
     counts bigint[];
 BEGIN
-    counts := scd2_engine.as_owner(target, format(
-        $sql$SELECT scd2_engine.take_back(%L, pg_catalog.current_setting('search_path'))$sql$, target::oid))::bigint[];
+    counts := scd2_engine.as_owner(target, format('SELECT scd2_engine.take_back(%L)', target::oid))::bigint[];
     PERFORM scd2_engine.close_run(run, counts[3], counts[2], counts[1]);
     RAISE NOTICE '% is as before its latest run: % inserted, % updated, % deleted',
                  scd2_engine.table_name(target), counts[3], counts[2], counts[1];
