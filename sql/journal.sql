@@ -5,15 +5,17 @@ SET client_min_messages = warning;
 CREATE TABLE moments (name text, at timestamptz, run bigint, rows text[]);
 CREATE PROCEDURE moment(name text) LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO moments SELECT name, clock_timestamp(), (SELECT max(run_id) FROM scd2.runs WHERE target = 'h'::regclass),
-                               ARRAY(SELECT concat_ws(' ', sk, id, v, twice, valid_from, valid_to) FROM h ORDER BY 1);
+    INSERT INTO moments
+    SELECT name, clock_timestamp(), (SELECT max(run_id) FROM scd2.runs WHERE target = 'h'::regclass),
+           ARRAY(SELECT concat_ws(' ', sk, id, v, twice, valid_from, valid_to) FROM h ORDER BY 1);
 END $$;
 CREATE FUNCTION at(moment text) RETURNS timestamptz STABLE RETURN (SELECT at FROM moments WHERE name = moment);
 CREATE FUNCTION wrong_moments(OUT result text) LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE $q$SELECT format('%s of %s', count(*) FILTER (WHERE m.rows <> ARRAY(
                                  SELECT concat_ws(' ', sk, id, v, twice, valid_from, valid_to)
-                                 FROM scd2.known_at(NULL::h, m.at) ORDER BY 1)), count(*)) FROM moments m$q$ INTO result;
+                                 FROM scd2.known_at(NULL::h, m.at) ORDER BY 1)), count(*)) FROM moments m$q$
+    INTO result;
 END $$;
 CREATE FUNCTION since(moment text, filter text DEFAULT NULL) RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN

@@ -11,10 +11,11 @@ DECLARE
 BEGIN
     steps := ARRAY(SELECT (scd2_engine.erase_sql(evidence, scd2_engine.picks_sql(target, '%1$I', condition),
                                                  columns)).statement
-                   FROM unnest(scd2_engine.evidence_of(target)) evidence)
-          || ARRAY(SELECT (scd2_engine.erase_sql(journal, 'scd2_action OPERATOR(pg_catalog.<>) ''run'' AND ' || condition,
-                                                 columns, alias => scd2_engine.table_name(target))).statement
-                   FROM unnest(scd2_engine.journals_of(target)) journal);
+                   FROM unnest(scd2_engine.evidence_of(target)) evidence);
+    steps := steps || ARRAY(
+        SELECT (scd2_engine.erase_sql(journal, 'scd2_action OPERATOR(pg_catalog.<>) ''run'' AND ' || condition,
+                                      columns, alias => scd2_engine.table_name(target))).statement
+        FROM unnest(scd2_engine.journals_of(target)) journal);
 
     due := scd2_engine.as_owner(target, own.due)::bigint;
     -- One statement, so that a filter which reads the target, or a list of requests, picks the same keys everywhere.

@@ -46,7 +46,8 @@ BEGIN
                                        FROM %s p, scd2_engine.journal_images(p.columns, p.images) i
                                        WHERE p.run_id = $1', earlier);
     END IF;
-    SELECT string_agg(quote_ident(a.attname), ', '), string_agg(scd2_engine.earlier_value_sql(earlier, settings, a), ', ')
+    SELECT string_agg(quote_ident(a.attname), ', '),
+           string_agg(scd2_engine.earlier_value_sql(earlier, settings, a), ', ')
     INTO names, values FROM pg_attribute a WHERE a.attrelid = journal AND a.attnum > 6;
 
     PERFORM scd2_engine.add_head(journal, run_id, '{"kind": "merge"}', state);

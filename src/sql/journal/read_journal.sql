@@ -5,7 +5,8 @@ DECLARE
     target    regclass := scd2_engine.target_of(row_type);
     past      scd2_engine.past := scd2_engine.open_past(target);
     condition text := scd2_engine.key_condition(target, key_filter, path);
-    image     text := format('ROW(%s)::%s', scd2_engine.column_list(target, '%1$I'), scd2_engine.qualified_name(target));
+    image     text := format('ROW(%s)::%s', scd2_engine.column_list(target, '%1$I'),
+                             scd2_engine.qualified_name(target));
     loads     text := '';
     load      bigint;
 BEGIN

@@ -92,7 +92,8 @@ BEGIN
     ELSIF scd2_engine.readers_view(journal) IS NULL THEN
         name := scd2_engine.free_name_beside(journal, '_shown');
         test := format($sql$(SELECT scd2_engine.reader_test(%1$L, (
-                                SELECT scd2_facts FROM %1$s WHERE scd2_action = 'run' AND scd2_run = 0)))$sql$, journal);
+                                SELECT scd2_facts FROM %1$s WHERE scd2_action = 'run' AND scd2_run = 0)))$sql$,
+                       journal);
         EXECUTE format($sql$
             CREATE VIEW %1$s WITH (security_barrier) AS
             SELECT * FROM %2$s "scd2 entry"

@@ -55,7 +55,8 @@ BEGIN
         PERFORM scd2_engine.fail('object_not_in_prerequisite_state',
             format('cannot undo run %s, because rows that it wrote have changed since', run_id),
             'Take that change back first, or correct the range with scd2.merge.',
-            coalesce('One is ' || changed || '.', format('The target has %s rows, of which it loaded %s.', count, loaded)));
+            coalesce('One is ' || changed || '.',
+                     format('The target has %s rows, of which it loaded %s.', count, loaded)));
     END IF;
 END $$;
 
