@@ -47,8 +47,9 @@ ALTER TABLE h RENAME TO renamed
 
 def assert_goes_on(db):
     db.execute("CALL scd2.undo('renamed'); UPDATE renamed SET v = 'A'")
-    past = """SELECT kind, note, ARRAY(SELECT v FROM scd2.known_at(NULL::renamed,
-                                                                   started_at + duration) ORDER BY 1)
+    past = """SELECT kind, note,
+                     ARRAY(SELECT v FROM scd2.known_at(NULL::renamed, started_at + duration)
+                           ORDER BY 1)
               FROM scd2.runs ORDER BY run_id"""
     assert db.execute(past).fetchall() == [
         ("merge", None, ["a"]),

@@ -10,13 +10,20 @@ BEGIN
             LIMIT 1);
 END $$;
 
+-- Runs a join of tables that may have no statistics, for which a nested loop would be quadratic.
+CREATE FUNCTION scd2_engine.run_without_loops(statement text) RETURNS void
+LANGUAGE plpgsql SET enable_nestloop = off SET jit = off AS $$
+BEGIN
+    EXECUTE statement;
+END $$;
+
 -- Takes what has just expired out of a target's journals and evidence. "is_old" picks the expired versions, and
 -- "earliest" is the limit as SQL.
 --
 -- Those tables also hold a version as it was before it ended, and source rows, which have no end. Such a row has
 -- expired if it is from before the limit, and older than all that is left of its key.
 CREATE FUNCTION scd2_engine.expire_beside(target regclass, is_old text, earliest text, cutoff timestamptz) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     form      record := scd2.stored_form(target);
     journal   regclass := scd2_engine.journal_of(target);
@@ -41,7 +48,7 @@ BEGIN
             PERFORM scd2_engine.as_owner(target, format('DELETE FROM %s WHERE (%s) AND %s',
                                                         scd2_engine.qualified_name(relation), is_old, is_entry))
             WHERE NOT is_source;
-            PERFORM scd2_engine.as_owner(target, format($sql$
+            PERFORM scd2_engine.as_owner(target, format('SELECT scd2_engine.run_without_loops(%L)', format($sql$
                 DELETE FROM %1$s WHERE ctid IN (
                     SELECT "row place"
                     FROM (SELECT ctid AS "row place", %2$s, %3$s AS "row time" FROM %1$s source WHERE %8$s) source
@@ -50,7 +57,7 @@ BEGIN
                         WHERE "left over"."row time" OPERATOR(pg_catalog.<) %4$s AND %7$s
                           AND "left over"."row time" OPERATOR(pg_catalog.<=) source."row time"))$sql$,
                 scd2_engine.qualified_name(relation), key, coalesce(row_time, form.valid_from), earliest,
-                form.valid_from, scd2_engine.qualified_name(target), same_key, is_entry));
+                form.valid_from, scd2_engine.qualified_name(target), same_key, is_entry)));
         EXCEPTION WHEN undefined_column OR undefined_function OR cannot_coerce THEN
             RAISE EXCEPTION 'cannot tell which rows of % have expired with those of target %', relation, target
                 USING ERRCODE = 'object_not_in_prerequisite_state',

@@ -6,7 +6,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     SELECT c.oid, c.relowner = tc.relowner
     FROM pg_class tc JOIN pg_class c ON c.relnamespace = tc.relnamespace,
          substring(c.relname FROM '^(.*)__(?:journal|undo)(?:_[0-9]+)?$') stem
-    WHERE tc.oid = target AND c.relkind = 'r' AND c.relname ~ '__(journal|undo)'
+    WHERE tc.oid = target AND c.relkind = 'r' AND strpos(c.relname, '__') > 0
       -- A name that fills all its bytes was shortened.
       AND (tc.relname = stem OR octet_length(c.relname) > 59 AND starts_with(tc.relname, stem))
       AND NOT EXISTS (SELECT FROM scd2.targets t WHERE c.oid IN (t.target, t.journal))

@@ -1,6 +1,6 @@
 -- The query of scd2.journal.
 CREATE FUNCTION scd2_engine.journal_sql(row_type regtype, after_run bigint, key_filter text, path text) RETURNS text
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = on AS $$
 DECLARE
     target    regclass := scd2_engine.target_of(row_type);
     past      scd2_engine.past := scd2_engine.open_past(target);

@@ -1,6 +1,6 @@
 -- The query of scd2.known_at.
 CREATE FUNCTION scd2_engine.known_at_sql(row_type regtype, instant scd2.instant, key_filter text, path text)
-RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = on AS $$
 DECLARE
     target    regclass := scd2_engine.target_of(row_type);
     past      scd2_engine.past := scd2_engine.open_past(target);

@@ -218,21 +218,22 @@ END $$;
 CREATE FUNCTION scd2_engine.absorb_inner_edits(journal regclass, run_id bigint, facts jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
-    earlier record;
+    inner_run bigint;
+    positions bigint;
+    its_facts jsonb;
 BEGIN
     LOOP
         EXECUTE format($sql$SELECT scd2_run, scd2_position, scd2_facts FROM %s
                             WHERE scd2_action = 'run' AND scd2_run < $1 ORDER BY scd2_run DESC LIMIT 1$sql$, journal)
-        INTO earlier USING run_id;
-        EXIT WHEN (earlier.scd2_facts -> 'call' = facts -> 'call'
-                   AND earlier.scd2_facts -> 'depth' > facts -> 'depth') IS NOT TRUE;
+        INTO inner_run, positions, its_facts USING run_id;
+        EXIT WHEN (its_facts -> 'call' = facts -> 'call' AND its_facts -> 'depth' > facts -> 'depth') IS NOT TRUE;
         EXECUTE format($sql$
             WITH head AS (UPDATE %1$s SET scd2_position = scd2_position + $3
                           WHERE scd2_action = 'run' AND scd2_run = $1 RETURNING scd2_position - $3 AS last),
                  gone AS (DELETE FROM %1$s WHERE scd2_action = 'run' AND scd2_run = $2)
             UPDATE %1$s SET scd2_run = $1, scd2_position = scd2_position + (TABLE head)
             WHERE scd2_action <> 'run' AND scd2_run = $2$sql$, journal)
-        USING run_id, earlier.scd2_run, earlier.scd2_position;
+        USING run_id, inner_run, positions;
     END LOOP;
 END $$;
 
