@@ -65,10 +65,8 @@ UPDATE log SET v = chr(95 + extract(day FROM at)::int) WHERE id = 5;
 SELECT catch_up('h');
 SELECT history('h WHERE id = 5');
 INSERT INTO log VALUES (6, 'a', mar(6));
--- Extension only
 CALL scd2.merge('h');
 CALL scd2.undo('h');
--- Both editions
 SELECT catch_up('h');
 DELETE FROM log WHERE id = 6;
 

@@ -17,9 +17,7 @@ CALL scd2.merge('"Sales Data"."Rate History"', key_filter => '"PlanID" = 1');
 SELECT history('"Sales Data"."Rate History"', '"Monthly ""Net"" Fee"', '"PlanID"');
 SELECT scd2.create_views('"Sales Data"."Rate History"');
 SELECT "Monthly ""Net"" Fee" FROM "Sales Data"."Rate History_as_of"(mar(1));
--- Extension only
 CALL scd2.undo('"Sales Data"."Rate History"');
--- Both editions
 
 -- SQL's reading comes first, and two candidates are none.
 CREATE TABLE cased (id int, "ID" int, "Code" int, "CODE" int, at date);

@@ -32,11 +32,9 @@ SELECT r.target, updated, deleted FROM targets t, scd2.apply(t.target, mar(2), m
 SELECT history('by_key');
 SELECT differences('TABLE by_key', 'TABLE by_start'), differences('TABLE by_key', 'TABLE by_end');
 SELECT history('by_end_open');
--- Extension only
 CALL scd2.undo('by_end');
 CALL scd2.undo('by_start');
 SELECT history('by_end'), differences('TABLE by_start', 'TABLE by_end');
--- Both editions
 
 SELECT refused($$INSERT INTO log VALUES (1, 'z', mar(9)); CALL scd2.merge('by_start')$$);
 

@@ -72,7 +72,6 @@ SELECT scd2.define('timed', source => 'log', key => 'id', updated_at => 'at', va
 CALL scd2.merge('timed');
 SELECT signed('timed');
 
--- Extension only
 SELECT scd2.set_option('dumped', 'keep_undo', 1);
 CREATE TABLE before AS TABLE dumped;
 TRUNCATE log;
@@ -80,4 +79,3 @@ INSERT INTO log VALUES (1, NULL, 'eve', NULL, true, mar(5));
 SELECT inserted, updated, deleted FROM scd2.apply('dumped', mar(5), mar(6), key_filter => 'id = 1');
 CALL scd2.undo('dumped');
 SELECT differences('TABLE dumped', 'TABLE before');
--- Both editions

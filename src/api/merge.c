@@ -7,7 +7,6 @@
 #include "api/arguments.h"
 #include "catalog/pg_type.h"
 #include "commands/repair.h"
-#include "commands/undo.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -16,7 +15,6 @@ PG_FUNCTION_INFO_V1(scd2_merge);
 PG_FUNCTION_INFO_V1(scd2_apply);
 PG_FUNCTION_INFO_V1(scd2_audit);
 PG_FUNCTION_INFO_V1(scd2_repair);
-PG_FUNCTION_INFO_V1(scd2_undo);
 
 #define CHECKS_ARGUMENT 8
 
@@ -71,12 +69,5 @@ Datum
 scd2_repair(PG_FUNCTION_ARGS)
 {
 	repair_target(target_argument(fcinfo));
-	PG_RETURN_VOID();
-}
-
-Datum
-scd2_undo(PG_FUNCTION_ARGS)
-{
-	undo_run(target_argument(fcinfo));
 	PG_RETURN_VOID();
 }

@@ -15,7 +15,6 @@
 #include "executor/spi.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
 
 PG_FUNCTION_INFO_V1(scd2_as_owner);
 PG_FUNCTION_INFO_V1(scd2_amend);
@@ -48,16 +47,8 @@ scd2_as_owner(PG_FUNCTION_ARGS)
 {
 	Target target = target_open(target_argument(fcinfo), true);
 	Caller caller = become_target_owner(target);
-	Oid journal = target.entry->journal;
 	char *value = NULL;
 
-	/* After the target has changed hands, this hands the journal over too. */
-	if (OidIsValid(journal) && relation_owner(journal) != target.owner)
-	{
-		query_push_snapshot();
-		(void) target_open_journal(target.entry);
-		PopActiveSnapshot();
-	}
 	if (!PG_ARGISNULL(1))
 		value = first_value(text_argument(fcinfo, 1));
 	restore_caller(caller);

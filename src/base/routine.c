@@ -112,6 +112,13 @@ typed_flag(bool flag)
 	return (Typed){BOOLOID, BoolGetDatum(flag), false};
 }
 
+/* An argument of type bigint. */
+Typed
+typed_number(int64 number)
+{
+	return (Typed){INT8OID, Int64GetDatum(number), false};
+}
+
 /* Zero for a NULL. */
 static Datum
 field(Typed row, const char *name)

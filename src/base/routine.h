@@ -27,6 +27,7 @@ extern Typed typed_json(Jsonb *json);
 extern Typed typed_text(const char *text);
 extern Typed typed_relation(Oid relid);
 extern Typed typed_flag(bool flag);
+extern Typed typed_number(int64 number);
 
 /* The fields of a composite result. A NULL is NULL, false, InvalidOid or NIL. */
 extern Jsonb *field_json(Typed row, const char *name);

@@ -60,6 +60,7 @@ catalog_record_failure(Oid target)
 			" (SELECT target, run_id FROM scd2.runs WHERE target = '%u'::regclass"
 			" AND " IS_FAILURE " ORDER BY run_id DESC OFFSET %d))"
 			" INSERT INTO scd2.runs (target, status, rows_read, inserted, updated, deleted,"
-			" started_at, duration) VALUES ('%u', 'failed', 0, 0, 0, 0, clock_timestamp(), '0')",
+			" started_at, duration, run_by, note) VALUES ('%u', 'failed', 0, 0, 0, 0,"
+			" clock_timestamp(), '0', session_user, nullif(current_setting('scd2.note', true), ''))",
 			target, KEPT_FAILURES - 1, target));
 }

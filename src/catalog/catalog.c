@@ -28,7 +28,7 @@
 #define MAX_ARGUMENTS 10
 #define MAX_RESULTS 6
 
-/* Every so many turns, all but the newest runs of a target go. */
+/* Every so many turns, all but the newest runs of a target go, or those of its journal. */
 #define KEPT_RUNS "1000"
 #define TRIM_INTERVAL 100
 
@@ -137,16 +137,6 @@ update_target(Statement *statement, const char *assignments, const char *returne
 	*place = (RowPlace){GetTopTransactionId(), target,
 						*(ItemPointer) DatumGetPointer(statement->results[0])};
 	return true;
-}
-
-/* The event trigger can miss a drop, and after a restore that OID may be anybody's table. */
-static bool
-is_journal(Oid relid)
-{
-	return get_rel_relkind(relid) == RELKIND_RELATION &&
-		   get_attnum(relid, "run_id") != InvalidAttrNumber &&
-		   get_attnum(relid, "change") != InvalidAttrNumber &&
-		   get_attnum(relid, "position") != InvalidAttrNumber;
 }
 
 /* A NULL statement takes the turn. */
@@ -328,7 +318,8 @@ catalog_record_run(const CatalogEntry *entry, const RunRecord *run)
 		execute(
 			&statement,
 			"DELETE FROM scd2.runs WHERE target = $1 AND run_id <= (SELECT run_id FROM scd2.runs"
-			" WHERE target = $1 ORDER BY run_id DESC OFFSET " KEPT_RUNS " LIMIT 1)",
+			" WHERE target = $1 ORDER BY run_id DESC OFFSET " KEPT_RUNS " LIMIT 1)"
+			" AND (inserted + updated + deleted > 0 AND run_id >= (SELECT scd2_engine.first_kept_run($1))) IS NOT TRUE",
 			false);
 
 	bind_value(&statement, INT8OID, Int64GetDatum(run->run_id), false);
@@ -340,11 +331,13 @@ catalog_record_run(const CatalogEntry *entry, const RunRecord *run)
 	bind_value(&statement, INT8OID, Int64GetDatum(run->counts.updated), false);
 	bind_value(&statement, INT8OID, Int64GetDatum(run->counts.deleted), false);
 	bind_value(&statement, TIMESTAMPTZOID, TimestampTzGetDatum(run->started_at), false);
+	bind_value(&statement, TEXTOID, CStringGetTextDatum(run->kind ? run->kind : "merge"), false);
 	execute(
 		&statement,
 		"INSERT INTO scd2.runs AS r (target, run_id, range, status, rows_read, inserted, updated,"
-		" deleted, started_at, duration) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9,"
-		" clock_timestamp() - $9) RETURNING r",
+		" deleted, started_at, duration, kind, run_by, note) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9,"
+		" clock_timestamp() - $9, $10, session_user,"
+		" nullif(current_setting('scd2.note', true), '')) RETURNING r",
 		false);
 	return statement.results[0];
 }

@@ -23,6 +23,7 @@ typedef struct CatalogEntry
 typedef struct RunRecord
 {
 	int64 run_id;
+	const char *kind;		/* NULL for a merge */
 	const RangeSet *ranges; /* in UTC; NULL for current state */
 	const char *status;
 	int64 rows_read;

@@ -11,9 +11,6 @@
 #include "changes/row_builder.h"
 #include "miscadmin.h"
 
-/* Undo journals store these. */
-const char *const change_names[] = {"delete", "shrink", "replace", "grow", "insert", NULL};
-
 static TupleDesc
 change_desc(const ColumnMap *map)
 {

@@ -34,8 +34,6 @@ typedef struct Changes
 	Instant earliest_end; /* among the stored rows that change; prunes partitions */
 } Changes;
 
-extern const char *const change_names[];
-
 extern Changes *changes_create(const ColumnMap *map);
 extern void changes_put(Changes *changes, ChangeKind kind, RowValues row, const Place *place);
 extern void changes_rewind(Changes *changes, ChangeKind kind);

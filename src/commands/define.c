@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "base/json.h"
 #include "base/names.h"
 #include "base/query.h"
 #include "base/routine.h"
@@ -67,16 +68,14 @@ enter_new_target(Oid relid, const Source *source)
 	return catalog_take_turn(relid, true);
 }
 
-/* Drops what the new definition outdates, or does not keep. */
+/* Creates, fits or drops the journal. */
 static void
 fit_journal(CatalogEntry *entry, Typed draft)
 {
-	target_open_journal(entry);
-	if (field_flag(draft, "outdates_rows"))
-		journal_clear(entry->journal);
-	else if (field_flag(draft, "outdates_marks"))
-		journal_forget_marks(entry->journal);
-	journal_trim(entry->journal, entry->def->keep_undo);
+	Typed journal = routine_call("fit_journal", draft);
+
+	entry->journal = journal.is_null ? InvalidOid : DatumGetObjectId(journal.value);
+	query_see_own_writes();
 }
 
 /* Later changes of the source's columns are for runs to follow. */
@@ -159,9 +158,9 @@ define_target(const char *name, Jsonb *given, bool force, Jsonb *session)
 	entry->def = definition_from_json(field_json(draft, "options"));
 	entry->def->source_is_labelled = def->source_is_labelled;
 	entry->state = state_from_json(field_json(draft, "state"));
-	fit_journal(entry, draft);
 	follow_source(entry, before, source, draft);
 	catalog_save(entry);
+	fit_journal(entry, draft);
 
 	(void) routine_call("fit_rows", draft);
 	query_see_own_writes();
@@ -180,10 +179,7 @@ forget_target(Oid relid)
 	Target target = target_open(relid, true);
 	Caller caller = become_owner(target.entry->def, target.owner);
 
-	query_push_snapshot();
-	target.entry->def->keep_undo = 0;
-	target_open_journal(target.entry);
-	PopActiveSnapshot();
+	(void) routine_call("open_journal", typed_relation(relid), typed_json(json_end(json_begin())));
 	restore_caller(caller);
 
 	catalog_forget(target.entry->target);

@@ -129,7 +129,9 @@ write_history(Run *run)
 {
 	CatalogEntry *entry = run->target.entry;
 	Job *job = &run->job;
-	Journal journal = {target_open_journal(entry), run->record.run_id};
+	const WriteCounts *counts = &run->record.counts;
+	bool keeps_journal = entry->def->keep_undo > 0 || entry->def->option[OPTION_KEEP_PAST] != NULL;
+	Journal journal;
 	Jsonb *state_before;
 
 	if (!job->target_is_empty && !job->force)
@@ -145,10 +147,8 @@ write_history(Run *run)
 			job->merged_until = entry->state.merged_until;
 	}
 
-	state_before = OidIsValid(journal.relid) ? state_to_json(&entry->state) : NULL;
+	state_before = entry->def->keep_undo > 0 ? state_to_json(&entry->state) : NULL;
 	guard_hidden_rows(job, &entry->state);
-	if (run->was_emptied)
-		journal_clear(entry->journal);
 	if (target_sync_columns(entry->target, entry->def, run->job.map->source, entry->state.columns,
 							true))
 		job->map = column_map_for_run(entry->def, run->job.map->source, entry->target,
@@ -159,7 +159,13 @@ write_history(Run *run)
 		!target_has_index(job->map))
 		target_create_index(job->map);
 
-	write_watched(run, OidIsValid(journal.relid) ? &journal : NULL);
+	if (keeps_journal)
+	{
+		journal = journal_begin_run(entry->target, run->record.run_id, state_before,
+									job->target_is_empty);
+		entry->journal = journal.relid;
+	}
+	write_watched(run, keeps_journal ? &journal : NULL);
 	if (run->survey != NULL)
 		survey_finish(run->survey, job, &run->outcome, &entry->state);
 
@@ -168,8 +174,9 @@ write_history(Run *run)
 		progress_phase("building index");
 		target_create_index(job->map);
 	}
-	if (wrote_rows(run))
-		journal_close_run(entry->journal, run->record.run_id, state_before, entry->def->keep_undo);
+	if (keeps_journal)
+		journal_end_run(entry->target, &journal,
+						counts->inserted + counts->updated + counts->deleted);
 	warn_of_rows_without_time(run);
 	progress_phase("finishing");
 	advance_state(run);

@@ -8,6 +8,7 @@
 
 #include "base/query.h"
 #include "base/ranges.h"
+#include "base/routine.h"
 #include "commands/define.h"
 #include "commands/run.h"
 #include "engine/inspect.h"
@@ -68,8 +69,8 @@ restate_rows(const CatalogEntry *entry, const Source *source, bool force)
 	if (restating.writer != NULL)
 	{
 		writer_finish(restating.writer);
-		if (restating.keys > 0)
-			journal_clear(entry->journal);
+		if (restating.keys > 0 && OidIsValid(entry->journal))
+			(void) routine_call("forbid_undo", typed_relation(entry->journal));
 	}
 	else if (restating.keys > 0)
 		ereport(

@@ -105,8 +105,8 @@ run_begin(Oid relid, bool for_writing)
 	run->job.begin = Max(run->job.begin, run->job.expired_before);
 	restore_caller(caller);
 
-	run->was_emptied = run->job.target_is_empty && state->has_rows;
-	if (run->was_emptied)
+	/* The target was emptied from outside since the last run. */
+	if (run->job.target_is_empty && state->has_rows)
 	{
 		state_forget_progress(state);
 		state->merged_until = INSTANT_MIN;

@@ -15,7 +15,6 @@ typedef struct Run
 
 	Job job;
 
-	bool was_emptied;	/* from outside, since the last run */
 	Jsonb *first_dumps; /* for the state, if the run succeeds */
 	Survey *survey;		/* NULL unless the source is compared by day */
 	Outcome outcome;

@@ -16,6 +16,8 @@ target_of_entry(CatalogEntry *entry, bool for_writing)
 	target_lock(entry->target, for_writing ? target.backend->write_lock : AccessShareLock,
 				for_writing);
 	target.owner = relation_owner(entry->target);
+	if (for_writing)
+		journal_hand_over(entry->target, entry->journal);
 	return target;
 }
 
@@ -37,11 +39,4 @@ become_target_owner(Target target)
 
 	require_reader(target.entry->target);
 	return caller;
-}
-
-/* Creates or drops the journal as the definition says, and returns it, or InvalidOid. */
-Oid
-target_open_journal(CatalogEntry *entry)
-{
-	return entry->journal = journal_open(entry->target, entry->journal, entry->def->keep_undo);
 }

@@ -20,6 +20,5 @@ typedef struct Target
 extern Target target_of_entry(CatalogEntry *entry, bool for_writing);
 extern Target target_open(Oid relid, bool for_writing);
 extern Caller become_target_owner(Target target);
-extern Oid target_open_journal(CatalogEntry *entry);
 
 #endif

@@ -44,6 +44,7 @@ const char *const option_names[] = {"source",
 									"valid_until",
 									"sequence_by",
 									"truncated_when",
+									"keep_past",
 									"search_path",
 									"date_order",
 									"interval_style"};

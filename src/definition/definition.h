@@ -46,6 +46,7 @@ typedef enum Option
 	OPTION_VALID_UNTIL,
 	OPTION_SEQUENCE_BY,
 	OPTION_TRUNCATED_WHEN,
+	OPTION_KEEP_PAST,
 
 	/* The settings that scd2.define saves. */
 	OPTION_SEARCH_PATH,

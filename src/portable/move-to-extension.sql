@@ -37,20 +37,24 @@ BEGIN
     CREATE EXTENSION scd2;
     tables := replace(tables::text, 'scd2', 'scd2_portable');
     EXECUTE format($sql$
-        INSERT INTO scd2.targets (target, options, state, turn, covered, high_water)
-        SELECT t.target, t.options, t.state, t.turn, t.covered, t.high_water
+        INSERT INTO scd2.targets (target, options, state, turn, covered, high_water, journal)
+        SELECT t.target, t.options, t.state, t.turn, t.covered, t.high_water,
+               (SELECT min(j.oid) FROM pg_class j JOIN pg_attribute a ON a.attrelid = j.oid AND a.attnum = 1
+                WHERE j.relowner = c.relowner AND t.portable ? 'journal'
+                  AND a.attoptions @> ARRAY['n_distinct_inherited=8' || substr(to_jsonb(t) ->> 'id', 2)])
         FROM %1$s t JOIN pg_class c ON c.oid = t.target
         WHERE t.portable ->> 'owner' = pg_get_userbyid(c.relowner) OR t.portable ->> 'name' = t.target::text
            OR %4$s;
 
         INSERT INTO scd2.runs (run_id, target, range, status, rows_read, inserted, updated, deleted, started_at,
-                               duration)
-        SELECT run_id, target, range, status, rows_read, inserted, updated, deleted, started_at, duration
+                               duration%5$s)
+        SELECT run_id, target, range, status, rows_read, inserted, updated, deleted, started_at, duration%5$s
         FROM %1$s JOIN %2$s USING (%3$I) WHERE target IN (SELECT target FROM scd2.targets)$sql$,
         tables[1], tables[2], CASE WHEN is_0_2_0 THEN 'target' ELSE 'id' END,
         CASE WHEN is_0_2_0 THEN 'false'
              ELSE 't.id::text IN (SELECT o.option_value FROM pg_attribute a, pg_options_to_table(a.attoptions) o
-                                  WHERE a.attrelid = c.oid)' END);
+                                  WHERE a.attrelid = c.oid)' END,
+        CASE WHEN NOT is_0_2_0 THEN ', kind, run_by, note' END);
     PERFORM setval('scd2.runs_run_id_seq', last_value, is_called) FROM scd2_portable.runs_run_id_seq;
     FOREACH command IN ARRAY views LOOP
         EXECUTE command;

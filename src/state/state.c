@@ -2,7 +2,7 @@
  * state.c
  *	  What runs remember about a target between calls.
  *
- * The JSON form is stored in the catalog and in undo journals, so later releases must read it.
+ * The JSON form is stored in the catalog and in journals, so later releases must read it.
  * Instants are microseconds since 2000, and a member that is missing is unset.
  */
 #include "postgres.h"

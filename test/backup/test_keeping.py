@@ -53,7 +53,7 @@ def check_histories(server, catalog, dbname="shop"):
             assert stored(db, target) == rebuilt(db)
 
         db.execute("DROP TABLE undoable")
-        assert value(db, "SELECT to_regclass('undoable__undo')") is None
+        assert value(db, "SELECT to_regclass('undoable__journal')") is None
 
 
 def test_dump_by_a_plain_owner(cluster):
@@ -135,7 +135,7 @@ def test_rename_and_set_schema(db, path):
 def test_the_journal_may_move_or_go(db):
     db.execute(LOG)
     db.execute("SELECT scd2.define('history', 'log', NULL, 'id', 'at', keep_undo => 1)")
-    db.execute("CALL scd2.merge('history'); ALTER TABLE history__undo RENAME TO journal")
+    db.execute("CALL scd2.merge('history'); ALTER TABLE history__journal RENAME TO journal")
     db.execute("CREATE SCHEMA attic; ALTER TABLE history SET SCHEMA attic")
     db.execute("CALL scd2.undo('attic.history')")
     assert stored(db, "attic.history") == []

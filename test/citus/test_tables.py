@@ -98,6 +98,8 @@ def test_tables_that_are_distributed_after_define(db):
 def test_what_needs_one_server(db):
     with refused("0A000", "keep_undo is not supported"):
         define(db, keep_undo=1)
+    with refused("0A000", "keep_past is not supported"):
+        define(db, keep_past="forever")
     define(db)
     for call in ("CALL scd2.undo", "CALL scd2.repair", "SELECT scd2.audit"):
         with refused("0A000", 'is not supported on distributed target "history"'):

@@ -27,7 +27,8 @@ SEEN = [
     "TABLE h_current",
     "TABLE loaded",
     "TABLE lately",
-    "SELECT r::text FROM scd2.runs r WHERE target = 'h'::regclass ORDER BY 1",
+    "SELECT to_jsonb(r) - '{kind,run_by,note}'::text[] FROM scd2.runs r"
+    " WHERE target = 'h'::regclass ORDER BY run_id",
     "SELECT options - 'given' - 'tracks_loaders', state FROM scd2.targets"
     " WHERE target = 'h'::regclass",
 ]

@@ -196,13 +196,11 @@ def test_names_of_the_statement_do_not_hide_those_of_the_user(ada):
 def test_what_is_left_out_is_refused_by_name(ada):
     for name, statement in {
         "scd2.audit": "SELECT scd2.audit('h', date '2025-03-01')",
-        "scd2.undo": "CALL scd2.undo('h')",
         "scd2.repair": "CALL scd2.repair('h')",
         "scd2.chain": "SELECT scd2.chain(NULL::log, 'id', 'at')",
         "scd2.chain_agg": "SELECT scd2.chain_agg(log, at, 'day') FROM log GROUP BY id",
         "scd2.versions": "SELECT scd2.versions(ARRAY(SELECT log FROM log), 'at')",
         "scd2.progress": "TABLE scd2.progress",
-        "keep_undo": DEFINE.format("h", ", grain => 'day', keep_undo => 1"),
     }.items():
         with pytest.raises(errors.FeatureNotSupported, match=f"^{name} needs the extension"):
             ada.execute(statement)

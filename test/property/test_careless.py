@@ -56,7 +56,7 @@ def definition(rng: Random, strategy: str, habit: str, edition: str) -> Definiti
         "check_cols": (None, "v", "v", "*"),
         "deleted_when": (None, "gone"),
         "hard_deletes": ("invalidate", "invalidate", "new_record", "ignore"),
-        "keep_undo": (0, 2) if edition == "extension" else (0,),
+        "keep_undo": (0, 2),
         "order_by": (None, None, "seq", "seq DESC"),
         "update_cols": (None, None, None, "login"),
         "overwrite_cols": (None, None, None, "email"),

@@ -115,6 +115,22 @@ def undo(db):
         db.execute("CALL scd2.undo(%s)", [target])
 
 
+# The run deletes one row and replaces the other. Its journal has the values as text.
+TYPED = """
+CREATE TYPE mood AS ENUM ('sad', 'fine');
+CREATE TABLE moods (id int, m mood, ms mood[], span interval, f real, n bigint, at date);
+INSERT INTO moods VALUES (1, 'sad', '{sad,NULL}', '-1 day -02:00', 0.1, 1, '2025-01-01'),
+                         (2, 'fine', NULL, NULL, 'NaN', 5000000000, '2025-01-01');
+SET IntervalStyle = sql_standard;
+SELECT scd2.apply(scd2.define('typed', source => 'moods', key => 'id', updated_at => 'at',
+                              keep_undo => 2));
+CREATE TABLE first AS TABLE typed;
+DELETE FROM moods WHERE id = 2;
+UPDATE moods SET m = 'fine', ms = '{}', span = '1 day', f = 1;
+SELECT scd2.apply('typed', '2025-01-01', '2025-01-02', prune => true, force => true)
+"""
+
+
 def store(db):
     db.execute(SOURCES)
     db.execute(DEFINE)
@@ -134,7 +150,8 @@ def observe(db):
         "definitions": "SELECT * FROM my_definitions WHERE target::text <> 'exact'",
         "status": "SELECT target, strategy, covered, missing, high_water FROM my_status",
         "runs": "SELECT target, rank() OVER (PARTITION BY target ORDER BY run_id),"
-        " range, status, inserted, updated, deleted FROM my_runs",
+        " range, status, inserted, updated, deleted FROM my_runs WHERE run_id NOT IN"
+        " (SELECT run_id FROM scd2.runs r WHERE to_jsonb(r) ->> 'kind' = 'undo')",
     }
     return {
         name: sorted(text for (text,) in db.execute(f"SELECT q::text FROM ({query}) q"))
@@ -215,6 +232,9 @@ def upgraded(request):
             cluster.run("createdb", "both_lists")
             with cluster.connect("both_lists") as db:
                 db.execute(f"CREATE EXTENSION scd2; {SOURCES}; {IN_BOTH_LISTS % 'old'}")
+        cluster.run("createdb", "typed")
+        with cluster.connect("typed") as db:
+            db.execute(f"CREATE EXTENSION scd2; {TYPED}")
         cluster.run("pg_dump", "-f", "release.sql", "shop")
         expected = {scenario: list(play(cluster, scenario)) for scenario in SCENARIOS}
 
@@ -255,6 +275,27 @@ def test_a_first_catch_up_rewrites_no_old_version_unasked(upgraded):
             db.execute("CALL scd2.merge('exact')")
         db.execute("CALL scd2.merge('exact', force => true)")
         assert value(db, "SELECT array_agg(v) FROM exact WHERE v < 0") == [-2]
+
+
+@pytest.mark.parametrize("upgraded", ["0.2.0"], indirect=True)
+def test_an_earlier_journal_keeps_its_values(upgraded):
+    with upgraded.cluster.connect("typed") as db:
+        db.execute("ALTER EXTENSION scd2 UPDATE; ALTER TYPE mood RENAME VALUE 'sad' TO 'down'")
+        with db.transaction(force_rollback=True):
+            db.execute("CALL scd2.undo('typed')")
+            rows = "SELECT array_agg(t::text ORDER BY id) FROM %s t"
+            assert value(db, rows % "typed") == value(db, rows % "first")
+            assert value(db, "SELECT to_regclass('typed__undo')") is None
+
+        with db.transaction(force_rollback=True):
+            db.execute("CALL scd2.erase('typed', 'id = 2'); CALL scd2.undo('typed')")
+            assert value(db, "SELECT array_agg(id) FROM typed") == [1]
+
+        # A value that no longer fits costs the undo, and stops nothing else.
+        db.execute("ALTER TABLE moods ALTER n TYPE int; ALTER TABLE typed ALTER n TYPE int")
+        db.execute("CALL scd2.merge('typed')")
+        with pytest.raises(errors.ObjectNotInPrerequisiteState, match="no run to undo"):
+            db.execute("CALL scd2.undo('typed')")
 
 
 def test_old_sql_asks_for_the_update(upgraded):

@@ -154,6 +154,9 @@ def test_journal_and_evidence_are_private(db, shop):
     shop.owner.execute("ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC")
     shop.owner.execute(DEFINE % f"{FROM_LOG}, keep_undo => 1")
     shop.owner.execute(f"CALL scd2.merge({HISTORY}, key_filter => $$ \"Id\"::text <> 'secret' $$)")
+    # A first load writes no entries.
+    shop.owner.execute('UPDATE "Shop"."Log" SET "Value" = upper("Value") || \' secret\'')
+    shop.owner.execute(f"CALL scd2.merge({HISTORY}, key_filter => 'true')")
     assert value(db, FAILED_AUDIT) == "failed"
 
     kept = "SELECT oid::regclass::text FROM pg_class WHERE relname ^@ 'History__' AND relkind = 'r'"
@@ -172,7 +175,7 @@ def test_the_journal_follows_a_new_owner(db, shop):
     db.execute(f'ALTER TABLE "Shop"."History" OWNER TO {role(shop.stranger)}')
     refused(shop.owner, MERGE)
     shop.stranger.execute(f"CALL scd2.undo({HISTORY})")
-    refused(shop.owner, 'TABLE "Shop"."History__undo"')
+    refused(shop.owner, 'TABLE "Shop"."History__journal"')
 
 
 def test_a_stale_journal_gives_no_right_to_another_table(db, shop):
@@ -245,7 +248,7 @@ MORE_SPIES = """
 ALTER TABLE "Shop"."History" ADD seen boolean DEFAULT "Shop".spy('default');
 CREATE TRIGGER spy AFTER INSERT OR DELETE ON "Shop"."History"
     EXECUTE FUNCTION "Shop".spy('trigger');
-CREATE TRIGGER spy AFTER INSERT OR DELETE ON "Shop"."History__undo"
+CREATE TRIGGER spy AFTER INSERT OR DELETE ON "Shop"."History__journal"
     EXECUTE FUNCTION "Shop".spy('journal')
 """
 

@@ -262,4 +262,6 @@ citus_check_tables(const Definition *def, const Source *source, Oid target)
 		citus_refuse(target, "truncated_when");
 	if (def->keep_undo > 0)
 		citus_refuse(target, "keep_undo");
+	if (def->option[OPTION_KEEP_PAST] != NULL)
+		citus_refuse(target, "keep_past");
 }

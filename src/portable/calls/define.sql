@@ -37,11 +37,12 @@ BEGIN
         -- Others who would create the table wait here. With no event trigger, this is also where dropped targets are
         -- forgotten.
         PERFORM scd2_engine.reserve_name(draft.new_name);
-        PERFORM scd2_engine.sweep_dropped();
+        PERFORM scd2_engine.sweep_journals(), scd2_engine.sweep_dropped();
         job.target := to_regclass(draft.new_name);
     END IF;
     IF job.target IS NOT NULL THEN
         before := scd2_engine.take_first_turn(job.target);
+        PERFORM scd2_engine.sweep_journals() WHERE before.options IS NULL;
     END IF;
 
     job.name := draft.name;
@@ -57,13 +58,13 @@ BEGIN
     END IF;
 
     draft := scd2_engine.fit_columns(draft);
-    PERFORM scd2_engine.needs_extension('keep_undo') WHERE draft.options ->> 'keep_undo' <> '0';
     job.state := draft.state;
     PERFORM scd2_engine.follow_updated_at(job, draft) WHERE draft.before -> 'updated_at' <> job.options -> 'updated_at';
     -- Later changes of the source's columns are for runs to follow.
     PERFORM scd2_engine.sync_columns(job, '[]') WHERE draft.before IS NULL OR draft.outdates_rows;
     job := scd2_engine.map_columns(job);
     PERFORM scd2_engine.save(job);
+    PERFORM scd2_engine.fit_journal(draft);
 
     PERFORM scd2_engine.fit_rows(draft);
     PERFORM scd2_engine.fill_roles(job, draft.new_roles) WHERE draft.new_roles <> '{}';

@@ -76,16 +76,6 @@ END $$;
 
 COMMENT ON PROCEDURE scd2.repair IS 'needs the extension';
 
-CREATE PROCEDURE scd2.undo(target regclass)
-LANGUAGE plpgsql AS $$
--- @plpgsql_check_options: extra_warnings = off
-BEGIN
-    PERFORM scd2_engine.needs_extension('scd2.undo');
-    RAISE feature_not_supported;
-END $$;
-
-COMMENT ON PROCEDURE scd2.undo IS 'needs the extension';
-
 CREATE FUNCTION scd2.versions(
     chain anyarray,
     updated_at text,

@@ -1,7 +1,8 @@
 -- Calls write the catalog with their own rights. Privileges on columns allow that, and no LOCK TABLE.
 GRANT INSERT (last_oid), UPDATE (options, state, turn, covered, high_water, portable)
 ON scd2_engine.own_entries TO PUBLIC;
-GRANT INSERT (id, run_id, range, status, rows_read, inserted, updated, deleted, started_at, duration)
+GRANT INSERT (id, run_id, range, status, rows_read, inserted, updated, deleted, started_at, duration, kind, run_by,
+              note)
 ON scd2_engine.run_log TO PUBLIC;
 GRANT USAGE ON SEQUENCE scd2.runs_run_id_seq TO PUBLIC;
 

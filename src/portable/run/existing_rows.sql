@@ -106,6 +106,7 @@ BEGIN
     INTO keys, total;
     IF keys > 0 AND force THEN
         PERFORM scd2_engine.write_changes(job, '{replace}', total);
+        PERFORM scd2_engine.forbid_undo(scd2_engine.journal_of(job.target));
     ELSIF keys > 0 THEN
         RAISE WARNING 'the stored versions of % key% in target "%" do not follow overwrite_cols or first_valid_from',
             keys, CASE keys WHEN 1 THEN '' ELSE 's' END, job.name

@@ -89,25 +89,32 @@ BEGIN
     job := scd2_engine.begin_run(target, writes => true);
     job := scd2_engine.plan_run(job, range_start, range_end, prune, key_filter, as_of, full_refresh, force, batch);
     PERFORM scd2_engine.check_columns(job);
-    job := scd2_engine.guard_hidden_rows(job);
     before := job;
+    job := scd2_engine.guard_hidden_rows(job);
     altered := scd2_engine.sync_columns(job, job.state -> 'columns');
     IF altered THEN
         job := scd2_engine.map_columns(job);
     END IF;
 
+    result.run_id := scd2_engine.next_run_id(target);
     LOOP
+        PERFORM scd2_engine.begin_entries(target, result.run_id, 'merge', before.state, job.is_empty)
+        WHERE scd2_engine.keeps_journal(job.options);
         written := scd2_engine.write(scd2_engine.prepare_target(job));
         EXIT WHEN (written.learnt).target IS NOT NULL;
         -- Another session has emptied or filled the target meanwhile, and nothing was written. What was forgotten
         -- because it looked empty may hold after all.
         job.state := job.state || ((scd2_engine.read_target(target)).state - 'settled');
         job := scd2_engine.note_emptiness(job);
+        before.state := job.state;
+        PERFORM scd2_engine.end_entries(target, result.run_id, 0);
     END LOOP;
     job := written.learnt;
     IF job.is_empty THEN
         PERFORM scd2_engine.build_index(job);
     END IF;
+    PERFORM scd2_engine.end_entries(target, result.run_id, written.inserted + written.updated + written.deleted)
+    WHERE scd2_engine.keeps_journal(job.options);
     PERFORM scd2_engine.warn_of_skipped(job);
 
     result.target := target;

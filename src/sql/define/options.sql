@@ -50,7 +50,8 @@ BEGIN
         scd2_engine.entry('interval_style', kind => 'setting'),
         scd2_engine.entry('prune', type => 'boolean', strategies => '{log,dumps,periods}', outdates => 'marks'),
         scd2_engine.entry('sequence_by', syntax => 'list', strategies => '{log}', outdates => 'rows'),
-        scd2_engine.entry('truncated_when', syntax => 'expression', strategies => '{log}', outdates => 'rows')]);
+        scd2_engine.entry('truncated_when', syntax => 'expression', strategies => '{log}', outdates => 'rows'),
+        scd2_engine.entry('keep_past')]);
 END $$;
 
 COMMENT ON FUNCTION scd2_engine.options IS 'internal: the table of options';

@@ -6,7 +6,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     -- These say how runs are scheduled, kept and read, and not what they compute.
     incidental CONSTANT text[] := '{lookback,keep_undo,on_schema_change,search_path,date_order,interval_style,
-                                    given,inferred}'::text[];
+                                    given,inferred,keep_past}'::text[];
 BEGIN
     -- The options were completed before the wait for the target's turn.
     IF before IS DISTINCT FROM draft.before

@@ -55,4 +55,5 @@ BEGIN
          'the role "source" of column_names does not apply to source_query',
          'List the relations in source, or select such a column in the query.')
     ) checks (fails, message, hint) WHERE fails;
+    PERFORM scd2_engine.vet_keep_past(options ->> 'keep_past');
 END $$;

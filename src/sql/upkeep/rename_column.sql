@@ -45,8 +45,9 @@ BEGIN
     renamed := scd2_engine.renamed_options(def.options, known, old, new);
     IF NOT EXISTS (SELECT FROM jsonb_each_text(def.roles) r WHERE r.value IN (old, new)) THEN
         PERFORM scd2_engine.as_owner(target, format('SELECT scd2_engine.lock_views(%L)', target::oid));
+        PERFORM scd2_engine.join_journal_columns(target, old, new);
         PERFORM scd2_engine.rename_stored_column(target, target, old, new);
-        PERFORM scd2_engine.as_owner(target, scd2_engine.journal_rename_sql(def.journal, old, new));
+        PERFORM scd2_engine.reopen_journal(target);
     END IF;
 
     -- A word in an expression may be a string or a type. It is the column if the expression now fails.

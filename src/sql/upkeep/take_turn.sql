@@ -2,14 +2,12 @@
 -- it shows the work of whoever had the turn before.
 CREATE FUNCTION scd2_engine.take_turn(
     target regclass,
-    OUT options jsonb, OUT source_columns text[], OUT roles jsonb, OUT journal regclass
+    OUT options jsonb, OUT source_columns text[], OUT roles jsonb
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM scd2_engine.as_owner(target, NULL);
-    -- After a missed drop, the journal's OID may be anybody's table.
     SELECT t.options, ARRAY(SELECT jsonb_array_elements_text(t.state -> 'columns')),
-           (t.options ->> 'column_names')::jsonb,
-           CASE WHEN scd2_engine.columns_of(t.journal) @> '{run_id,change,position}' THEN t.journal END
-    INTO options, source_columns, roles, journal
+           (t.options ->> 'column_names')::jsonb
+    INTO options, source_columns, roles
     FROM scd2.targets t WHERE t.target = take_turn.target;
 END $$;

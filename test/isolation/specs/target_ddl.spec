@@ -7,7 +7,7 @@ setup
     SELECT scd2.define('history', source => 'log', key => 'id', updated_at => 'at', keep_undo => 1);
     SELECT inserted FROM scd2.apply('history');
 }
-teardown { DROP TABLE IF EXISTS history, history__undo, log; }
+teardown { DROP TABLE IF EXISTS history, history__journal, log; }
 
 session m
 step m_committed    { BEGIN ISOLATION LEVEL READ COMMITTED; }
@@ -20,7 +20,7 @@ step m_commit       { COMMIT; }
 step m_left
 {
     SELECT (SELECT count(*) FROM scd2.definitions) AS definitions,
-           to_regclass('history__undo') AS journal;
+           to_regclass('history__journal') AS journal;
 }
 
 session d

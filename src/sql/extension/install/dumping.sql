@@ -20,7 +20,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     INSERT INTO scd2.runs
     SELECT NEW.run_id, found_target, NEW.range, NEW.status, NEW.rows_read, NEW.inserted, NEW.updated, NEW.deleted,
-           NEW.started_at, NEW.duration
+           NEW.started_at, NEW.duration, NEW.kind, NEW.run_by, NEW.note
     FROM to_regclass(NEW.target) found_target WHERE found_target IS NOT NULL;
     RETURN NULL;
 END $$;

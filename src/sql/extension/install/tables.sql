@@ -23,6 +23,9 @@ CREATE TABLE scd2.runs (
     deleted    bigint NOT NULL,
     started_at timestamptz NOT NULL,
     duration   interval NOT NULL,
+    kind       text NOT NULL DEFAULT 'merge',
+    run_by     text,
+    note       text,
     PRIMARY KEY (target, run_id)
 );
 

@@ -4,7 +4,6 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     dropped  oid[];
     journals regclass[];
-    orphan   regclass;
 BEGIN
     SELECT array_agg(objid) INTO dropped FROM pg_event_trigger_dropped_objects()
     WHERE classid = 'pg_class'::regclass AND objsubid = 0 AND object_type = 'table';
@@ -15,8 +14,7 @@ BEGIN
 
     -- An earlier drop may have been missed, and that OID may now be anybody's table.
     SELECT array_agg(t.journal) INTO journals FROM scd2.targets t
-    WHERE target = ANY (dropped)
-      AND ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = t.journal) @> '{run_id,change,position}';
+    WHERE target = ANY (dropped) AND scd2_engine.is_journal(t.journal);
 
     -- A run that holds a row here is waiting for the dropped table, so waiting for it would
     -- deadlock. Such a row is hidden by the views, and removed by a later scd2.define.
@@ -31,9 +29,10 @@ BEGIN
     UPDATE scd2.targets t SET journal = NULL
     WHERE t.journal = ANY (dropped) AND EXISTS (SELECT FROM pg_class c WHERE c.oid = t.target);
 
-    FOREACH orphan IN ARRAY coalesce(journals, '{}') LOOP
-        EXECUTE format('DROP TABLE %s', orphan);
-    END LOOP;
+    PERFORM scd2_engine.drop_journal(orphan) FROM unnest(journals) orphan;
+    -- A journal that went with its target has left the function of its triggers.
+    PERFORM scd2_engine.drop_idle_function(d.object_identity) FROM pg_event_trigger_dropped_objects() d
+    WHERE d.object_type = 'table' AND strpos(d.object_name, '__journal') > 0;
 END $$;
 
 COMMENT ON FUNCTION scd2_engine.forget_dropped IS 'internal: drops the definition and the journal of a dropped target';

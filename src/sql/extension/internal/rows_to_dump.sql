@@ -13,7 +13,7 @@ $$;
 CREATE FUNCTION scd2_engine.runs_to_dump() RETURNS SETOF scd2.dumped_runs
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET row_security = on AS $$
     SELECT r.run_id, r.target::text, r.range, r.status, r.rows_read, r.inserted, r.updated, r.deleted, r.started_at,
-           r.duration
+           r.duration, r.kind, r.run_by, r.note
     FROM scd2.runs r
     WHERE r.target::text IN (SELECT t.target FROM scd2_engine.targets_to_dump() t)
 $$;
