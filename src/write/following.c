@@ -93,8 +93,8 @@ keys_sql(Changes *changes)
 	{
 		for (int i = 0; i < nkeys; i++)
 		{
-			Datum array = makeMdArrayResult(columns[i], 1, &columns[i]->nelems, (int[]){1}, context,
-											false);
+			Datum array =
+				makeMdArrayResult(columns[i], 1, &columns[i]->nelems, (int[]){1}, context, false);
 
 			calls = lappend(calls, psprintf("pg_catalog.unnest(%s::pg_catalog.text[])",
 											quote_literal_cstr(value_text(TEXTARRAYOID, array))));

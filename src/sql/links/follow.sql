@@ -55,6 +55,9 @@ BEGIN
                   UNION SELECT 2, t::text FROM unnest(tables) t) locks (step, item)
             ORDER BY step, item));
     END IF;
+EXCEPTION WHEN undefined_table THEN
+    -- It was dropped during the wait.
+    PERFORM scd2_engine.lock_links(target);
 END $$;
 
 -- A query for a FROM item that lists the keys which another query gives. The planner then knows their number, and they

@@ -1,8 +1,20 @@
 -- Which facts are looked up, and how.
 
+-- Readies the planner for the join of facts to versions. The caller takes both settings back.
+CREATE FUNCTION scd2_engine.enter_join() RETURNS text LANGUAGE sql STABLE AS $$
+    -- Statistics from before a look-up could suggest a loop, which is quadratic.
+    SELECT set_config('enable_nestloop', 'off', true)
+        -- A join in batches would write the facts out of their order. PostgreSQL checks a foreign key with this memory.
+        || set_config('work_mem', greatest(
+               pg_size_bytes(current_setting('work_mem')),
+               pg_size_bytes(current_setting('maintenance_work_mem')) / current_setting('hash_mem_multiplier')::float8
+           )::bigint / 1024 || 'kB', true)
+$$;
+
 -- Runs a link's SQL, and returns its first value if "is_query". A run's settings for the planner do not suit it, and
 -- an error's context would quote it.
-CREATE FUNCTION scd2_engine.run_for_link(plan scd2_engine.link_plan, statement text, is_query boolean, OUT value text)
+CREATE FUNCTION scd2_engine.run_for_link(plan scd2_engine.link_plan, statement text, is_query boolean,
+                                         joins boolean DEFAULT false, OUT value text)
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = ISO SET IntervalStyle = postgres
 SET standard_conforming_strings = on SET array_nulls = on SET transform_null_equals = off SET jit = off
@@ -11,13 +23,16 @@ SET enable_material = on AS $$
 DECLARE
     detail text;
     hint   text;
+    memory text := current_setting('work_mem');
 BEGIN
+    PERFORM scd2_engine.enter_join() WHERE joins;
     PERFORM scd2_engine.enter_link(plan.settings);
     IF is_query THEN
         EXECUTE statement INTO value;
     ELSE
         EXECUTE statement;
     END IF;
+    PERFORM pg_catalog.set_config('work_mem', memory, true) WHERE joins;
 EXCEPTION WHEN integrity_constraint_violation OR data_exception OR syntax_error_or_access_rule_violation THEN
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
     PERFORM scd2_engine.fail(SQLSTATE,
@@ -83,16 +98,23 @@ DECLARE
                              FROM unnest(CASE WHEN keys IS NULL THEN plan.fact_keys ELSE plan.written END) k);
     survey   text := 'SELECT pg_catalog.array_agg(DISTINCT ARRAY[%s]) FROM %s WHERE %s';
     may_join boolean := true;
+    is_blank boolean := false;
     patterns boolean[];
     nulls    boolean[];
     facts    scd2_engine.fact_group;
 BEGIN
     IF keys IS NULL THEN
-        patterns := scd2_engine.run_for_link(plan, format(survey, array_to_string(tests, ', '), plan.fact_item,
-            format('%s AND (%s)', filter, array_to_string(tests, ' OR '))), true)::boolean[]
-            || array_fill(false, ARRAY[1, cardinality(tests)]);
+        -- Facts that were just loaded mostly have whole keys and no values, which one scan shows.
+        is_blank := scd2_engine.run_for_link(plan, format('SELECT 1 FROM %s WHERE %s AND (%s OR %s) LIMIT 1',
+            plan.fact_item, filter, plan.is_known, array_to_string(tests, ' OR ')), true) IS NULL;
+        IF NOT is_blank THEN
+            patterns := scd2_engine.run_for_link(plan, format(survey, array_to_string(tests, ', '), plan.fact_item,
+                format('%s AND (%s)', filter, array_to_string(tests, ' OR '))), true)::boolean[];
+        END IF;
+        patterns := patterns || array_fill(false, ARRAY[1, cardinality(tests)]);
     ELSE
-        patterns := scd2_engine.run_for_link(plan, format(survey, array_to_string(tests, ', '), keys, 'true'), true);
+        patterns := scd2_engine.run_for_link(plan, format(survey, array_to_string(tests, ', '), keys, 'true'),
+                                             true)::boolean[];
         -- For a few keys it does not pay to count their facts.
         may_join := scd2_engine.run_for_link(plan, format('SELECT 1 FROM %s OFFSET 100', keys), true) IS NOT NULL;
     END IF;
@@ -102,6 +124,7 @@ BEGIN
 
     FOREACH nulls SLICE 1 IN ARRAY patterns LOOP
         facts := scd2_engine.fact_group(plan, nulls, keys, filter);
+        facts.is_blank := is_blank;
         facts.joins := NOT plan.has_index
                        OR may_join AND false = ANY (nulls) AND scd2_engine.join_is_better(plan, facts);
         RETURN NEXT facts;

@@ -12,11 +12,11 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
         plan.versions, facts.same_key, plan.instant, facts.ordering)
 $$;
 
--- A FROM item for all versions, and the condition that one is a fact's. OFFSET has each end computed only once.
+-- A FROM item for all versions, and the condition that one is a fact's.
 CREATE FUNCTION scd2_engine.joined_version_sql(plan scd2_engine.link_plan, facts scd2_engine.fact_group,
                                                OUT item text, OUT matches text)
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT format('(%s OFFSET 0) "scd2 version"', plan.versions),
+    SELECT format('(%s) "scd2 version"', plan.versions),
            format('%1$s AND "scd2 from" OPERATOR(pg_catalog.<=) %2$s '
                   'AND ("scd2 until" OPERATOR(pg_catalog.>) %2$s) IS NOT FALSE', facts.same_key, plan.instant)
 $$;
@@ -44,11 +44,11 @@ DECLARE
     joined record := scd2_engine.joined_version_sql(plan, facts);
 BEGIN
     IF facts.joins THEN
-        RETURN ARRAY[
+        RETURN CASE WHEN NOT facts.is_blank THEN ARRAY[
             format('%s ROW(%s) FROM %s WHERE %s AND (%s) AND NOT EXISTS (SELECT FROM %s WHERE %s)',
-                   head, plan.unknowns, facts.keys, facts.picks, plan.is_known, joined.item, joined.matches),
-            format('%s ROW(%s) FROM %s, %s WHERE %s AND %s AND (%s)',
-                   head, plan.wanted, facts.keys, joined.item, facts.picks, joined.matches, plan.is_wrong)];
+                   head, plan.unknowns, facts.keys, facts.picks, plan.is_known, joined.item, joined.matches)] END
+            || format('%s ROW(%s) FROM %s, %s WHERE %s AND %s AND (%s)',
+                      head, plan.wanted, facts.keys, joined.item, facts.picks, joined.matches, plan.is_wrong);
     END IF;
     RETURN ARRAY[format('%s (SELECT %s FROM %s) FROM %s WHERE %s AND (SELECT %s FROM %3$s)', head, plan.wanted,
                         scd2_engine.probed_version_sql(plan, facts), facts.keys, facts.picks, plan.is_wrong)];
@@ -67,10 +67,10 @@ DECLARE
 BEGIN
     FOR facts IN SELECT * FROM scd2_engine.fact_groups(plan, keys, filter) LOOP
         FOREACH statement IN ARRAY scd2_engine.set_right_sql(plan, facts) LOOP
-            PERFORM scd2_engine.run_for_link(plan, statement, false);
+            PERFORM scd2_engine.run_for_link(plan, statement, false, facts.joins);
         END LOOP;
         IF may_skip AND scd2_engine.run_for_link(
-            plan, format('SELECT 1 %s LIMIT 1', scd2_engine.wrong_facts_sql(plan, facts)), true) IS NOT NULL
+            plan, format('SELECT 1 %s LIMIT 1', scd2_engine.wrong_facts_sql(plan, facts)), true, facts.joins) IS NOT NULL
         THEN
             PERFORM scd2_engine.fail('triggered_action_exception',
                 format('facts in table "%s" could not be set right', scd2_engine.table_name(plan.facts)),

@@ -5,7 +5,7 @@ CREATE FUNCTION scd2_engine.wrong_facts(plan scd2_engine.link_plan, facts scd2_e
 RETURNS TABLE (key jsonb, earliest timestamptz, wrong bigint)
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = ISO SET IntervalStyle = postgres
-SET jit = off AS $$
+SET jit = off SET enable_nestloop = on AS $$
 DECLARE
     query text := format($sql$
         SELECT pg_catalog.jsonb_build_object(%s), pg_catalog.min(%s)::pg_catalog.timestamptz, pg_catalog.count(*)
@@ -14,6 +14,7 @@ DECLARE
          FROM unnest(plan.key_names, plan.fact_keys) k (name, value)),
         plan.instant, scd2_engine.wrong_facts_sql(plan, facts));
 BEGIN
+    PERFORM set_config('enable_nestloop', 'off', true) WHERE facts.joins;
     PERFORM scd2_engine.enter_link(plan.settings);
     RETURN QUERY EXECUTE query;
 END $$;

@@ -56,5 +56,7 @@ CREATE TYPE scd2_engine.fact_group AS (
     same_key text,
     ordering text,
     -- Whether a join serves better than a probe of that index for each fact.
-    joins    boolean
+    joins    boolean,
+    -- Whether all are known to hold what a fact without a version does.
+    is_blank boolean
 );
