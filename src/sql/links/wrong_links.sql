@@ -6,6 +6,7 @@ RETURNS TABLE (key jsonb, earliest timestamptz, wrong bigint)
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = ISO SET IntervalStyle = postgres
 SET jit = off SET enable_nestloop = on AS $$
+-- @plpgsql_check_options: extra_warnings = off
 DECLARE
     query text := format($sql$
         SELECT pg_catalog.jsonb_build_object(%s), pg_catalog.min(%s)::pg_catalog.timestamptz, pg_catalog.count(*)
