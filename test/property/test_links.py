@@ -222,10 +222,7 @@ WRITERS = {
 }
 
 
-@pytest.mark.both_editions
-@pytest.mark.parametrize("effort", EFFORTS)
-@pytest.mark.parametrize("name", SHAPES)
-def test_facts_follow(connection, edition, name, effort):
+def check_shape(connection, edition, name, effort):
     shape = SHAPES[name]
     rng = random.Random(f"{name} {SEED}")
     writers = [
@@ -252,3 +249,22 @@ def test_facts_follow(connection, edition, name, effort):
     finally:
         with suppress(psycopg.Error):
             cursor.execute("RESET search_path; RESET TimeZone")
+
+
+@pytest.mark.both_editions
+@pytest.mark.parametrize("effort", EFFORTS)
+@pytest.mark.parametrize("name", ["gaps", "markers", "inclusive"])
+def test_facts_follow(connection, edition, name, effort):
+    check_shape(connection, edition, name, effort)
+
+
+@pytest.mark.parametrize("name", ["many", "current"])
+def test_more_shapes(connection, edition, name):
+    check_shape(connection, edition, name, 1)
+
+
+@pytest.mark.long
+@pytest.mark.both_editions
+@pytest.mark.parametrize("name", ["many", "current"])
+def test_more_shapes_at_length(connection, edition, name):
+    check_shape(connection, edition, name, 10)
