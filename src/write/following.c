@@ -82,7 +82,7 @@ keys_sql(Changes *changes)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 written keys", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(context);
-	ArrayBuildState *columns[INDEX_MAX_KEYS];
+	ArrayBuildState *columns[INDEX_MAX_KEYS] = {0};
 	int nkeys = changes->map->nkeys;
 	List *calls = NIL;
 	char *sql = NULL;

@@ -41,6 +41,7 @@ LINK = "CALL scd2.link('visits', 'h', at => 'day', columns => 'sk')"
 # What a load does before the merge begins, and what afterwards.
 LOADS = {
     "looked up": (f"INSERT INTO sales {NEW}; {LOOK_UP}", "SELECT"),
+    "split only": (f"INSERT INTO sales VALUES (1, '2025-01-06'); {LOOK_UP}", "SELECT"),
     "inserted": (f"INSERT INTO sales {NEW}", LOOK_UP),
     "updated": ("UPDATE sales SET day = day + 1", LOOK_UP),
     "truncated": (f"TRUNCATE sales; INSERT INTO sales {NEW}", LOOK_UP),
