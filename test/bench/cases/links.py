@@ -3,6 +3,8 @@
 The SQL is written for these tables: it knows that no key is NULL, and that no fact has a value yet.
 """
 
+from dataclasses import replace
+
 from bench.data import table
 from bench.histories import CONSTANT, portable
 from bench.model import Case, Fixture, Side, fingerprint
@@ -34,7 +36,7 @@ orders = table(
 )
 
 
-def looking_up(role: str, statement: str, **more: float) -> Side:
+def looking_up(role: str, statement: str) -> Side:
     return Side(
         role=role,
         needs=[buyers, orders],
@@ -51,14 +53,13 @@ def looking_up(role: str, statement: str, **more: float) -> Side:
         expected=fingerprint(
             f"SELECT n, id * 10 + least((day - {FIRST}) / 60, 4) FROM {orders.name}"
         ),
-        **more,
     )
 
 
 BY_HAND = """UPDATE run.orders o SET version = b.version FROM run.buyers b
              WHERE b.id = o.id AND o.day >= b.valid_from
                AND (o.day < b.valid_to OR b.valid_to IS NULL)"""
-look_up = looking_up("scd2", "CALL scd2.look_up('run.orders')", goal=1, max_megabytes=64)
+look_up = replace(looking_up("scd2", "CALL scd2.look_up('run.orders')"), goal=1, max_megabytes=64)
 
 
 def late_rows(role: str, count: int) -> Side:
