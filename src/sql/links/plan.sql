@@ -172,7 +172,8 @@ BEGIN
     END LOOP;
 
     plan.instant := scd2_engine.fact_instant_sql(plan, link.at, form.time_type);
-    plan.versions := format('SELECT %s %s', array_to_string(items, ', '), scd2_engine.versions_sql(target));
+    plan.versions := format('SELECT %s %s', array_to_string(items, ', '),
+                            scd2_engine.versions_sql(target, scd2_engine.form_of(target)));
     plan.has_index := scd2_engine.chain_index(target, form.key, (options ->> 'column_names')::jsonb ->> 'valid_from')
                       IS NOT NULL;
 END $$;
