@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "base/compat.h"
+#include "base/json.h"
 #include "base/query.h"
 #include "base/ranges.h"
 #include "catalog/catalog.h"
@@ -163,11 +164,15 @@ fetch_entry(Oid target, const char *sql, bool read_only)
 	entry->state = state_from_json(DatumGetJsonbP(statement.results[2]));
 	if (entry->state.covered->count == 0)
 		entry->state.covered = ranges_from_multirange(statement.results[5]);
+	entry->links = json_get_object(DatumGetJsonbP(statement.results[2]), "links");
+	if (json_names(entry->links) == NIL)
+		entry->links = NULL;
 	entry->turn = DatumGetInt64(statement.results[4]);
 	if (JB_ROOT_COUNT(options) > 0)
 	{
 		entry->def = definition_from_json(options);
 		entry->def->source_is_labelled = entry->state.replay != NULL;
+		entry->def->has_links = entry->links != NULL;
 	}
 	if (!statement.result_nulls[3] && is_journal(DatumGetObjectId(statement.results[3])))
 		entry->journal = DatumGetObjectId(statement.results[3]);
@@ -233,7 +238,9 @@ catalog_save(const CatalogEntry *entry)
 	if (state.covered->count > MAX_RANGES_IN_STATE)
 		state.covered = ranges_empty();
 	bind_value(&statement, JSONBOID, JsonbPGetDatum(definition_to_json(entry->def)), false);
-	bind_value(&statement, JSONBOID, JsonbPGetDatum(state_to_json(&state)), false);
+	bind_value(&statement, JSONBOID,
+			   JsonbPGetDatum(json_with_object(state_to_json(&state), "links", entry->links)),
+			   false);
 	bind_value(&statement, REGCLASSOID, ObjectIdGetDatum(entry->journal),
 			   !OidIsValid(entry->journal));
 	bind_value(&statement, TSTZMULTIRANGEOID, multirange_value(entry->state.covered), false);

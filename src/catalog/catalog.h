@@ -15,7 +15,8 @@ typedef struct CatalogEntry
 	Oid target;
 	Definition *def; /* NULL for a row that catalog_take_turn() has just made */
 	State state;
-	Oid journal; /* or InvalidOid */
+	Jsonb *links; /* stored with the state, but no run's to change; or NULL */
+	Oid journal;  /* or InvalidOid */
 	int64 turn;
 } CatalogEntry;
 

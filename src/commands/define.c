@@ -157,6 +157,7 @@ define_target(const char *name, Jsonb *given, bool force, Jsonb *session)
 	query_see_own_writes();
 	entry->def = definition_from_json(field_json(draft, "options"));
 	entry->def->source_is_labelled = def->source_is_labelled;
+	entry->def->has_links = entry->links != NULL;
 	entry->state = state_from_json(field_json(draft, "state"));
 	follow_source(entry, before, source, draft);
 	catalog_save(entry);

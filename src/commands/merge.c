@@ -134,6 +134,8 @@ write_history(Run *run)
 	Journal journal;
 	Jsonb *state_before;
 
+	if (entry->links != NULL)
+		run->target.backend->require_local(entry->target, "a link");
 	if (!job->target_is_empty && !job->force)
 	{
 		refuse_renamed_columns(job->map, &entry->state);
@@ -154,8 +156,8 @@ write_history(Run *run)
 		job->map = column_map_for_run(entry->def, run->job.map->source, entry->target,
 									  entry->state.columns);
 
-	/* An index is cheaper to build afterwards, but not while trigger events are pending. */
-	if (job->target_is_empty && target_defers_triggers(entry->target) &&
+	/* An index is cheaper to build afterwards, but pending trigger events and facts cannot wait. */
+	if (job->target_is_empty && (target_defers_triggers(entry->target) || entry->links != NULL) &&
 		!target_has_index(job->map))
 		target_create_index(job->map);
 

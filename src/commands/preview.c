@@ -62,6 +62,8 @@ verify_target(Oid relid, bool against_source, ReturnSetInfo *result)
 	job.map = column_map_for_target(target.entry->def, relid, NIL);
 	target.backend->list(&job, result);
 	list_duplicate_ids(job.map, result);
+	if (target.entry->links != NULL)
+		list_wrong_links(relid, result);
 	restore_caller(caller);
 
 	if (against_source)

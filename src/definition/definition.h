@@ -138,6 +138,8 @@ typedef struct Definition
 	bool is_stored;
 	/* Set where the source is a copy that holds the column of META_SOURCE itself. */
 	bool source_is_labelled;
+	/* Set where facts follow the target; see write/following.c. */
+	bool has_links;
 } Definition;
 
 extern const char *const option_names[];

@@ -16,4 +16,7 @@ extern void list_differences(const Job *job, ReturnSetInfo *result);
 extern void list_problems(const ColumnMap *map, ReturnSetInfo *result);
 extern void list_duplicate_ids(const ColumnMap *map, ReturnSetInfo *result);
 
+/* listing_links.c */
+extern void list_wrong_links(Oid target, ReturnSetInfo *result);
+
 #endif

@@ -28,6 +28,7 @@
 typedef struct Steps
 {
 	Changes *changes;
+	const Following *following; /* or NULL */
 
 	/* The first shows the rows as the run read them, the others as each kind found them. */
 	Snapshot start;
@@ -204,12 +205,13 @@ make_changes(Steps *steps, ChangeKind kind, bool fires_triggers, int64 *written)
 /*
  * A fact's period may span a version that is closed and the one that follows it. Its foreign key
  * holds only when both are written, so all steps then count as one statement for AFTER triggers.
+ * Linked facts follow within that statement, before their foreign key is checked.
  */
 static void
 make_all_changes(Steps *steps, int64 *written)
 {
 	Changes *changes = steps->changes;
-	bool as_one = has_period_reference(changes->map->target);
+	bool as_one = steps->following != NULL || has_period_reference(changes->map->target);
 	int64 total = 0;
 	bool is_first = true;
 
@@ -233,6 +235,7 @@ make_all_changes(Steps *steps, int64 *written)
 		EState *estate = CreateExecutorState();
 
 		steps->doing = "writing";
+		following_finish(steps->following);
 		AfterTriggerEndQuery(estate);
 		ExecResetTupleTable(estate->es_tupleTable, false);
 		ExecCloseResultRelations(estate);
@@ -256,7 +259,7 @@ show_step(void *arg)
 
 /* Makes all the queued changes, and counts those of each kind in "written". */
 void
-statements_write(Changes *changes, int64 *written)
+statements_write(Changes *changes, const Following *following, int64 *written)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	Steps *steps = palloc(sizeof(Steps));
@@ -265,7 +268,7 @@ statements_write(Changes *changes, int64 *written)
 									 &(Context){steps, get_rel_name(changes->map->target)}};
 
 	lock_rows(changes);
-	*steps = (Steps){changes, keep_snapshot(), .doing = "writing"};
+	*steps = (Steps){changes, following, keep_snapshot(), .doing = "writing"};
 	PG_TRY();
 	{
 		error_context_stack = &callback;

@@ -6,7 +6,8 @@
 #define SCD2_STATEMENTS_H
 
 #include "changes/changes.h"
+#include "write/following.h"
 
-extern void statements_write(Changes *changes, int64 *written);
+extern void statements_write(Changes *changes, const Following *following, int64 *written);
 
 #endif

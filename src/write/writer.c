@@ -23,6 +23,7 @@ writer_begin(const ColumnMap *map, const Journal *journal, bool target_is_empty)
 	Writer *writer = palloc0(sizeof(Writer));
 
 	writer->map = map;
+	writer->was_empty = target_is_empty;
 	writer->builder = row_builder_create(map);
 	writer->changes = changes_create(map);
 	writer->journal = journal;
@@ -82,15 +83,15 @@ writer_put_chain(void *writer, const Chain *chain)
 
 /* A row that moves to another chunk counts as replaced, as one does that changes its partition. */
 static void
-write_by_statements(Writer *writer, int64 *written)
+write_by_statements(Writer *writer, const Following *following, int64 *written)
 {
 	Changes *arrivals = chunk_moves_split(writer->changes);
 	int64 moved[NCHANGE_KINDS] = {0};
 
-	statements_write(writer->changes, written);
+	statements_write(writer->changes, arrivals ? NULL : following, written);
 	if (arrivals == NULL)
 		return;
-	statements_write(arrivals, moved);
+	statements_write(arrivals, following, moved);
 	changes_discard(arrivals, CHANGE_INSERT);
 	written[CHANGE_DELETE] -= moved[CHANGE_INSERT];
 	written[CHANGE_REPLACE] += moved[CHANGE_INSERT];
@@ -102,6 +103,7 @@ writer_finish(Writer *writer)
 {
 	WriteCounts counts = {0};
 	int64 written[NCHANGE_KINDS] = {[CHANGE_INSERT] = writer->streamed};
+	const Following *following = following_begin(writer->changes, writer->was_empty);
 
 	progress_phase("writing");
 	row_builder_destroy(writer->builder);
@@ -110,7 +112,9 @@ writer_finish(Writer *writer)
 	else if (writer->is_bulk)
 		bulk_write(writer->changes, writer->journal, written);
 	else
-		write_by_statements(writer, written);
+		write_by_statements(writer, following, written);
+	if (writer->is_bulk)
+		following_finish(following);
 	query_see_own_writes();
 
 	for (ChangeKind kind = 0; kind < NCHANGE_KINDS; kind++)

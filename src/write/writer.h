@@ -23,6 +23,7 @@ typedef struct Writer
 	Changes *changes;
 	const Journal *journal; /* or NULL */
 
+	bool was_empty;
 	bool is_plain; /* no trigger or default can tell in which order the keys come */
 	bool is_bulk;  /* the bulk path can do all that SQL would */
 

@@ -214,7 +214,7 @@ class Writer:
 WRITERS = {
     "load": Writer(Shop.load),
     "run": Writer(Shop.run),
-    "undo": Writer(Shop.undo, editions=("extension",)),
+    "undo": Writer(Shop.undo),
     "repair": Writer(Shop.repair, editions=("extension",)),
     "erase": Writer(Shop.erase),
     "clear": Writer(Shop.clear),

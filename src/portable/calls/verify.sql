@@ -19,6 +19,7 @@ BEGIN
         FROM scd2_problems p$sql$);
 
     RETURN QUERY EXECUTE scd2_engine.problems_sql(job) || shown;
+    RETURN QUERY SELECT * FROM scd2_engine.wrong_links(target);
     IF against_source THEN
         RETURN QUERY EXECUTE scd2_engine.differences_sql(scd2_engine.begin_preview(target)) || shown;
     END IF;

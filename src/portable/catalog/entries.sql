@@ -50,7 +50,8 @@ DECLARE
 BEGIN
     UPDATE scd2_engine.own_entries t
     SET options = job.options,
-        state = '{"marks": {}, "covered": [], "ahead": [], "has_rows": 0, "columns": []}' || job.state,
+        state = '{"marks": {}, "covered": [], "ahead": [], "has_rows": 0, "columns": []}' || job.state - 'links'
+                || jsonb_strip_nulls(jsonb_build_object('links', t.state -> 'links')),
         covered = (SELECT coalesce(range_agg(scd2_engine.shown_range(r)), '{}')
                    FROM unnest(scd2_engine.ranges_of(job.state -> 'covered')) r),
         high_water = nullif(greatest(scd2_engine.instant_of(job.state -> 'as_of'), newest_mark), '-infinity')

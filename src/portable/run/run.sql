@@ -9,11 +9,12 @@ BEGIN
         job := scd2_engine.adopt(job, sets_marks => false);
         job.merged_until := scd2_engine.instant_of(job.state -> 'horizon');
     END IF;
-    -- An index is cheaper to build afterwards, but that cannot be done while trigger events are pending.
+    -- An index is cheaper to build afterwards, but pending trigger events and linked facts cannot wait.
     IF job.is_empty THEN
         PERFORM scd2_engine.build_index(job)
         WHERE EXISTS (SELECT FROM pg_trigger
-                      WHERE tgdeferrable AND tgrelid IN (SELECT scd2_engine.family_of(job.target)));
+                      WHERE tgdeferrable AND tgrelid IN (SELECT scd2_engine.family_of(job.target)))
+           OR cardinality(scd2_engine.links_of(job.target)) > 0;
     END IF;
 END $$;
 

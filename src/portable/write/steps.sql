@@ -113,6 +113,7 @@ DECLARE
     may_skip boolean := EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family) AND tgtype & 3 = 3);
     -- A sequential scan would carry the penalty of the setting, beside which no other cost counts.
     changes  text := '(SELECT * FROM pg_temp.scd2_changes WHERE ctid > ''(0,0)'')';
+    follow   text := scd2_engine.begin_following(job);
     moves    boolean;
     moved    bigint;
     counts   jsonb;
@@ -136,7 +137,10 @@ BEGIN
                     SELECT referenced FROM scd2_engine.cascade_keys(%2$s::oid)))$sql$, changes, job.target::oid));
     END IF;
 
-    EXECUTE scd2_engine.steps_sql(job, kinds, changes) INTO inserted, updated, deleted;
+    -- Facts follow within the statement, before their foreign key is checked.
+    EXECUTE concat(scd2_engine.steps_sql(job, kinds, changes), CASE WHEN NOT moves THEN
+                   ' WHERE CASE WHEN (SELECT count(*) FROM insert_step) >= 0 THEN ' || follow || ' END' END)
+    INTO inserted, updated, deleted;
 
     PERFORM scd2_engine.refuse_cascaded(job.target, counts);
     IF NOT may_skip AND inserted + updated + deleted < planned THEN
@@ -146,6 +150,7 @@ BEGIN
         moved := scd2_engine.finish_moves(job.target);
         updated := updated + moved;
         deleted := deleted - moved;
+        EXECUTE concat('SELECT ', follow);
     END IF;
     IF deleted > 0 THEN
         PERFORM scd2_engine.require_survivors(job, family);

@@ -40,6 +40,7 @@ BEGIN
         taken := scd2_engine.take_changes(job, widens => true);
         learnt := taken.job;
         inserted := taken.changes;
+        PERFORM scd2_engine.lock_links(job.target), scd2_engine.follow_links(job.target, NULL) WHERE inserted > 0;
         RETURN;
     END IF;
 

@@ -113,11 +113,3 @@ BEGIN
     RETURN format(' HAVING scd2_engine.follow_links(%L, %L)', target::oid, 'SELECT * FROM ' || scd2_engine.as_owner(
         target, scd2_engine.listed_keys_sql(keys, cardinality((scd2.stored_form(target)).key))));
 END $$;
-
--- A query for the keys of the versions that meet a condition.
-CREATE FUNCTION scd2_engine.keys_where(target regclass, condition text) RETURNS text
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    RETURN format('SELECT %s FROM %s WHERE %s', scd2_engine.name_list((scd2.stored_form(target)).key),
-                  scd2_engine.qualified_name(target), condition);
-END $$;

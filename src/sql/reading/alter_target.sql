@@ -25,7 +25,8 @@ DECLARE
     queries text[];
     paths   text[];
 BEGIN
-    PERFORM scd2_engine.lock_views(target);
+    -- A load that holds linked facts must be able to read the target, until it ends.
+    PERFORM scd2_engine.lock_links(target), scd2_engine.lock_views(target);
     SELECT array_agg(m.view), array_agg(pg_get_viewdef(m.view)), array_agg(scd2_engine.view_path(m.view))
     INTO views, queries, paths
     FROM scd2_engine.made_views(target) m

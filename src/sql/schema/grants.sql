@@ -14,7 +14,7 @@ BEGIN
           AND (c.relnamespace = 'scd2_engine'::regnamespace
                OR c.relnamespace = 'scd2'::regnamespace
                   AND c.relname IN ('targets', 'runs', 'runs_run_id_seq', 'definitions', 'status', 'progress',
-                                    'dumped_targets', 'dumped_runs'))
+                                    'dumped_targets', 'dumped_runs', 'links'))
           AND NOT EXISTS (SELECT FROM pg_init_privs i WHERE (i.classoid, i.objoid) = (c.tableoid, c.oid))
     LOOP
         FOR command IN

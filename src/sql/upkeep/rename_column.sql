@@ -48,6 +48,7 @@ BEGIN
         PERFORM scd2_engine.join_journal_columns(target, old, new);
         PERFORM scd2_engine.rename_stored_column(target, target, old, new);
         PERFORM scd2_engine.reopen_journal(target);
+        PERFORM scd2_engine.rename_linked(target, old, new);
     END IF;
 
     -- A word in an expression may be a string or a type. It is the column if the expression now fails.
