@@ -8,7 +8,7 @@ INSERT INTO prices VALUES (1, 'a', 0, mar(1), mar(4)), (1, 'a', 0, mar(4), mar(1
                           (1, 'b', 0, mar(14), 'infinity'), (NULL, 'z', 1, mar(2), NULL),
                           (NULL, 'low', 0, mar(3), mar(5));
 SELECT scd2.define('h', source => 'prices', key => 'id', strategy => 'periods', updated_at => 'valid_from',
-                   valid_until => 'valid_to', order_by => 'rank', prune => false);
+                   valid_until => 'valid_to', order_by => 'rank', ignore_cols => 'rank', prune => false);
 SELECT columns_of('h');
 
 -- Equal neighbours fold, the later start interrupts unless order_by says otherwise, and uncovered time is a gap.

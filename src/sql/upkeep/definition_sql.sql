@@ -5,9 +5,7 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     options jsonb := scd2_engine.with_loaders_named(target, scd2_engine.options_of(target));
 BEGIN
-    -- Giving one of these says more than its value, so they are printed only if they were given.
-    options := options - ARRAY(SELECT name FROM unnest('{lookback,grain,max_delete_fraction}'::text[]) name
-                               WHERE scd2_engine.origin_of(options, name) <> 'given');
+    options := scd2_engine.with_choices_named(target, options);
     RETURN format(E'SET search_path = %s;\nSET DateStyle = %L;\nSET IntervalStyle = %L;\n%s;',
                   (SELECT string_agg(quote_ident(scd2_engine.read_name(s)), ', ')
                    FROM unnest(scd2_engine.list_items(options ->> 'search_path')) s),
