@@ -25,7 +25,22 @@ SELECT refused($$SELECT partial('v, n')$$);
 SELECT partial('*');
 SELECT partial('v');
 
--- A definition whose column has changed its type since can be repeated.
+-- A definition that no longer fits can be repeated, but not run.
 ALTER TABLE log ALTER v TYPE int USING length(v);
 ALTER TABLE h ALTER v TYPE int USING length(v);
 SELECT partial('v');
+SELECT refused($$CALL scd2.merge('h')$$);
+SELECT scd2.set_option('h', 'unchanged_value', NULL::text, force => true);
+SELECT inserted FROM scd2.apply('h');
+
+-- So it is with one whose source has got its markers later.
+SELECT inserted FROM scd2.apply(scd2.define('plain', source => 'log', key => 'id', updated_at => 'at',
+                                            deleted_when => 'gone'));
+SELECT inserted FROM scd2.apply(scd2.define('later', source => 'plain', key => 'id', updated_at => 'valid_from',
+                                            valid_until => 'valid_to'));
+SELECT scd2.set_option('plain', 'hard_deletes', 'new_record', force => true);
+CALL scd2.merge('plain');
+SELECT refused($$CALL scd2.merge('later')$$);
+SELECT scd2.set_option('later', 'deleted_when', 'is_deleted', force => true);
+CALL scd2.merge('later');
+SELECT history('later');

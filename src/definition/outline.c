@@ -64,15 +64,6 @@ put_time(StringInfo json, Option option, const Expression *expression)
 	json_put_int(json, psprintf("%s_type", option_names[option]), expression->type);
 }
 
-static bool
-can_hold_word(Oid type, const char *word)
-{
-	Oid scalar;
-	bool is_array;
-
-	return placeholder_form(placeholder_create(word), type, &scalar, &is_array) != PLACEHOLDER_NONE;
-}
-
 static void
 put_columns(StringInfo json, const Source *source, const char *placeholder)
 {
@@ -88,7 +79,7 @@ put_columns(StringInfo json, const Source *source, const char *placeholder)
 		base_types[i] = getBaseType(type.type);
 		column_types = lappend(column_types, psprintf("%s%s", type_sql(type.type, type.typmod),
 													  collation_sql(type.type, type.collation)));
-		if (placeholder != NULL && !can_hold_word(type.type, placeholder))
+		if (placeholder != NULL && !placeholder_fits(placeholder, type.type))
 			no_placeholder = lappend(no_placeholder, list_nth(source->names, i));
 	}
 	json_put_texts(json, "names", source->names);

@@ -106,3 +106,13 @@ placeholder_form(const Placeholder *placeholder, Oid type, Oid *scalar, bool *is
 		return PLACEHOLDER_NUMBERS;
 	return type == UUIDOID ? PLACEHOLDER_UUID : PLACEHOLDER_NONE;
 }
+
+/* Whether a type can hold some form of a word. */
+bool
+placeholder_fits(const char *word, Oid type)
+{
+	Oid scalar;
+	bool is_array;
+
+	return placeholder_form(placeholder_create(word), type, &scalar, &is_array) != PLACEHOLDER_NONE;
+}

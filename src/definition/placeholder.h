@@ -35,5 +35,6 @@ typedef struct Placeholder
 extern Placeholder *placeholder_create(const char *word);
 extern PlaceholderForm placeholder_form(const Placeholder *placeholder, Oid type, Oid *scalar,
 										bool *is_array);
+extern bool placeholder_fits(const char *word, Oid type);
 
 #endif
