@@ -1,6 +1,6 @@
 -- Merges and commits each target in the order of merge_order. A procedure that commits can have no search_path of its
 -- own, so every name here is qualified.
-CREATE PROCEDURE scd2.merge_all(pattern text DEFAULT '%')
+CREATE PROCEDURE scd2.merge_all(pattern text DEFAULT '%', own_only boolean DEFAULT false)
 LANGUAGE plpgsql AS $$
 DECLARE
     step     record;
@@ -9,8 +9,9 @@ DECLARE
     skipped  pg_catalog.text[];
     detail   pg_catalog.text;
     advice   pg_catalog.text;
+    is_idle  boolean;
 BEGIN
-    FOR step IN SELECT * FROM scd2_engine.merge_order(coalesce(pattern, '%')) LOOP
+    FOR step IN SELECT * FROM scd2_engine.merge_order(coalesce(pattern, '%'), own_only) LOOP
         -- Coming first, this also refuses a transaction block before any work is done.
         COMMIT;
         IF step.upstream OPERATOR(pg_catalog.&&) unmerged THEN
@@ -40,6 +41,7 @@ BEGIN
             END;
         END IF;
     END LOOP;
+    is_idle := NOT FOUND;
     COMMIT;
 
     IF failed IS NOT NULL THEN
@@ -51,7 +53,9 @@ BEGIN
                                     'Skipped, because they read those: %s. The others are committed.',
                                     pg_catalog.array_to_string(skipped, ', ')) END,
                   HINT = 'The warnings before this error give each cause. They are in the server''s log too.';
-    ELSIF NOT FOUND THEN
+    END IF;
+    PERFORM scd2_engine.refuse_passed_over(coalesce(pattern, '%')) WHERE own_only IS NOT TRUE;
+    IF is_idle THEN
         -- A schedule that succeeds and merges nothing loses the changes of every source that is overwritten.
         RAISE EXCEPTION 'no target that you may merge has a name like "%"', coalesce(pattern, '%')
             USING ERRCODE = 'undefined_object',
