@@ -77,7 +77,8 @@ SELECT merge('open'), merge('real');
 SELECT string_agg(v || is_current, ' ' ORDER BY v) FROM open;
 SELECT string_agg(v || is_current, ' ' ORDER BY v) FROM real;
 
--- Which ends count: not those within ten years, not a long term of each key's own, not those of a minority.
+-- Which ends count: not those within ten years, not a long term of each key's own, not those of a minority,
+-- unless they are well known.
 CREATE FUNCTION try_end(ends text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     TRUNCATE times, more_times, timed;
@@ -86,8 +87,9 @@ BEGIN
 END $$;
 SELECT ends, try_end(ends)
 FROM unnest(ARRAY[$$'2038-01-19 03:14:07Z'$$, $$now() + '11 years'$$, $$now() + '9 years'$$, $$'infinity'$$,
-                  $$now() + '30 years' + id * interval '1 day'$$, $$CASE WHEN id < 3 THEN date '2999-12-31' END$$,
-                  $$CASE WHEN id < 4 THEN date '2999-12-31' END$$]) ends;
+                  $$now() + '30 years' + id * interval '1 day'$$, $$CASE WHEN id < 3 THEN date '2150-12-31' END$$,
+                  $$CASE WHEN id < 4 THEN date '2150-12-31' END$$, $$CASE id WHEN 1 THEN date '2099-12-31' END$$,
+                  $$CASE id WHEN 1 THEN date '2999-12-31' END$$]) ends;
 
 -- The same holds for a table that is adopted, under any strategy, and for rows that are copied in after define.
 CREATE TABLE people AS SELECT id, 'a' AS v FROM generate_series(1, 3) id;
@@ -101,7 +103,7 @@ SELECT scd2.set_option('copied', 'valid_to_current', '2099-12-31');
 :adopt, valid_to_current => '2099-12-31');
 SELECT inserted + updated + deleted FROM unnest('{theirs,copied}'::regclass[]) target, scd2.apply(target);
 
--- There too, infinity says that the date is real. One from the year 9000 on is doubted even if few keys have it.
+-- There too, infinity says that the date is real. A well-known one is refused even if few keys have it.
 CREATE TABLE rare AS SELECT *, mar(1) AS valid_from, CASE id WHEN 1 THEN timestamptz '9999-12-31' END AS valid_to
 FROM people;
 \set adopt 'SELECT scd2.define(''rare'', source => ''people'', key => ''id'', strategy => ''check'''

@@ -1,6 +1,12 @@
+-- The condition that an end is one of those that stand for "open" however few rows have it.
+CREATE FUNCTION scd2_engine.is_sentinel_sql(ends text) RETURNS text
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format($q$(%1$s >= '2099-12-31' AND %1$s < '2100-01-02' OR %1$s >= '2199-12-31' AND isfinite(%1$s))$q$, ends)
+$$;
+
 -- A query that tells which conventions of other tools some periods seem to follow. Its one value is an object with:
 --
---   far_end   the end that most keys' last rows share, if it is one that stands for "open"
+--   far_end   the earliest end that stands for "open": a sentinel, or a far one that most keys' last rows share
 --   gap       how long before the next start most periods end, if that is the mark of inclusive ends
 --   step      what to add to such an end, as SQL
 --   keys      how many keys there are, and in "pairs" how many periods have a next one
@@ -13,7 +19,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format($q$
         WITH kinds AS (
             SELECT next IS NULL AS is_last,
-                   CASE WHEN next IS NULL AND isfinite(ends)
+                   CASE WHEN %6$s THEN ends
+                        WHEN next IS NULL AND isfinite(ends)
                              AND (ends > now() + interval '10 years' OR ends::date = '2038-01-19'
                                   OR ends::timestamptz = '2038-01-19 03:14:07+00') THEN ends END AS far_end,
                    CASE WHEN ends = next THEN '0'
@@ -33,17 +40,21 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
             SELECT sum(n) FILTER (WHERE is_last) AS keys, sum(n) FILTER (WHERE NOT is_last) AS pairs,
                    coalesce(sum(n) FILTER (WHERE gap = '0'), 0) AS abutting
             FROM kinds
+        ), gaps AS (
+            SELECT gap, sum(n) AS n FROM kinds GROUP BY gap
         )
         SELECT jsonb_strip_nulls(jsonb_build_object(
-                   'far_end', (SELECT far_end::text FROM kinds, totals WHERE far_end IS NOT NULL AND n * 2 > keys),
+                   'far_end', (SELECT ends::text FROM (SELECT far_end AS ends, * FROM kinds, totals) k
+                               WHERE ends IS NOT NULL AND (is_last AND n * 2 > keys OR %6$s)
+                               ORDER BY k.ends LIMIT 1),
                    'gap', gap, 'step', CASE WHEN gap IS NOT NULL THEN format(%4$L, gap) END,
                    'keys', keys, 'pairs', pairs))
-        FROM totals LEFT JOIN kinds
+        FROM totals LEFT JOIN gaps
             ON gap <> '0' AND n * 2 > pairs AND n > abutting * 10 AND (gap <> '1 day' OR n >= %5$s)$q$,
         periods, (SELECT string_agg('key_' || n, ', ') FROM generate_series(1, key_count) n), time_type,
         CASE WHEN end_type = 'date'::regtype AND time_type = end_type THEN '1' ELSE 'interval %L' END,
         -- Between times of day, a few gaps of one day may well be chance.
-        CASE WHEN 'date'::regtype IN (time_type, end_type) THEN 1 ELSE 10 END)
+        CASE WHEN 'date'::regtype IN (time_type, end_type) THEN 1 ELSE 10 END, scd2_engine.is_sentinel_sql('ends'))
 $$;
 
 -- The same for a run. With a key_filter, "picked" has the periods that it reads, and is otherwise NULL. One key says

@@ -29,7 +29,7 @@ BEGIN
         format('the end %s in %s seems to mean "open"', far_end, place),
         format('If it does, set valid_to_current to %L. If it is a real date, set valid_to_current to ''infinity''.',
                far_end),
-        'The last rows of most keys share it, and each would count as a deletion at that time.');
+        'A version with that end would not be open, and its key would count as deleted at that time.');
 END $$;
 
 -- Refuses to adopt the rows of a defined target, of any strategy, if they have another tool's end for open versions.

@@ -46,3 +46,12 @@ BEGIN
     END IF;
     RETURN options || '{"prune": "false"}';
 END $$;
+
+-- Under prune => false, a version that the source has taken back by an empty period would stay for good.
+CREATE FUNCTION scd2_engine.refuse_emptied_period(key text, begins text) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT scd2_engine.fail('object_not_in_prerequisite_state',
+        format('the version of key %s that begins at %s would stay, though its period is now empty', key, begins),
+        'To remove it, merge with prune => true, and a key_filter for that key. To keep all such versions, leave empty '
+        'periods out with a view.')
+$$;
