@@ -135,6 +135,9 @@ SELECT try('h_log', 'full_refresh => true');
 \set VERBOSITY terse
 CALL scd2.backfill('h_log', '2025-03-01', '2025-03-03', prune => true);
 \set VERBOSITY default
+-- Forced for a range, it passes and settles nothing for other times.
+SELECT try('h_log', $$'2025-03-05', '2025-03-06', prune => true, force => true$$), settled('h_log');
+SELECT try('h_dumps', $$'2025-03-05', '2025-03-06', force => true$$), try('h_dumps');
 SELECT try('h_log', 'prune => true, force => true');
 SELECT try('h_log', 'prune => true');
 SELECT try('h_periods', 'force => true');

@@ -7,6 +7,8 @@ CREATE FUNCTION scd2_engine.guard_hidden_rows(INOUT job scd2_engine.job)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     replaces boolean := (job.plan).prune OR job.strategy = 'periods' OR job.strategy = 'dumps' AND job.deletes_missing;
+    is_whole boolean := NOT (job.plan).is_filtered
+                        AND (NOT job.is_replay OR (job.plan).ranges IS NULL OR (job.plan).full_refresh);
     classes  regclass[];
     objects  oid[];
     verdict  record;
@@ -14,8 +16,8 @@ BEGIN
     SELECT array_agg(o.class::regclass), array_agg(o.object) INTO classes, objects
     FROM scd2_engine.source_objects(job.options, quote_ident(current_user)::regrole) o;
     verdict := scd2_engine.weigh_row_security(classes, objects, job.state -> 'settled',
-        job.is_empty OR (job.plan).force AND NOT (job.plan).is_filtered AND (replaces OR job.deletes_missing));
-    -- A run that is forced for some keys passes, and settles nothing for the others.
+        job.is_empty OR (job.plan).force AND is_whole AND (replaces OR job.deletes_missing));
+    -- A run that is forced for some keys or some time passes, and settles nothing for the rest.
     IF (job.plan).force THEN
         verdict.hidden_in := NULL;
     END IF;

@@ -6,5 +6,6 @@ BEGIN
     RAISE EXCEPTION 'row security may hide source rows, which target "%" would take for deleted', target
         USING ERRCODE = 'object_not_in_prerequisite_state',
               DETAIL = format('The row security on %s is new, has changed, or has not been confirmed.', hidden_in),
-              HINT = 'Let the role read every row. If the policies are meant, pass force => true once.';
+              HINT = 'Let the role read every row. If the policies are meant, pass force => true '
+                     'to one merge without a range.';
 END $$;
