@@ -8,7 +8,8 @@ FROM scd2.apply(scd2.define('h', source => 's', key => 'id', check_cols => 'pric
 
 -- The successor comes with the drop, or before it.
 BEGIN;
-ALTER TABLE s ADD cents int DEFAULT 150;
+ALTER TABLE s ADD cents int;
+UPDATE s SET cents = price * 100;
 SAVEPOINT added;
 CALL scd2.merge('h', as_of => mar(2));
 ALTER TABLE s DROP price;
@@ -23,15 +24,18 @@ CALL scd2.merge('h', as_of => mar(4));
 SELECT history('h', 'cents');
 ROLLBACK;
 
--- Or after it. force settles that this column is none, and no more.
+-- Or after it, and counts once its values differ. force settles that this column is none, and no more.
 ALTER TABLE s DROP price;
 CALL scd2.merge('h', as_of => mar(2));
 ALTER TABLE s ADD colour text;
+CALL scd2.merge('h', as_of => mar(3));
+UPDATE s SET colour = 'red' WHERE id = 1;
 SELECT refused($$CALL scd2.merge('h', as_of => mar(3))$$) ~ '"colour"';
 CALL scd2.merge('h', as_of => mar(3), force => true);
 CALL scd2.merge('h', as_of => mar(4));
 SELECT name, value FROM scd2.explain('h') WHERE kind = 'settled';
 ALTER TABLE s ADD cents int;
+UPDATE s SET cents = id;
 SELECT refused($$CALL scd2.merge('h', as_of => mar(5))$$) ~ '"cents"';
 
 -- The successor of an ignored or overwritten column would start versions. "*" covers that of a tracked one.

@@ -8,9 +8,6 @@
 CREATE FUNCTION scd2_engine.count_expired(options jsonb, expired_before timestamptz) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- A query may end in a semicolon, and comments after it.
-    parts text[] := coalesce(scd2_engine.list_items(options ->> 'source'), ARRAY[format(E'(%s\n)',
-        regexp_replace(options ->> 'source_query', E';(\\s|;|--[^\n]*|/[*][^*]*[*]/)*$', ''))]);
     query text;
 BEGIN
     SELECT format($q$SELECT pg_catalog.jsonb_build_object('rows', pg_catalog.count(*), 'newest', pg_catalog.max(at))
@@ -19,7 +16,7 @@ BEGIN
                        AND at OPERATOR(pg_catalog.<) %L::pg_catalog.timestamptz$q$,
                   string_agg(format(E'SELECT %s\nFROM %s source', options ->> 'updated_at', part), ' UNION ALL '),
                   coalesce(options ->> 'begin_at', '-infinity'), expired_before)
-    INTO query FROM unnest(parts) part;
+    INTO query FROM unnest(scd2_engine.source_items(options)) part;
     RETURN scd2_engine.value_under(options ->> 'search_path', query)::jsonb
         || jsonb_build_object('of', encode(sha256(textsend(query)), 'base64'));
 EXCEPTION WHEN undefined_table OR undefined_column THEN

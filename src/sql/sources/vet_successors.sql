@@ -1,3 +1,19 @@
+-- Whether a source has several rows, and all have the same in a column.
+CREATE FUNCTION scd2_engine.is_uniform(options jsonb, name text) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN scd2_engine.value_under(options ->> 'search_path', format(
+        $q$SELECT pg_catalog.count(*) OPERATOR(pg_catalog.>) 1
+                  AND pg_catalog.min(value) OPERATOR(pg_catalog.=) pg_catalog.max(value)
+           FROM (%s) read (value)$q$,
+        (SELECT string_agg(format('SELECT pg_catalog.quote_nullable(%I) COLLATE pg_catalog."C" FROM %s source',
+                                  name, item), ' UNION ALL ')
+         FROM unnest(scd2_engine.source_items(options)) item)))::boolean IS TRUE;
+-- Only some of the listed relations have it.
+EXCEPTION WHEN undefined_column THEN
+    RETURN false;
+END $$;
+
 -- Refuses a run while a list names a column that has left the source, and one that came after the target was made may
 -- have taken its place, as "price_cents" does that of "price". That one would follow another rule than its forerunner.
 --
@@ -5,7 +21,7 @@
 -- "settled" is the state's member of that name, and is returned as it is to be stored.
 CREATE FUNCTION scd2_engine.vet_successors(target regclass, options jsonb, columns jsonb, settled jsonb, force boolean)
 RETURNS jsonb
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     known jsonb := coalesce(settled -> 'no_successor', '[]');
     pair  record;
@@ -25,6 +41,8 @@ BEGIN
         ORDER BY 1, 2, 3
     LOOP
         CONTINUE WHEN known ? pair.label;
+        -- A column that tells no row from another has no changes to lose yet.
+        CONTINUE WHEN pair.option = 'check_cols' AND scd2_engine.is_uniform(options, pair.new);
         PERFORM scd2_engine.fail('object_not_in_prerequisite_state',
             format('%s of target "%s" names column "%s", which has left the source and may have a successor',
                    pair.option, scd2_engine.table_name(target), pair.old),
