@@ -47,7 +47,8 @@ SELECT status FROM scd2.audit('h');
 
 -- Current state is replayed at the run's time, with the keys that were missing.
 CREATE TABLE things AS SELECT id, 'a' AS v FROM generate_series(1, 3) id;
-SELECT scd2.define('state', source => 'things', key => 'id', strategy => 'check', hard_deletes => 'invalidate');
+SELECT scd2.define('state', source => 'things', key => 'id', strategy => 'check', hard_deletes => 'invalidate',
+                   on_schema_change => 'append_new_columns');
 CALL scd2.merge('state', as_of => mar(1));
 DELETE FROM things WHERE id = 3;
 ALTER TABLE things ADD w int;

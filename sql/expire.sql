@@ -47,7 +47,8 @@ CALL scd2.expire('dated', '2025-03-02 23:59');
 CALL scd2.expire('dated', date '2025-03-03');
 SELECT refused($$CALL scd2.expire('dated', '2025-03-04')$$);
 
--- Of a target that is partitioned by valid_to, only the partitions in question are read.
+-- Of a target that is partitioned by valid_to, only the partitions in question are read, unless it looks for rows
+-- that are waiting.
 CREATE TABLE yearly AS
 SELECT 1 AS id, year::text AS v, make_date(year, 6, 1) AS at FROM generate_series(2020, 2023) year;
 CREATE TABLE parted (LIKE yearly, valid_from date, valid_to date) PARTITION BY RANGE (valid_to);
@@ -58,7 +59,7 @@ CREATE TABLE parted_open PARTITION OF parted DEFAULT;
 SELECT inserted FROM scd2.apply(scd2.define('parted', source => 'yearly', key => 'id', updated_at => 'at'));
 SELECT pg_stat_force_next_flush();
 BEGIN;
-CALL scd2.expire('parted', '2021-12-31');
+CALL scd2.expire('parted', '2021-12-31', force => true);
 SELECT relname FROM pg_stat_xact_user_tables WHERE schemaname = 'expire' AND seq_scan + coalesce(idx_scan, 0) > 0;
 COMMIT;
 

@@ -86,6 +86,8 @@ scd2_amend(PG_FUNCTION_ARGS)
 	if (!PG_ARGISNULL(3))
 		json_put_int(state, "expired_before",
 					 Max(PG_GETARG_TIMESTAMPTZ(3), entry->state.expired_before));
+	if (!PG_ARGISNULL(4))
+		json_put_object(state, "expired_rows", PG_GETARG_JSONB_P(4));
 	catalog_amend(entry->target, options, json_end(state));
 	PG_RETURN_VOID();
 }

@@ -83,10 +83,12 @@ guard_hidden_rows(Job *job, State *state)
 	bool deletes = deletes_missing_keys(map->def);
 	bool replaces = runs_of(job)->replaces_past(job);
 	bool is_forced = job->force && (replaces || deletes);
-	bool settles = job->target_is_empty || (is_forced && job->key_filter == NULL);
+	bool is_whole = job->key_filter == NULL && (!map->def->strategy->has_ranges ||
+												job->is_catch_up || job->mode == MODE_FULL_REFRESH);
+	bool settles = job->target_is_empty || (is_forced && is_whole);
 	char *hidden_in = source_weigh_row_security(map->source, &state->settled, settles);
 
-	/* A run that is forced for some keys passes, and settles nothing for the others. */
+	/* A run that is forced for some keys or some time passes, and settles nothing for the rest. */
 	if (is_forced)
 		hidden_in = NULL;
 	if (hidden_in != NULL && replaces)
@@ -141,6 +143,7 @@ write_history(Run *run)
 		refuse_renamed_columns(job->map, &entry->state);
 		refuse_returned_columns(job->map, &entry->state);
 	}
+	refuse_misreadings(job, &entry->state);
 	warn_of_missing_columns(job->map);
 	if (!job->target_is_empty && !entry->state.has_rows)
 	{

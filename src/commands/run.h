@@ -44,6 +44,9 @@ extern Datum run_merge(Oid relid, const Request *request, char **summary);
 extern void refuse_renamed_columns(const ColumnMap *map, const State *state);
 extern void warn_of_missing_columns(const ColumnMap *map);
 
+/* misreadings.c */
+extern void refuse_misreadings(const Job *job, State *state);
+
 /* returns.c */
 extern Jsonb *source_tables(const ColumnMap *map);
 extern void refuse_returned_columns(const ColumnMap *map, const State *state);

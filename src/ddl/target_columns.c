@@ -56,6 +56,8 @@ column_change(Oid target, const Definition *def, const char *name, ColumnType ty
 
 	if (attnum == InvalidAttrNumber)
 	{
+		char *clause;
+
 		if (def->on_schema_change == SCHEMA_CHANGE_FAIL)
 			ereport(
 				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
@@ -67,8 +69,12 @@ column_change(Oid target, const Definition *def, const char *name, ColumnType ty
 			return NULL;
 		/* Stored rows get NULL, which a domain may forbid. */
 		type.type = getBaseTypeAndTypmod(type.type, &type.typmod);
-		return psprintf("ADD %s %s%s", quote_identifier(name), type_sql(type.type, type.typmod),
-						collation_sql(type.type, type.collation));
+		clause = psprintf("ADD %s %s%s", quote_identifier(name), type_sql(type.type, type.typmod),
+						  collation_sql(type.type, type.collation));
+		if (alter)
+			(void) routine_call("refuse_closed_column", typed_relation(target),
+								typed_json(def->stored), typed_text(name), typed_text(clause));
+		return clause;
 	}
 
 	get_atttypetypmodcoll(target, attnum, &stored.type, &stored.typmod, &stored.collation);

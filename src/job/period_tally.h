@@ -16,6 +16,7 @@ typedef struct EndCounts
 	int64 pairs;			  /* of a period and the next */
 	int64 abutting;			  /* pairs with no gap */
 	int64 near;				  /* pairs with a gap that inclusive ends could leave */
+	int64 sentinels;		  /* periods whose end may stand for "open" by itself */
 	int64 far[FAR_END_SLOTS]; /* keys whose last end is far ahead, by a hash of that end */
 } EndCounts;
 

@@ -22,6 +22,7 @@ state_from_json(Jsonb *json)
 				   .merged_until = json_get_int(json, "horizon", INSTANT_MIN),
 				   .as_of = json_get_int(json, "as_of", INSTANT_MIN),
 				   .expired_before = json_get_int(json, "expired_before", INSTANT_MIN),
+				   .expired_rows = json_get_object(json, "expired_rows"),
 				   .has_rows = json_get_int(json, "has_rows", 0) != 0,
 				   .columns = json_get_texts(json, "columns"),
 				   .departed = json_get_texts(json, "departed"),
@@ -77,6 +78,7 @@ state_to_json(const State *state)
 	put_instant(json, "horizon", state->merged_until);
 	put_instant(json, "as_of", state->as_of);
 	put_instant(json, "expired_before", state->expired_before);
+	json_put_object(json, "expired_rows", state->expired_rows);
 	json_put_int(json, "has_rows", state->has_rows);
 	json_put_texts(json, "columns", state->columns);
 	if (state->departed != NIL)

@@ -27,6 +27,7 @@ typedef struct State
 	Instant merged_until;  /* see ChainRules; stored as "horizon" */
 	TimestampTz as_of;
 	TimestampTz expired_before; /* the time before it has expired; or INSTANT_MIN */
+	Jsonb *expired_rows;		/* see sql/sources/expired_rows.sql; or NULL */
 	bool has_rows;
 	List *columns;		/* that the source has ever had */
 	List *departed;		/* those of them that it lacked at the last run */

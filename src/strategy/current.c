@@ -10,6 +10,7 @@
 #include "chain/problems.h"
 #include "read/absence.h"
 #include "strategy/strategy.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 
 typedef struct CurrentState
@@ -76,7 +77,15 @@ judge_timestamp(const Job *job, Row *source, Row *stored)
 		return VERDICT_SAME;
 	if (now == before)
 		return map->source->updated_at->type == DATEOID ? VERDICT_UNSURE : VERDICT_SAME;
-	return deletes_missing_keys(map->def) ? VERDICT_UNSURE : VERDICT_SAME;
+	if (deletes_missing_keys(map->def))
+		return VERDICT_UNSURE;
+
+	/* In the hour that repeats, an earlier time may be the later one. A cast takes the second. */
+	return type == TIMESTAMPOID && DatumGetTimestampTz(DirectFunctionCall1(
+									   timestamp_timestamptz, TimestampGetDatum(now))) >
+									   instant_convert(before, type, TIMESTAMPTZOID, map->def->zone)
+			   ? VERDICT_UNSURE
+			   : VERDICT_SAME;
 }
 
 static bool

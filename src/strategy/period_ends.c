@@ -21,6 +21,17 @@
 #define EPOCH_END (13898 * USECS_PER_DAY)
 #define FAR_AHEAD (3640 * USECS_PER_DAY)
 
+/* 2100-01-01 and 2200-01-01. */
+#define YEAR_2100 (36525 * USECS_PER_DAY)
+#define YEAR_2200 (73049 * USECS_PER_DAY)
+
+static bool
+may_be_sentinel(Instant end)
+{
+	return (end > YEAR_2100 - 2 * USECS_PER_DAY && end < YEAR_2100 + 2 * USECS_PER_DAY) ||
+		   (end > YEAR_2200 - 2 * USECS_PER_DAY && end != INSTANT_MAX);
+}
+
 static bool
 may_be_far(const Job *job, Instant end)
 {
@@ -61,6 +72,7 @@ period_ends_count(const Job *job, RowArray rows, EndCounts *counts)
 			end = INSTANT_MAX;
 		else
 			end = Max(end, instant_from_datum(map->calendar->type, row->values[map->until_column]));
+		counts->sentinels += may_be_sentinel(end);
 	}
 	counts->keys++;
 	if (may_be_far(job, end))
@@ -72,7 +84,7 @@ suspects_far_end(const Job *job, const EndCounts *counts)
 {
 	for (int i = 0; i < FAR_END_SLOTS; i++)
 	{
-		if (counts->far[i] * 2 > counts->keys)
+		if (counts->sentinels > 0 || counts->far[i] * 2 > counts->keys)
 			return job->map->def->option[OPTION_VALID_TO_CURRENT] == NULL;
 	}
 	return false;

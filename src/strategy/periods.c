@@ -9,6 +9,7 @@
 
 #include "base/memory.h"
 #include "base/ranges.h"
+#include "base/routine.h"
 #include "chain/problems.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
@@ -181,10 +182,10 @@ find_loss(const Job *job, const Period *periods, int count, Chain *chain)
 
 /*
  * A contract that is cancelled on its first day becomes an empty period, which is skipped. If no
- * other period begins before it, its stored version stays, which will hardly be meant.
+ * other period begins before it, its stored version would stay, which will hardly be meant.
  */
 static void
-warn_of_voided(Pass *pass, KeyGroup *group, Instant first_start)
+refuse_voided(Pass *pass, KeyGroup *group, Instant first_start)
 {
 	const ColumnMap *map = pass->map;
 	RowArray stored = {0};
@@ -202,12 +203,8 @@ warn_of_voided(Pass *pass, KeyGroup *group, Instant first_start)
 		if (stored.count == 0 || stored.rows->packed->at > at || at < pass->job->expired_before ||
 			stored.rows->packed->kind != ROW_VERSION || packed_is_empty(stored.rows->packed))
 			continue;
-		ereport(
-			WARNING,
-			errmsg("the version of key %s that begins at %s stays, though its period is now empty",
-				   row_key_text(map, row), instant_text(map->calendar->type, at)),
-			errhint("To remove it, merge with prune => true, and a key_filter for that key."));
-		return;
+		(void) routine_call("refuse_emptied_period", typed_text(row_key_text(map, row)),
+							typed_text(instant_text(map->calendar->type, at)));
 	}
 }
 
@@ -272,8 +269,8 @@ build_chain(Pass *pass, KeyGroup *group, Chain *chain)
 
 		if (needs_choice_of_prune(job))
 			note_unsourced(pass, group, first_start);
-		else if (job->purpose == PURPOSE_WRITE)
-			warn_of_voided(pass, group, first_start);
+		else if (job->purpose == PURPOSE_WRITE && !job->force)
+			refuse_voided(pass, group, first_start);
 		if (count == 0)
 			return false;
 		from = Max(from, first_start);

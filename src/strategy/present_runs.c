@@ -4,8 +4,26 @@
  */
 #include "postgres.h"
 
+#include "base/routine.h"
+#include "catalog/pg_type_d.h"
 #include "strategy/run_methods.h"
 #include "utils/lsyscache.h"
+
+/* Moves an as_of in the hour that repeats, where a column without a zone would go back in time. */
+static void
+keep_clock_moving(Job *job, const State *state)
+{
+	const ColumnMap *map = job->map;
+
+	if (map->calendar->type == TIMESTAMPOID && job->mode == MODE_MERGE &&
+		calendar_to_utc(map->calendar, calendar_from_utc(map->calendar, job->as_of)) != job->as_of)
+		job->as_of = DatumGetTimestampTz(
+			routine_call("keep_clock_moving", typed_relation(map->target),
+						 typed_json(map->def->stored),
+						 (Typed){TIMESTAMPTZOID, TimestampTzGetDatum(job->as_of), false},
+						 (Typed){TIMESTAMPTZOID, TimestampTzGetDatum(state->as_of), false})
+				.value);
+}
 
 static void
 plan(Job *job, const Request *request, State *state, const Job *audited)
@@ -42,6 +60,7 @@ plan(Job *job, const Request *request, State *state, const Job *audited)
 		refuse_argument(
 			psprintf("as_of (%s) is in the future", instant_text(TIMESTAMPTZOID, job->as_of)),
 			"No later run can be dated before it. To go ahead, pass force => true.");
+	keep_clock_moving(job, state);
 }
 
 static bool

@@ -2,7 +2,8 @@ CREATE FUNCTION scd2_engine.amend(
     target regclass,
     options jsonb DEFAULT NULL,
     columns text[] DEFAULT NULL,
-    expired_before timestamptz DEFAULT NULL
+    expired_before timestamptz DEFAULT NULL,
+    expired_rows jsonb DEFAULT NULL
 ) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -26,7 +27,7 @@ BEGIN
     job.source := source;
 
     job.options := job.options || coalesce(options, '{}');
-    job.state := job.state || jsonb_strip_nulls(jsonb_build_object('columns', columns));
+    job.state := job.state || jsonb_strip_nulls(jsonb_build_object('columns', columns, 'expired_rows', expired_rows));
     job.state := scd2_engine.with_instant(job.state,
         greatest(scd2_engine.instant_of(job.state -> 'expired_before'), expired_before AT TIME ZONE 'UTC'),
         'expired_before');

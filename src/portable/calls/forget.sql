@@ -3,6 +3,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM scd2_engine.open_target(target, true);
     PERFORM scd2_engine.open_journal(target, '{}');
+    PERFORM scd2_engine.leave_expiry(target);
     UPDATE scd2_engine.own_entries e SET options = '{}' WHERE e.target = forget.target;
     PERFORM scd2_engine.remove_emptied(target), scd2_engine.tag_table(target, NULL);
 END $$;

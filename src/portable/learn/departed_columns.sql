@@ -80,13 +80,14 @@ BEGIN
 END $$;
 
 -- Speaks of those columns, ahead of what on_schema_change has to say of them.
-CREATE FUNCTION scd2_engine.check_columns(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION scd2_engine.check_columns(INOUT job scd2_engine.job) LANGUAGE plpgsql AS $$
 DECLARE
     option text;
     name   text;
 BEGIN
     PERFORM scd2_engine.refuse_renamed(job);
     PERFORM scd2_engine.check_returned(job);
+    job := scd2_engine.vet_reading(job);
     FOREACH option IN ARRAY '{check_cols,ignore_cols,overwrite_cols,update_cols,partial_cols}'::text[] LOOP
         FOR name IN SELECT jsonb_array_elements_text((job.source).missing -> option) LOOP
             RAISE WARNING '% of target "%" names column "%", which has left the source', option, job.name, name

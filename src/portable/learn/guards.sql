@@ -45,9 +45,9 @@ BEGIN
     guards.loss := lower(plan.ranges) < guards.lost_before;
 END $$;
 
--- An empty period is skipped. If no other period of its key begins before it, its stored version stays, which will
--- hardly be meant. This gives a warning's message for each such key.
-CREATE FUNCTION scd2_engine.find_voided(job scd2_engine.job, OUT messages text[]) LANGUAGE plpgsql STABLE AS $$
+-- An empty period is skipped. If no other period of its key begins before it, its stored version would stay, which
+-- will hardly be meant.
+CREATE FUNCTION scd2_engine.refuse_voided(job scd2_engine.job) RETURNS void LANGUAGE plpgsql STABLE AS $$
 DECLARE
     periods text := scd2_engine.render(job.slots,
         '(SELECT {columns|@source AS @}, {time}::{clock} AS at FROM {source} WHERE {source_filter}) periods',
@@ -58,19 +58,17 @@ BEGIN
         RETURN;
     END IF;
     EXECUTE scd2_engine.render(job.slots, $sql$
-        SELECT ARRAY(
-            SELECT format($1, {key_text}, min(at)::{time_type})
-            FROM (SELECT {keys}, at
-                  FROM (SELECT *, min(at) FILTER (WHERE period_end > at) OVER (PARTITION BY {keys}) AS first
-                        FROM {periods}) s
-                  WHERE period_end = at AND at < coalesce(first, 'infinity') AND at >= {expired_before}
-                  INTERSECT
-                  SELECT {keys}, starts
-                  FROM (SELECT {keys|@stored AS @}, {bookkeeping} FROM {target} source WHERE {key_filter}) t
-                  WHERE NOT gone AND starts < until) voided
-            GROUP BY {keys})$sql$,
+        SELECT scd2_engine.refuse_emptied_period({key_text}, min(at)::{time_type}::text)
+        FROM (SELECT {keys}, at
+              FROM (SELECT *, min(at) FILTER (WHERE period_end > at) OVER (PARTITION BY {keys}) AS first
+                    FROM {periods}) s
+              WHERE period_end = at AND at < coalesce(first, 'infinity') AND at >= {expired_before}
+              INTERSECT
+              SELECT {keys}, starts
+              FROM (SELECT {keys|@stored AS @}, {bookkeeping} FROM {target} source WHERE {key_filter}) t
+              WHERE NOT gone AND starts < until) voided
+        GROUP BY {keys}$sql$,
         'key_text', (job.form).key_text, 'time_type', job.time_type::text, 'periods', periods,
         'expired_before', scd2_engine.instant_sql(job.expired_before, job.time_type),
-        'bookkeeping', (job.form).bookkeeping, 'target', (job.form).target, 'key_filter', (job.plan).key_filter)
-    INTO messages USING 'the version of key %s that begins at %s stays, though its period is now empty';
+        'bookkeeping', (job.form).bookkeeping, 'target', (job.form).target, 'key_filter', (job.plan).key_filter);
 END $$;

@@ -16,6 +16,9 @@ DECLARE
 BEGIN
     IF (job.survey).rows_read < 20000 OR (job.plan).is_filtered THEN
         RETURN false;
+    ELSIF NOT job.options ? 'valid_to_current'
+          AND scd2_engine.exists_row((job.source).item, scd2_engine.is_sentinel_sql((job.source).valid_until.sql)) THEN
+        RETURN false;
     END IF;
     EXECUTE scd2_engine.conventions_sql(
         scd2_engine.periods_sql(job, scd2_engine.render(job.slots,
@@ -71,7 +74,7 @@ BEGIN
     END IF;
     job.state := scd2_engine.vet_conventions(job);
     -- Otherwise such a version is pruned, or the run is refused for it.
-    IF NOT plan.prune AND NOT job.is_empty AND (plan.force OR NOT plan.prune_is_unset) THEN
-        job.voided := scd2_engine.find_voided(job);
+    IF NOT (plan.prune OR job.is_empty OR plan.force OR plan.prune_is_unset) THEN
+        PERFORM scd2_engine.refuse_voided(job);
     END IF;
 END $$;

@@ -70,6 +70,10 @@ BEGIN
             format('as_of (%s) is in the future', as_of AT TIME ZONE 'UTC'),
             'No later run can be dated before it. To go ahead, pass force => true.');
     END IF;
+    IF job.time_type = 'timestamp'::regtype AND NOT (job.plan).full_refresh THEN
+        as_of := scd2_engine.keep_clock_moving(job.target, job.options, as_of AT TIME ZONE 'UTC',
+                                               previous AT TIME ZONE 'UTC') AT TIME ZONE 'UTC';
+    END IF;
 END $$;
 
 -- Takes in the arguments of scd2.merge. "batch" stands for the bounds. For a catch-up the ranges stay NULL, until learn

@@ -22,12 +22,7 @@ END $$;
 CREATE FUNCTION scd2_engine.warn_of_skipped(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     untimed bigint := (job.survey).untimed;
-    message text;
 BEGIN
-    FOREACH message IN ARRAY coalesce(job.voided, '{}') LOOP
-        RAISE WARNING '%', message
-            USING HINT = 'To remove it, merge with prune => true, and a key_filter for that key.';
-    END LOOP;
     IF untimed > 0 THEN
         RAISE WARNING '% source % updated_at (%) is null', untimed,
             CASE untimed WHEN 1 THEN 'row was left out, because its' ELSE 'rows were left out, because their' END,
@@ -89,8 +84,8 @@ DECLARE
 BEGIN
     job := scd2_engine.begin_run(target, writes => true);
     job := scd2_engine.plan_run(job, range_start, range_end, prune, key_filter, as_of, full_refresh, force, batch);
-    PERFORM scd2_engine.check_columns(job);
     before := job;
+    job := scd2_engine.check_columns(job);
     job := scd2_engine.guard_hidden_rows(job);
     altered := scd2_engine.sync_columns(job, job.state -> 'columns');
     IF altered THEN

@@ -7,9 +7,14 @@
 -- the whole present, but may otherwise be a stale copy. There the values decide, though not for dbt.
 CREATE FUNCTION scd2_engine.has_moved_sql(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    seen_type regtype := (job.source).updated_at.type;
-    is_plain  boolean := job.options ->> 'layout' <> 'dbt';
+    seen_type    regtype := (job.source).updated_at.type;
+    is_plain     boolean := job.options ->> 'layout' <> 'dbt';
+    doubts_older text := (is_plain AND job.deletes_missing)::text;
 BEGIN
+    -- In the hour that repeats, an earlier time may be the later one. A cast takes the second.
+    IF is_plain AND NOT job.deletes_missing AND seen_type = 'timestamp'::regtype THEN
+        doubts_older := 'w.seen::timestamptz AT TIME ZONE ''UTC'' > scd2_engine.to_utc(s.live_seen)';
+    END IF;
     RETURN scd2_engine.render(job.slots, $sql$
         CASE WHEN coalesce(w.seen > s.live_seen, w.at > s.live_at) THEN true
              WHEN w.seen < s.live_seen AND s.live_seen > {as_of} THEN true
@@ -18,7 +23,7 @@ BEGIN
              ELSE false END$sql$,
         'as_of', scd2_engine.instant_sql(scd2_engine.to_clock((job.plan).as_of, seen_type), seen_type),
         'doubts_equal', (is_plain AND seen_type = 'date'::regtype)::text,
-        'doubts_older', (is_plain AND job.deletes_missing)::text, 'tracks', job.tracks::text);
+        'doubts_older', doubts_older, 'tracks', job.tracks::text);
 END $$;
 
 -- The event, if any, that a key's present row "w" or its absence amounts to.

@@ -87,6 +87,8 @@ BEGIN
             -- Stored rows get NULL, which a domain may forbid.
             clauses := clauses || format('ADD %I %s', given.name,
                                          scd2_engine.type_sql(given.base, given.base_typmod, given.collation_id));
+            PERFORM scd2_engine.refuse_closed_column(job.target, job.options, given.name, clauses[cardinality(clauses)])
+            WHERE job.writes;
             CONTINUE;
         END IF;
 

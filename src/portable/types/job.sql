@@ -150,6 +150,5 @@ CREATE TYPE scd2_engine.job AS (
     survey          scd2_engine.survey,
     first_dumps     scd2_engine.first_dumps,
     dumps           scd2_engine.dumps,
-    guards          scd2_engine.guards,
-    voided          text[]      -- warnings of learn/guards.sql, for after the write
+    guards          scd2_engine.guards
 );

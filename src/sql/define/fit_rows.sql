@@ -4,6 +4,7 @@ CREATE FUNCTION scd2_engine.fit_rows(draft scd2_engine.draft) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM scd2_engine.vet_role_columns(draft);
+    PERFORM scd2_engine.vet_clock(draft) WHERE draft.before IS NULL OR draft.outdates_rows;
     PERFORM scd2_engine.follow_definition(draft);
     IF draft.is_empty THEN
         RETURN;

@@ -3,10 +3,6 @@
 CREATE FUNCTION scd2_engine.vet_definition(INOUT draft scd2_engine.draft, target regclass, spelling jsonb,
                                            outline jsonb, before jsonb, state jsonb)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    -- These say how runs are scheduled, kept and read, and not what they compute.
-    incidental CONSTANT text[] := '{lookback,keep_undo,on_schema_change,search_path,date_order,interval_style,
-                                    given,inferred,keep_past}'::text[];
 BEGIN
     -- The options were completed before the wait for the target's turn.
     IF before IS DISTINCT FROM draft.before
@@ -28,10 +24,6 @@ BEGIN
     PERFORM scd2_engine.vet_placeholder(draft);
     PERFORM scd2_engine.vet_markers(draft);
     PERFORM scd2_engine.vet_truncation(draft);
-    -- dbt defines on every run, and a warning that is repeated is soon not read.
-    IF draft.options - incidental IS DISTINCT FROM before - incidental THEN
-        PERFORM scd2_engine.warn_of_periods(draft) WHERE draft.options ? 'valid_until';
-    END IF;
 
     IF draft.target IS NULL THEN
         draft.target := scd2_engine.create_target(draft);
@@ -40,6 +32,7 @@ BEGIN
                                  'The first argument names the history table, which is created if need be.');
     ELSE
         draft.new_name := NULL;
+        draft := CASE WHEN before IS NULL THEN scd2_engine.resume_expiry(draft) ELSE draft END;
     END IF;
     draft := scd2_engine.note_source_access(draft);
 END $$;

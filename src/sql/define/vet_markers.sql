@@ -6,7 +6,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE d.hard_deletes = 'new_record'
 $$;
 
--- Refuses to read the marker rows of another history as periods. A definition that does so already goes on.
+-- Refuses to read the marker rows of another history as periods. One that does so already is left to its runs.
 CREATE FUNCTION scd2_engine.vet_markers(draft scd2_engine.draft) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -25,28 +25,3 @@ BEGIN
     draft.state := CASE WHEN settled IS NULL THEN draft.state - 'settled'
                         ELSE draft.state || jsonb_build_object('settled', settled) END;
 END $$;
-
--- Warns of what is doubtful in a source of periods, but too rare in it to refuse.
-CREATE FUNCTION scd2_engine.warn_of_periods(draft scd2_engine.draft) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    source CONSTANT scd2_engine.source_outline := draft.source;
-    marked record;
-BEGIN
-    IF NOT draft.options ? 'valid_to_current' AND scd2_engine.value_under(draft.options ->> 'search_path', format(
-        $q$SELECT EXISTS (SELECT FROM %1$s WHERE %2$s >= '9000-01-01' AND isfinite(%2$s))$q$,
-        source.first_part, source.valid_until))::boolean
-    THEN
-        RAISE WARNING 'valid_until (%) has ends from the year 9000 on', draft.options ->> 'valid_until'
-            USING DETAIL = 'Such a version would not count as open.',
-                  HINT = 'If that value marks open periods, set valid_to_current to it, '
-                         'or turn it into NULL with nullif().';
-    END IF;
-
-    -- A source may be another history, whose marker rows have periods too.
-    FOR marked IN SELECT * FROM scd2_engine.marked_sources(draft) WHERE NOT draft.options ? 'deleted_when' LOOP
-        RAISE WARNING 'source % is a history with marker rows', marked.label
-            USING DETAIL = 'Each would be read as a period in which its deleted key is alive.',
-                  HINT = format('Give deleted_when => %L.', marked.is_marker);
-    END LOOP;
-END $$;

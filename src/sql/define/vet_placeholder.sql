@@ -1,4 +1,4 @@
--- Refuses a column in partial_cols that has no way to say "as before". A definition that has one already goes on.
+-- Refuses a column in partial_cols that has no way to say "as before". One that is there already is left to runs.
 CREATE FUNCTION scd2_engine.vet_placeholder(draft scd2_engine.draft) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -19,14 +19,18 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(quote_ident(name), '*') = ANY (scd2_engine.parse_list(option, options ->> option)) IS TRUE
 $$;
 
--- "*" leaves out each column that an expression uses. Where that would lose changes, the author must choose. A
--- definition that already leaves the column out goes on doing so.
+-- The options whose columns "*" leaves out, though they may hold more than the option takes from them.
+CREATE FUNCTION scd2_engine.options_before_star() RETURNS text[]
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT '{updated_at,loaded_at,first_valid_from,valid_until,deleted_when,truncated_when,order_by}'::text[]
+$$;
+
+-- Where that would lose changes, the author must choose. A definition that already leaves the column out goes on doing
+-- so.
 CREATE FUNCTION scd2_engine.vet_star(draft scd2_engine.draft) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    expressions CONSTANT text[] := '{updated_at,loaded_at,first_valid_from,valid_until,deleted_when,
-                                     truncated_when}'::text[];
-    source      scd2_engine.source_outline := draft.source;
+    source scd2_engine.source_outline := draft.source;
 BEGIN
     PERFORM scd2_engine.fail('invalid_parameter_value',
         format('"*" would leave out column "%s", because %s uses it', c.name, option),
@@ -34,12 +38,13 @@ BEGIN
                concat_ws(', ', draft.options ->> 'check_cols', quote_ident(c.name)),
                concat_ws(', ', draft.options ->> 'ignore_cols', quote_ident(c.name))),
         'A change in that column alone would start no version.')
-    FROM unnest(expressions) option, unnest(source.names, source.base_types) c (name, type)
-    WHERE scd2_engine.list_has(draft.options, 'check_cols', NULL) AND source.mentions -> option ? c.name
-      AND scd2_engine.takes_part_of(option, draft.options ->> option, c.name, c.type)
-      AND c.name IS DISTINCT FROM scd2_engine.roles_of(draft.options) ->> 'source'
-      AND NOT EXISTS (SELECT FROM scd2_engine.options() o
-                      WHERE o.syntax = 'list' AND o.name <> 'partial_cols' AND source.mentions -> o.name ? c.name)
-      AND (draft.before -> option = draft.options -> option AND scd2_engine.list_has(draft.before, 'check_cols', NULL)
-           AND NOT scd2_engine.list_has(draft.before, 'check_cols', c.name)) IS NOT TRUE;
+    FROM (SELECT c.name, option
+          FROM unnest(source.names, source.base_types) WITH ORDINALITY c (name, type, place),
+               unnest(scd2_engine.options_before_star()) option
+          WHERE source.mentions -> option ? c.name
+            AND scd2_engine.star_loses_to(draft.options, c.name, c.type, ARRAY[option]) IS NOT NULL
+            AND (draft.before -> option = draft.options -> option
+                 AND scd2_engine.list_has(draft.before, 'check_cols', NULL)
+                 AND NOT scd2_engine.list_has(draft.before, 'check_cols', c.name)) IS NOT TRUE
+          ORDER BY c.place, option LIMIT 1) c;
 END $$;

@@ -15,6 +15,7 @@ DECLARE
     expired  text;
     rows     text;
     run      scd2.runs;
+    counted  jsonb;
 BEGIN
     IF isfinite(cutoff) IS NOT TRUE THEN
         RAISE EXCEPTION 'older_than is missing or infinite'
@@ -54,6 +55,11 @@ BEGIN
                   HINT = format('First CALL scd2.backfill(%L, %L, %L, only_missing => true), or pass force => true.',
                                 target, lower(holes), upper(holes));
     END IF;
+    IF status.strategy IN ('log', 'dumps') AND (cutoff <= status.expired_before OR force) IS NOT TRUE THEN
+        counted := scd2_engine.as_owner(target, format('SELECT scd2_engine.count_expired(%L, %L)', def.options,
+                                                       cutoff))::jsonb;
+        PERFORM scd2_engine.require_caught_up(target, cutoff);
+    END IF;
 
     IF form.time_type = 'timestamptz'::regtype THEN
         on_clock := format('%L::timestamptz', cutoff);
@@ -77,7 +83,7 @@ BEGIN
                   HINT = 'Disable that trigger for this transaction, and call scd2.expire again.';
     END IF;
     PERFORM scd2_engine.expire_beside(target, is_old, earliest, cutoff);
-    PERFORM scd2_engine.amend(target, expired_before => cutoff);
+    PERFORM scd2_engine.amend(target, expired_before => cutoff, expired_rows => counted);
     PERFORM scd2_engine.close_run(run, 0, 0, rows::bigint);
     RAISE NOTICE '%: before %: % deleted', scd2_engine.table_name(target), cutoff, rows;
 END $$;

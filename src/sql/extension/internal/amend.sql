@@ -2,7 +2,8 @@ CREATE FUNCTION scd2_engine.amend(
     target regclass,
     options jsonb DEFAULT NULL,
     columns text[] DEFAULT NULL,
-    expired_before timestamptz DEFAULT NULL
+    expired_before timestamptz DEFAULT NULL,
+    expired_rows jsonb DEFAULT NULL
 ) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'scd2_amend';
 
