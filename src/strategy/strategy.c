@@ -9,7 +9,7 @@
 #include "strategy/strategy.h"
 
 static const Strategy *const strategies[] = {&log_strategy, &dumps_strategy, &timestamp_strategy,
-											 &check_strategy, &periods_strategy};
+											 &check_strategy, &periods_strategy, &capture_strategy};
 
 static const StrategyTraits *
 find_strategy(const char *name)

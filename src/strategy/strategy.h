@@ -67,6 +67,7 @@ extern const Strategy dumps_strategy;
 extern const Strategy timestamp_strategy;
 extern const Strategy check_strategy;
 extern const Strategy periods_strategy;
+extern const Strategy capture_strategy;
 
 /* strategy.c */
 extern Definition *definition_from_json(Jsonb *options);

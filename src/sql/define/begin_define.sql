@@ -47,6 +47,7 @@ BEGIN
         draft.given := draft.given || jsonb_build_object('source', array_to_string(labels, ', '));
     END IF;
     draft.options := scd2_engine.complete_options(draft, draft.before);
+    PERFORM scd2_engine.end_capture(draft.target) WHERE draft.before ? 'context' AND NOT draft.options ? 'context';
 
     -- The path is saved with $user resolved, and with pg_temp last, where it can hide nothing.
     schemas := scd2_engine.value_under(session ->> 'search_path',

@@ -26,6 +26,7 @@ DECLARE
 BEGIN
     columns := ARRAY(SELECT format('%I %s', c.name, c.type)
                      FROM unnest(source.names, source.column_types) c (name, type) WHERE c.name = ANY (source.stored))
+            || ARRAY(SELECT format('%I pg_catalog.text', c.name) FROM scd2_engine.context_of(draft.options) c)
             || ARRAY(SELECT scd2_engine.role_column_sql(draft, role) FROM unnest(roles) role
                      WHERE scd2_engine.roles_of(draft.options) ? role);
     -- The room on each page lets a version be closed without touching the indexes.

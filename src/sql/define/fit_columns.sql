@@ -52,4 +52,5 @@ BEGIN
     draft.restates := NOT draft.is_empty AND (is_new OR draft.force)
                       AND draft.options ?| '{overwrite_cols,first_valid_from}';
     draft.state := draft.state || jsonb_build_object('has_rows', (had_rows OR NOT draft.is_empty)::int);
+    draft := CASE WHEN draft.options ? 'context' THEN scd2_engine.fit_capture(draft) ELSE draft END;
 END $$;

@@ -21,6 +21,7 @@ BEGIN
     PERFORM scd2_engine.vet_star(draft);
     PERFORM scd2_engine.vet_inferred(draft);
     draft := CASE WHEN draft.options ? 'valid_until' THEN scd2_engine.vet_periods(draft) ELSE draft END;
+    PERFORM scd2_engine.vet_capture(draft) WHERE draft.options ? 'context';
     PERFORM scd2_engine.vet_placeholder(draft);
     PERFORM scd2_engine.vet_markers(draft);
     PERFORM scd2_engine.vet_truncation(draft);

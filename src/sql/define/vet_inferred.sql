@@ -35,6 +35,7 @@ BEGIN
                  THEN format('If %s only numbers its rows, give key. Otherwise give ', draft.options ->> 'key')
                  ELSE 'Give ' END
             || 'strategy => ''timestamp'' if updated_at moves with each change, ''check'' to compare the columns, '
+               '''capture'' to record each change by triggers, '
                '''dumps'' if the source is refilled with a full copy for each run, or ''log'' if with new changes.',
             'Read as a log, it would show no deletions.')
         WHERE scd2_engine.has_one_row_per_key(draft);

@@ -16,7 +16,7 @@ BEGIN
         (NOT options ? 'key',
          'key is required, since no primary key of the source gives it',
          'Name the columns that identify an entity: key => ''id''.'),
-        (NOT options ? 'updated_at' AND strategy <> 'check',
+        (NOT options ? 'updated_at' AND strategy NOT IN ('check', 'capture'),
          'updated_at is required', 'Name the column that holds each row''s time: updated_at => ''changed_at''.'),
         (NOT options ? 'valid_until' AND strategy = 'periods',
          'valid_until is required', 'Name the column that holds each row''s end: valid_until => ''ends_at''.'),

@@ -1,0 +1,330 @@
+/*
+ * trigger.c
+ *	  The row trigger of the strategy "capture", which adds each change of a table to a queue.
+ *
+ * src/sql/capture/entries.sql describes the entries. The trigger is a constraint trigger FROM its
+ * queue, which only the queue's owner can create, so it checks no privilege of the writer. Its
+ * arguments are the key's columns, an empty string, and the settings to store.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "base/query.h"
+#include "catalog/pg_am_d.h"
+#include "catalog/pg_type.h"
+#include "commands/sequence.h"
+#include "commands/trigger.h"
+#include "definition/rights.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/float.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+#include "utils/xid8.h"
+
+PG_FUNCTION_INFO_V1(scd2_queue_change);
+
+/* The columns of the type scd2_engine.queue_entry. */
+enum
+{
+	ENTRY_PLACE,
+	ENTRY_XACT,
+	ENTRY_BEGAN,
+	ENTRY_AT,
+	ENTRY_KIND,
+	ENTRY_SHAPE,
+	ENTRY_CONTEXT,
+	ENTRY_IMAGE,
+	NENTRY_COLUMNS
+};
+
+static Oid entry_types[NENTRY_COLUMNS] = {INT8OID, XID8OID, TIMESTAMPTZOID, TIMESTAMPTZOID,
+										  CHAROID, TEXTOID, TEXTARRAYOID,	TEXTOID};
+
+/* What holds for one statement on one table. */
+typedef struct Capture
+{
+	Oid sequence; /* InvalidOid if the queue is not as scd2 made it, and needs the executor */
+	Datum shape;
+	int nkeys;
+	int *keys; /* their numbers; NULL if one has been renamed or dropped */
+	bool has_object_names;
+	FmgrInfo output;
+} Capture;
+
+static void
+require_queue(Relation queue)
+{
+	TupleDesc desc = RelationGetDescr(queue);
+	bool fits = queue->rd_rel->relkind == RELKIND_RELATION && OidIsValid(queue->rd_rel->reloftype) &&
+				desc->natts == NENTRY_COLUMNS;
+
+	for (int i = 0; fits && i < NENTRY_COLUMNS; i++)
+		fits = TupleDescAttr(desc, i)->atttypid == entry_types[i];
+	if (!fits)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a queue of scd2", RelationGetRelationName(queue)),
+				errhint("scd2.define creates the queue and its triggers."));
+}
+
+/* The sequence that numbers the entries, if they can be put straight into the heap. */
+static Oid
+find_sequence(Relation queue)
+{
+	FuncExpr *call = (FuncExpr *) build_column_default(queue, ENTRY_PLACE + 1);
+	Oid sequence;
+
+	if (queue->rd_rel->relhasindex || queue->rd_rel->relam != HEAP_TABLE_AM_OID || call == NULL ||
+		!IsA(call, FuncExpr) || call->funcid != F_NEXTVAL || !IsA(linitial(call->args), Const) ||
+		linitial_node(Const, call->args)->constisnull)
+		return InvalidOid;
+	sequence = DatumGetObjectId(linitial_node(Const, call->args)->constvalue);
+	return relation_owner(sequence) == queue->rd_rel->relowner ? sequence : InvalidOid;
+}
+
+static Datum
+shape_of(Relation table)
+{
+	TupleDesc desc = RelationGetDescr(table);
+	StringInfo shape = makeStringInfo();
+
+	appendStringInfo(shape, "{%u", RelationGetRelid(table));
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (TupleDescAttr(desc, i)->attisdropped)
+		{
+			appendStringInfoString(shape, ",NULL");
+			continue;
+		}
+		appendStringInfoString(shape, ",\"");
+		for (const char *c = NameStr(TupleDescAttr(desc, i)->attname); *c != '\0'; c++)
+		{
+			if (*c == '"' || *c == '\\')
+				appendStringInfoCharMacro(shape, '\\');
+			appendStringInfoCharMacro(shape, *c);
+		}
+		appendStringInfoChar(shape, '"');
+	}
+	appendStringInfoChar(shape, '}');
+	return CStringGetTextDatum(shape->data);
+}
+
+/* Whether the text of a row depends on the search path. */
+static bool
+has_object_names(TupleDesc desc)
+{
+	for (int i = 0; i < desc->natts; i++)
+	{
+		switch (TupleDescAttr(desc, i)->atttypid)
+		{
+			case REGCLASSOID:
+			case REGCOLLATIONOID:
+			case REGCONFIGOID:
+			case REGDICTIONARYOID:
+			case REGOPERATOROID:
+			case REGOPEROID:
+			case REGPROCEDUREOID:
+			case REGPROCOID:
+			case REGTYPEOID:
+				return true;
+			default:
+				break;
+		}
+	}
+	return false;
+}
+
+static Capture *
+capture_begin(const TriggerData *event, Relation queue, MemoryContext context)
+{
+	const Trigger *trigger = event->tg_trigger;
+	TupleDesc desc = RelationGetDescr(event->tg_relation);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	Capture *capture = palloc0(sizeof(Capture));
+	bool has_keys = true;
+
+	require_queue(queue);
+	capture->sequence = find_sequence(queue);
+	capture->shape = shape_of(event->tg_relation);
+	capture->has_object_names = has_object_names(desc);
+	capture->keys = palloc(trigger->tgnargs * sizeof(int));
+	for (int i = 0; i < trigger->tgnargs && trigger->tgargs[i][0] != '\0'; i++)
+	{
+		capture->keys[capture->nkeys++] = SPI_fnumber(desc, trigger->tgargs[i]);
+		has_keys &= capture->keys[i] > 0;
+	}
+	if (!has_keys)
+		capture->keys = NULL;
+	fmgr_info(F_RECORD_OUT, &capture->output);
+	MemoryContextSwitchTo(previous);
+	return capture;
+}
+
+/* Whether an update surely leaves a row its key. */
+static bool
+keeps_key(const Capture *capture, const TriggerData *event)
+{
+	TupleDesc desc = RelationGetDescr(event->tg_relation);
+
+	for (int i = 0; i < capture->nkeys && capture->keys != NULL; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, capture->keys[i] - 1);
+		bool was_null;
+		bool is_null;
+		Datum old = slot_getattr(event->tg_trigslot, capture->keys[i], &was_null);
+		Datum new = slot_getattr(event->tg_newslot, capture->keys[i], &is_null);
+
+		if (was_null != is_null ||
+			(!is_null && !datum_image_eq(old, new, column->attbyval, column->attlen)))
+			return false;
+	}
+	return capture->keys != NULL;
+}
+
+/* The settings of the writer's session as an array, or 0 if there are none to store. */
+static Datum
+read_context(const Capture *capture, const Trigger *trigger)
+{
+	int count = trigger->tgnargs - capture->nkeys - 1;
+	int first = 1;
+	Datum *values;
+	bool *nulls;
+
+	if (count <= 0)
+		return 0;
+	values = palloc(count * sizeof(Datum));
+	nulls = palloc(count * sizeof(bool));
+	for (int i = 0; i < count; i++)
+	{
+		const char *name = trigger->tgargs[capture->nkeys + 1 + i];
+		const char *value = GetConfigOptionFlags(name, true) & GUC_SUPERUSER_ONLY
+								? NULL
+								: GetConfigOptionByName(name, NULL, true);
+
+		nulls[i] = value == NULL || value[0] == '\0';
+		values[i] = nulls[i] ? 0 : CStringGetTextDatum(value);
+	}
+	return PointerGetDatum(
+		construct_md_array(values, nulls, 1, &count, &first, TEXTOID, -1, false, TYPALIGN_INT));
+}
+
+/* A row as text that any session can read. Changing the variables costs less than a SET does. */
+static Datum
+image_of(Capture *capture, TupleTableSlot *row)
+{
+	int date_style = DateStyle;
+	int interval_style = IntervalStyle;
+	int float_digits = extra_float_digits;
+	int nest = capture->has_object_names ? NewGUCNestLevel() : 0;
+	char *volatile image = NULL;
+
+	if (nest > 0)
+		setting_override("search_path", "pg_catalog, pg_temp");
+	PG_TRY();
+	{
+		DateStyle = USE_ISO_DATES;
+		IntervalStyle = INTSTYLE_POSTGRES;
+		extra_float_digits = 1;
+		image = OutputFunctionCall(&capture->output, ExecFetchSlotHeapTupleDatum(row));
+	}
+	PG_FINALLY();
+	{
+		DateStyle = date_style;
+		IntervalStyle = interval_style;
+		extra_float_digits = float_digits;
+	}
+	PG_END_TRY();
+	if (nest > 0)
+		AtEOXact_GUC(true, nest);
+	return CStringGetTextDatum(image);
+}
+
+/* For a queue that somebody has given an index, say. */
+static void
+insert_by_statement(Relation queue, Datum *values, bool has_context)
+{
+	Caller caller = become_role(queue->rd_rel->relowner);
+	char *sql = psprintf("INSERT INTO %s (kind, shape, context, image) VALUES ($1, $2, $3, $4)",
+						 relation_sql(RelationGetRelid(queue)));
+
+	SPI_connect();
+	if (SPI_execute_with_args(sql, NENTRY_COLUMNS - ENTRY_KIND, entry_types + ENTRY_KIND,
+							  values + ENTRY_KIND, has_context ? "    " : "  n ", false,
+							  0) != SPI_OK_INSERT)
+		elog(ERROR, "could not run \"%s\"", sql);
+	SPI_finish();
+	restore_caller(caller);
+}
+
+static void
+enqueue(Capture *capture, Relation queue, char kind, Datum context, TupleTableSlot *row)
+{
+	bool nulls[NENTRY_COLUMNS] = {[ENTRY_CONTEXT] = context == 0};
+	Datum values[NENTRY_COLUMNS] = {[ENTRY_KIND] = CharGetDatum(kind),
+									[ENTRY_SHAPE] = capture->shape,
+									[ENTRY_CONTEXT] = context,
+									[ENTRY_IMAGE] = image_of(capture, row)};
+
+	if (!OidIsValid(capture->sequence))
+	{
+		insert_by_statement(queue, values, context != 0);
+		return;
+	}
+	values[ENTRY_PLACE] = Int64GetDatum(nextval_internal(capture->sequence, false));
+	values[ENTRY_XACT] = FullTransactionIdGetDatum(GetTopFullTransactionId());
+	values[ENTRY_BEGAN] = TimestampTzGetDatum(GetCurrentTransactionStartTimestamp());
+	values[ENTRY_AT] = TimestampTzGetDatum(GetCurrentTimestamp());
+	simple_heap_insert(queue, heap_form_tuple(RelationGetDescr(queue), values, nulls));
+}
+
+static void
+queue_change(Capture *capture, Relation queue, const TriggerData *event)
+{
+	Datum context = read_context(capture, event->tg_trigger);
+	bool is_update = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
+	bool is_own;
+
+	if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
+	{
+		enqueue(capture, queue, 'I', context, event->tg_trigslot);
+		return;
+	}
+	is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(event->tg_trigtuple->t_data));
+	if (is_update && !is_own && keeps_key(capture, event))
+	{
+		enqueue(capture, queue, 'U', context, event->tg_newslot);
+		return;
+	}
+	enqueue(capture, queue, is_own ? 'R' : 'D', context, event->tg_trigslot);
+	if (is_update)
+		enqueue(capture, queue, 'I', context, event->tg_newslot);
+}
+
+Datum
+scd2_queue_change(PG_FUNCTION_ARGS)
+{
+	const TriggerData *event = (TriggerData *) fcinfo->context;
+	Relation queue;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !OidIsValid(event->tg_trigger->tgconstrrelid))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("scd2_engine.queue_change must be fired as a constraint trigger FROM a queue"),
+				errhint("scd2.define creates the queue and its triggers."));
+
+	queue = table_open(event->tg_trigger->tgconstrrelid, RowExclusiveLock);
+	if (fcinfo->flinfo->fn_extra == NULL)
+		fcinfo->flinfo->fn_extra = capture_begin(event, queue, fcinfo->flinfo->fn_mcxt);
+	queue_change(fcinfo->flinfo->fn_extra, queue, event);
+	table_close(queue, NoLock);
+	return PointerGetDatum(NULL);
+}

@@ -1,0 +1,78 @@
+-- What other calls do to a target's queue. Each does nothing for a target that has none.
+
+-- Drops a queue, its function, and the triggers of both.
+CREATE FUNCTION scd2_engine.drop_queue(queue regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    routine regprocedure := (SELECT t.tgfoid FROM pg_trigger t WHERE t.tgrelid = queue AND t.tgname = 'scd2_queue');
+    command text;
+BEGIN
+    -- In the order in which writers lock them.
+    FOR command IN
+        SELECT format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid::regclass)
+        FROM scd2_engine.triggers_of(queue, routine) t JOIN pg_class c ON c.oid = t.tgrelid
+        WHERE t.tgparentid = 0 AND pg_has_role(c.relowner, 'USAGE') ORDER BY t.tgconstrrelid DESC
+    LOOP
+        EXECUTE command;
+    END LOOP;
+    EXECUTE format('DROP TABLE %s', queue);
+    -- With it go the triggers on tables that have changed hands.
+    EXECUTE format('DROP FUNCTION %s CASCADE', routine);
+END $$;
+
+-- Drops the caller's queues whose target is gone.
+CREATE FUNCTION scd2_engine.sweep_queues() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM scd2_engine.drop_queue(c.oid)
+    FROM pg_class c
+    WHERE c.oid = ANY (ARRAY(SELECT d.objid FROM pg_depend d
+                             WHERE d.refclassid = 'pg_type'::regclass AND d.refobjid = 'scd2_engine.queue_entry'::regtype
+                               AND d.classid = 'pg_class'::regclass))
+      AND pg_has_role(c.relowner, 'USAGE') AND has_schema_privilege(c.relnamespace, 'USAGE')
+      AND ARRAY(SELECT t.tgname FROM pg_trigger t
+                JOIN pg_proc p ON p.oid = t.tgfoid AND p.proowner = c.relowner
+                WHERE t.tgrelid = c.oid AND t.tgname IN ('scd2_queue', 'scd2_target')) = '{scd2_queue}';
+END $$;
+
+-- Merges what waits, so that the target alone holds all that was captured.
+CREATE FUNCTION scd2_engine.merge_waiting(target regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF scd2_engine.queue_of(target) IS NOT NULL
+       AND scd2_engine.as_owner(target, format('SELECT scd2_engine.pending(%L)', target::oid))::bigint > 0 THEN
+        PERFORM scd2.apply(target);
+    END IF;
+END $$;
+
+-- Stops capturing, and loses no change.
+CREATE FUNCTION scd2_engine.end_capture(target regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    queue  regclass := scd2_engine.queue_of(target);
+    source regclass := scd2_engine.captured_table(queue);
+BEGIN
+    IF queue IS NULL THEN
+        RETURN;
+    ELSIF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
+        PERFORM scd2_engine.fail('feature_not_supported',
+            format('target "%s" can stop capturing only under READ COMMITTED', scd2_engine.table_name(target)),
+            'Make this call in a transaction of that level.', 'An older snapshot would miss the latest changes.');
+    END IF;
+    -- Most of the work is done before writers have to wait.
+    PERFORM scd2_engine.merge_waiting(target);
+    PERFORM scd2_engine.as_owner(target, format('LOCK TABLE %s', source)) WHERE source IS NOT NULL;
+    PERFORM scd2_engine.merge_waiting(target);
+    PERFORM scd2_engine.as_owner(target, format('SELECT scd2_engine.drop_queue(%L)', queue::oid));
+END $$;
+
+-- Carries the rename of a column over to the entries from before a restore, which know it only by name.
+CREATE FUNCTION scd2_engine.rename_in_queue(target regclass, old text, new text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM scd2_engine.as_owner(target, format(
+        'UPDATE %1$s SET shape = (shape::text[])[:1] || array_replace((shape::text[])[2:], %2$L, %3$L) '
+        'WHERE %2$L = ANY (shape::text[]) AND (shape::text[])[1] <> ALL (%4$L)',
+        queue, old, new, scd2_engine.captured_parts(scd2_engine.captured_table(queue))))
+    FROM scd2_engine.queue_of(target) queue WHERE queue IS NOT NULL;
+END $$;
