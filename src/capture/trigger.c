@@ -2,9 +2,9 @@
  * trigger.c
  *	  The row trigger of the strategy "capture", which adds each change of a table to a queue.
  *
- * src/sql/capture/entries.sql describes the entries. The trigger is a constraint trigger FROM its
- * queue, which only the queue's owner can create, so it checks no privilege of the writer. Its
- * arguments are the key's columns, an empty string, and the settings to store.
+ * src/sql/capture/entries.sql describes the entries. The trigger's condition names its queue, and
+ * its arguments are the key's columns, an empty string, and the settings to store. It checks no
+ * privilege of the writer. Instead the queue must name the table, which only its owner can do.
  */
 #include "postgres.h"
 
@@ -13,6 +13,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "base/query.h"
+#include "catalog/partition.h"
 #include "catalog/pg_am_d.h"
 #include "catalog/pg_type.h"
 #include "commands/sequence.h"
@@ -54,6 +55,7 @@ static Oid entry_types[NENTRY_COLUMNS] = {INT8OID, XID8OID, TIMESTAMPTZOID, TIME
 /* What holds for one statement on one table. */
 typedef struct Capture
 {
+	Oid queue;	  /* InvalidOid if it does not take this table's changes */
 	Oid sequence; /* InvalidOid if the queue is not as scd2 made it, and needs the executor */
 	Datum shape;
 	int nkeys;
@@ -66,8 +68,8 @@ static void
 require_queue(Relation queue)
 {
 	TupleDesc desc = RelationGetDescr(queue);
-	bool fits = queue->rd_rel->relkind == RELKIND_RELATION && OidIsValid(queue->rd_rel->reloftype) &&
-				desc->natts == NENTRY_COLUMNS;
+	bool fits = queue->rd_rel->relkind == RELKIND_RELATION &&
+				OidIsValid(queue->rd_rel->reloftype) && desc->natts == NENTRY_COLUMNS;
 
 	for (int i = 0; fits && i < NENTRY_COLUMNS; i++)
 		fits = TupleDescAttr(desc, i)->atttypid == entry_types[i];
@@ -75,6 +77,34 @@ require_queue(Relation queue)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a queue of scd2", RelationGetRelationName(queue)),
 				errhint("scd2.define creates the queue and its triggers."));
+}
+
+/* The queue that a trigger's condition names, or InvalidOid. */
+static Oid
+named_queue(const Trigger *trigger)
+{
+	const NullTest *test = trigger->tgqual ? stringToNode(trigger->tgqual) : NULL;
+	const Const *name = test != NULL && IsA(test, NullTest) ? (Const *) test->arg : NULL;
+
+	if (name == NULL || !IsA(name, Const) || name->consttype != REGCLASSOID)
+		return InvalidOid;
+	return DatumGetObjectId(name->constvalue);
+}
+
+/* Whether a queue's trigger scd2_source is FROM a table, or one of which that is a partition. */
+static bool
+takes_changes_of(Relation queue, Relation table)
+{
+	for (int i = 0; queue->trigdesc != NULL && i < queue->trigdesc->numtriggers; i++)
+	{
+		const Trigger *link = &queue->trigdesc->triggers[i];
+		Oid source = link->tgconstrrelid;
+
+		if (strcmp(link->tgname, "scd2_source") == 0)
+			return source == RelationGetRelid(table) ||
+				   list_member_oid(get_partition_ancestors(RelationGetRelid(table)), source);
+	}
+	return false;
 }
 
 /* The sequence that numbers the entries, if they can be put straight into the heap. */
@@ -145,16 +175,20 @@ has_object_names(TupleDesc desc)
 }
 
 static Capture *
-capture_begin(const TriggerData *event, Relation queue, MemoryContext context)
+capture_begin(const TriggerData *event, Oid queue_id, MemoryContext context)
 {
 	const Trigger *trigger = event->tg_trigger;
 	TupleDesc desc = RelationGetDescr(event->tg_relation);
 	MemoryContext previous = MemoryContextSwitchTo(context);
 	Capture *capture = palloc0(sizeof(Capture));
+	Relation queue = table_open(queue_id, RowExclusiveLock);
 	bool has_keys = true;
 
 	require_queue(queue);
+	capture->queue = takes_changes_of(queue, event->tg_relation) ? queue_id : InvalidOid;
 	capture->sequence = find_sequence(queue);
+	table_close(queue, NoLock);
+
 	capture->shape = shape_of(event->tg_relation);
 	capture->has_object_names = has_object_names(desc);
 	capture->keys = palloc(trigger->tgnargs * sizeof(int));
@@ -299,7 +333,8 @@ queue_change(Capture *capture, Relation queue, const TriggerData *event)
 		enqueue(capture, queue, 'I', context, event->tg_trigslot);
 		return;
 	}
-	is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(event->tg_trigtuple->t_data));
+	is_own =
+		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(event->tg_trigtuple->t_data));
 	if (is_update && !is_own && keeps_key(capture, event))
 	{
 		enqueue(capture, queue, 'U', context, event->tg_newslot);
@@ -314,17 +349,25 @@ Datum
 scd2_queue_change(PG_FUNCTION_ARGS)
 {
 	const TriggerData *event = (TriggerData *) fcinfo->context;
-	Relation queue;
+	Capture *capture = fcinfo->flinfo->fn_extra;
 
-	if (!CALLED_AS_TRIGGER(fcinfo) || !OidIsValid(event->tg_trigger->tgconstrrelid))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("scd2_engine.queue_change must be fired as a constraint trigger FROM a queue"),
-				errhint("scd2.define creates the queue and its triggers."));
+	if (capture == NULL)
+	{
+		Oid queue = CALLED_AS_TRIGGER(fcinfo) ? named_queue(event->tg_trigger) : InvalidOid;
 
-	queue = table_open(event->tg_trigger->tgconstrrelid, RowExclusiveLock);
-	if (fcinfo->flinfo->fn_extra == NULL)
-		fcinfo->flinfo->fn_extra = capture_begin(event, queue, fcinfo->flinfo->fn_mcxt);
-	queue_change(fcinfo->flinfo->fn_extra, queue, event);
-	table_close(queue, NoLock);
+		if (!OidIsValid(queue) || !TRIGGER_FIRED_AFTER(event->tg_event) ||
+			!TRIGGER_FIRED_FOR_ROW(event->tg_event))
+			ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+					errmsg("scd2_engine.queue_change must be fired after each row, for a queue"),
+					errhint("scd2.define creates the queue and its triggers."));
+		capture = fcinfo->flinfo->fn_extra = capture_begin(event, queue, fcinfo->flinfo->fn_mcxt);
+	}
+	if (OidIsValid(capture->queue))
+	{
+		Relation queue = table_open(capture->queue, RowExclusiveLock);
+
+		queue_change(capture, queue, event);
+		table_close(queue, NoLock);
+	}
 	return PointerGetDatum(NULL);
 }

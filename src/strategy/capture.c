@@ -27,7 +27,8 @@ sql_flag(bool flag)
 	return flag ? "true" : "false";
 }
 
-/* A value of the type scd2_engine.drain. A query has the run's snapshot, and a routine would not. */
+/* A value of the type scd2_engine.drain. A query has the run's snapshot, and a routine would not.
+ */
 static Typed
 plan_drain(const Job *job, const Request *request)
 {

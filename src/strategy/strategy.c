@@ -8,8 +8,9 @@
 #include "base/names.h"
 #include "strategy/strategy.h"
 
-static const Strategy *const strategies[] = {&log_strategy, &dumps_strategy, &timestamp_strategy,
-											 &check_strategy, &periods_strategy, &capture_strategy};
+static const Strategy *const strategies[] = {&log_strategy,		  &dumps_strategy,
+											 &timestamp_strategy, &check_strategy,
+											 &periods_strategy,	  &capture_strategy};
 
 static const StrategyTraits *
 find_strategy(const char *name)

@@ -7,8 +7,8 @@
 --   upkeep.sql    forgetting, erasing and sweeping            images.sql   reading an entry's row after a migration
 --
 -- The catalog names none of these objects. They are tied by dependencies, which follow renames, dumps and drops. The
--- row trigger is a constraint trigger FROM the queue. The queue has two triggers that never fire: scd2_target is FROM
--- the target, and scd2_queue names the target's own trigger function.
+-- triggers on the source name the queue in their condition. The queue has three triggers that never fire: scd2_target
+-- and scd2_source are constraint triggers FROM those tables, and scd2_queue names the target's own trigger function.
 
 -- A queue is a table of this type, so it goes with scd2, and nobody can change its columns. An update keeps the type.
 DO $$
@@ -88,14 +88,11 @@ BEGIN
     END LOOP;
 END $$;
 
--- The table that has a queue's row trigger, or NULL.
+-- The table whose changes a queue takes, or NULL.
 CREATE FUNCTION scd2_engine.captured_table(queue regclass) RETURNS regclass
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN (SELECT t.tgrelid FROM pg_depend d JOIN pg_trigger t ON (t.tableoid, t.oid) = (d.classid, d.objid)
-            WHERE (d.refclassid, d.refobjid) = ('pg_class'::regclass::oid, queue::oid)
-              AND t.tgconstrrelid = queue AND t.tgparentid = 0
-            LIMIT 1);
+    RETURN (SELECT t.tgconstrrelid FROM pg_trigger t WHERE t.tgrelid = queue AND t.tgname = 'scd2_source');
 END $$;
 
 -- What a target has under a definition. The parts that are missing are NULL.
@@ -106,7 +103,8 @@ BEGIN
     capture.name := (SELECT c.relname FROM pg_class c WHERE c.oid = target);
     capture.options := options;
     capture.state := state;
-    capture.key := ARRAY(SELECT scd2_engine.parse_name(k) FROM unnest(scd2_engine.parse_list('key', options ->> 'key')) k);
+    capture.key := ARRAY(SELECT scd2_engine.parse_name(k)
+                         FROM unnest(scd2_engine.parse_list('key', options ->> 'key')) k);
     capture.queue := scd2_engine.queue_of(target);
     capture.routine := (SELECT t.tgfoid FROM pg_trigger t WHERE t.tgrelid = capture.queue AND t.tgname = 'scd2_queue');
     -- A table that has taken the source's name is the source. Without one, the source may have been renamed.

@@ -81,9 +81,6 @@ DECLARE
     is_new  boolean;
     added   text;
 BEGIN
-    IF scd2_engine.queue_of(draft.target) IS NULL THEN
-        PERFORM scd2_engine.sweep_queues();
-    END IF;
     capture := scd2_engine.capture_of(draft.target, draft.options, draft.state);
     is_new := capture.queue IS NULL;
     PERFORM scd2_engine.vet_captured_kind(capture);
@@ -97,11 +94,13 @@ BEGIN
     capture := scd2_engine.equip(capture);
     IF is_new THEN
         PERFORM scd2_engine.vet_one_row_per_key(capture);
-        EXECUTE format('INSERT INTO %s %s', capture.queue, scd2_engine.present_sql(capture.source, 2, 0, clock_timestamp()));
+        EXECUTE format('INSERT INTO %s %s', capture.queue,
+                       scd2_engine.present_sql(capture.source, 2, 0, clock_timestamp()));
         draft.state := draft.state - 'horizon' || jsonb_build_object('capture', scd2_engine.table_facts(capture));
     ELSIF draft.before -> 'context' IS DISTINCT FROM draft.options -> 'context' THEN
         EXECUTE format('UPDATE %s SET context = ARRAY[%s]::text[]', capture.queue, (
-            SELECT string_agg(coalesce('context[' || (SELECT min(old.place) FROM scd2_engine.context_of(draft.before) old
+            SELECT string_agg(coalesce('context[' || (SELECT min(old.place)
+                                                      FROM scd2_engine.context_of(draft.before) old
                                                       WHERE old.setting = new.setting) || ']', 'NULL'),
                               ', ' ORDER BY new.place)
             FROM scd2_engine.context_of(draft.options) new));

@@ -1,4 +1,4 @@
--- What a run on a queue reads. An edition calls plan_drain, and then drain_as_log, and merges the log that this defines.
+-- What a run on a queue reads. An edition calls plan_drain and drain_as_log, and merges the log that this defines.
 -- Under one snapshot it reads the entries, deletes them, and reads the table if it compares. So it needs no marks: what
 -- a slow transaction has queued is simply there for a later run.
 --
@@ -30,12 +30,16 @@ BEGIN
 
     -- Disabling a trigger and enabling it again leaves a new xmin. A transaction that has put it back itself may have a
     -- snapshot from before its lock.
-    SELECT string_agg(t.oid || ':' || t.xmin, ',' ORDER BY t.oid) INTO triggers FROM pg_trigger t
-    WHERE t.oid = ANY (ARRAY(SELECT own.oid FROM scd2_engine.triggers_of(capture.queue, capture.routine) own))
+    SELECT string_agg(t.oid || ':' || t.xmin, ',' ORDER BY t.oid) INTO triggers
+    FROM pg_trigger t WHERE t.oid = ANY (ARRAY(SELECT own.oid FROM scd2_engine.triggers_of(capture.queue) own))
     HAVING bool_and(t.tgenabled = 'A' AND (current_setting('transaction_isolation') LIKE 'read %' OR age(t.xmin) > 0));
 
+    triggers := triggers || (SELECT t.oid FROM pg_trigger t
+                             WHERE t.tgrelid = capture.queue AND t.tgname = 'scd2_source');
+
     RETURN jsonb_strip_nulls(jsonb_build_object(
-        'table', capture.source::oid, 'columns', columns, 'seen', md5(columns::text || altered || storage || triggers)));
+        'table', capture.source::oid, 'columns', columns,
+        'seen', md5(columns::text || altered || storage || triggers)));
 END $$;
 
 -- Refuses a table in which a key has two rows. Its index does not rule that out for NULLs, or may have been dropped.
@@ -51,7 +55,8 @@ BEGIN
     END IF;
     IF suspects IS NOT NULL THEN
         EXECUTE format('SELECT %s FROM %s WHERE %s GROUP BY %s HAVING count(*) > 1 LIMIT 1',
-                       scd2_engine.key_text_sql(capture.key), capture.source, suspects, scd2_engine.name_list(capture.key))
+                       scd2_engine.key_text_sql(capture.key), capture.source, suspects,
+                       scd2_engine.name_list(capture.key))
         INTO key;
     END IF;
     PERFORM scd2_engine.fail('cardinality_violation', format('source %s has two rows for key %s', capture.source, key),
@@ -91,7 +96,8 @@ BEGIN
     columns := scd2_engine.event_columns(capture, ARRAY(SELECT unnest(scd2_engine.names_today(s::text[], parts))
                                                         FROM unnest(shapes) s));
     FOR layout IN
-        SELECT names, array_agg(s) AS shapes, min((s::text[])[1]::oid) FILTER (WHERE (s::text[])[1]::oid = ANY (parts)) AS part
+        SELECT names, array_agg(s) AS shapes,
+               min((s::text[])[1]::oid) FILTER (WHERE (s::text[])[1]::oid = ANY (parts)) AS part
         FROM unnest(shapes) s, scd2_engine.names_today(s::text[], parts) names GROUP BY names
     LOOP
         IF is_same AND layout.names = scd2_engine.columns_of(layout.part) THEN

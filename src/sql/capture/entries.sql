@@ -20,7 +20,8 @@ BEGIN
     FOR number IN 1 .. 1600 LOOP
         name := (pg_identify_object_as_address('pg_class'::regclass, relation, number)).object_names[3];
         EXIT WHEN name IS NULL;
-        shape := shape || CASE WHEN has_column_privilege(relation, number::smallint, 'SELECT') IS NOT NULL THEN name END;
+        shape := shape || CASE WHEN has_column_privilege(relation, number::smallint, 'SELECT') IS NOT NULL
+                               THEN name END;
     END LOOP;
     RETURN shape;
 END $$;
@@ -72,11 +73,15 @@ END $$;
 -- The queue that a trigger is to write. It is NULL once the target is dropped, or a partition is detached.
 CREATE FUNCTION scd2_engine.queue_of_trigger(relation oid, trigger_name name) RETURNS regclass
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- A partition's copy of a trigger does not depend on the queue, but the one that it copies does.
+    lineage oid[] := relation || ARRAY(SELECT pg_partition_ancestors(relation)::oid);
 BEGIN
     RETURN (SELECT link.tgrelid FROM pg_trigger fired
-            JOIN pg_trigger for_rows ON for_rows.tgrelid = fired.tgrelid
-            JOIN pg_trigger link ON (link.tgrelid, link.tgfoid) = (for_rows.tgconstrrelid, fired.tgfoid)
-            WHERE fired.tgrelid = relation AND fired.tgname = trigger_name AND link.tgname = 'scd2_target'
+            JOIN pg_depend d ON (d.classid, d.objid, d.refclassid) = (fired.tableoid, fired.oid, 'pg_class'::regclass)
+            JOIN pg_trigger link ON (link.tgrelid, link.tgfoid, link.tgname) = (d.refobjid, fired.tgfoid, 'scd2_target')
+            WHERE fired.tgrelid = ANY (lineage) AND fired.tgname = trigger_name
+              AND scd2_engine.captured_table(link.tgrelid)::oid = ANY (lineage)
             LIMIT 1);
 END $$;
 

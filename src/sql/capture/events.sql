@@ -14,8 +14,10 @@ CREATE FUNCTION scd2_engine.ranked_sql(item text, has_retractions boolean) RETUR
                                   ELSE count(*) FILTER (WHERE kind IN ('I', 'U')) OVER so_far
                                        <= count(*) FILTER (WHERE kind = 'R') OVER same_row END AS is_cancelled
               FROM %s entries
-              WINDOW same_row AS (PARTITION BY xact, began, image COLLATE "C"), so_far AS (same_row ORDER BY place)) c)$sql$
-    ELSE $sql$(SELECT *, kind = 'D' AS gone, CASE kind WHEN 'D' THEN 1 ELSE 2 END AS rank FROM %s entries)$sql$ END, item)
+              WINDOW same_row AS (PARTITION BY xact, began, image COLLATE "C"),
+                     so_far AS (same_row ORDER BY place)) c)$sql$
+    ELSE $sql$(SELECT *, kind = 'D' AS gone, CASE kind WHEN 'D' THEN 1 ELSE 2 END AS rank
+               FROM %s entries)$sql$ END, item)
 $$;
 
 -- A comparison is a transaction that deletes every key and loads the table again. This adds its deletions: of the keys
@@ -33,7 +35,8 @@ BEGIN
         ) e (place, xact, began, at, kind, shape, context, gone, rank)
         WHERE e.rank IS NOT NULL
         UNION ALL
-        SELECT (1::bigint << 59) - 1, '1', %3$L, %3$L, 'D', NULL, NULL, true, 1, %4$s FROM %5$s WHERE %6$s AND NOT %7$s$sql$,
+        SELECT (1::bigint << 59) - 1, '1', %3$L, %3$L, 'D', NULL, NULL, true, 1, %4$s
+        FROM %5$s WHERE %6$s AND NOT %7$s$sql$,
         query, scd2_engine.each_column(columns, '%1$s'), clock,
         (SELECT string_agg(CASE WHEN c.is_dropped OR c.name = ANY (capture.key) THEN format('%I::%s%s', c.name, c.type,
                                                                                            c.collating)
@@ -54,14 +57,16 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
                          ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) states
         WHERE wins$sql$,
         -- The table cannot say that a column has changed which it no longer has.
-        string_agg(format(CASE WHEN c.is_dropped THEN 'CASE xact WHEN ''1'' THEN first_value(%1$s) OVER w ELSE %1$s END AS %1$s'
+        string_agg(format(CASE WHEN c.is_dropped
+                               THEN 'CASE xact WHEN ''1'' THEN first_value(%1$s) OVER w ELSE %1$s END AS %1$s'
                                ELSE '%s' END, c.alias), ', '), query, keys)
     FROM unnest(columns) c
 $$;
 
 -- Under a deferred key, a transaction can insert a key before another deletes its old row, and commit after it. That
 -- deletion is of another row than the one before it, and ends nothing.
-CREATE FUNCTION scd2_engine.without_overtaken_sql(query text, columns scd2_engine.event_column[], keys text) RETURNS text
+CREATE FUNCTION scd2_engine.without_overtaken_sql(query text, columns scd2_engine.event_column[], keys text)
+RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format($sql$
         SELECT * FROM (
@@ -101,13 +106,15 @@ BEGIN
     END IF;
     RETURN format($sql$
         SELECT %s, %s gone AS scd2_gone,
-               step + max(CASE WHEN step = interval '1 us' AND at < %s THEN greatest(at - step, %s::%s) ELSE at - step END)
+               step + max(CASE WHEN step = interval '1 us' AND at < %s
+                               THEN greatest(at - step, %s::%s) ELSE at - step END)
                       OVER (PARTITION BY %s ORDER BY place ROWS UNBOUNDED PRECEDING) AS scd2_at
         FROM (SELECT place, xact, %s AS at, context, gone, %s, row_number() OVER w * interval '1 us' AS step
               FROM (%s) r WINDOW w AS (PARTITION BY %s ORDER BY place ROWS UNBOUNDED PRECEDING)) e
         WHERE %s$sql$,
         scd2_engine.each_column(columns, '%1$s::%3$s AS %2$I'),
-        (SELECT string_agg(format('context[%s] AS %I,', c.place, c.name), ' ') FROM scd2_engine.context_of(capture.options) c),
+        (SELECT string_agg(format('context[%s] AS %I,', c.place, c.name), ' ')
+         FROM scd2_engine.context_of(capture.options) c),
         CASE WHEN capture.state ? 'horizon' THEN format(instant, clock, capture.state ->> 'horizon')
              WHEN capture.state ->> 'has_rows' = '1' THEN '''infinity''' ELSE '''-infinity''' END,
         scd2_engine.last_event_sql(capture, columns), clock, keys, at,

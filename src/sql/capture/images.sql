@@ -1,7 +1,8 @@
 -- Reads the rows that entries hold as text, whatever has become of the table's columns since.
 
 -- The values of a row, as text.
-CREATE FUNCTION scd2_engine.image_fields(image text) RETURNS text[] LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+CREATE FUNCTION scd2_engine.image_fields(image text) RETURNS text[]
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 BEGIN
     RETURN ARRAY(
         SELECT CASE WHEN field[1] LIKE '"%'
@@ -45,9 +46,11 @@ BEGIN
     IF (given.atttypid, given.atttypmod) = (kept.atttypid, kept.atttypmod) THEN
         result.type := format_type(given.atttypid, given.atttypmod);
     ELSE
-        IF given.attnum IS NULL OR kept.attnum IS NOT NULL AND scd2_engine.conversion_loses_sql(
-            'value', given.atttypid, kept.atttypid, kept.atttypmod) IS NULL AND scd2_engine.conversion_loses_sql(
-            'value', kept.atttypid, given.atttypid, given.atttypmod) IS NOT NULL
+        IF given.attnum IS NULL OR (
+            SELECT k.base = 'text'::regtype
+                   OR scd2_engine.base_holds(k.base::text, k.base_typmod, g.base::text, g.base_typmod)
+            FROM scd2_engine.base_of(kept.atttypid, kept.atttypmod) k,
+                 scd2_engine.base_of(given.atttypid, given.atttypmod) g)
         THEN
             read := kept;
         END IF;
@@ -112,8 +115,10 @@ BEGIN
     IF EXISTS (SELECT FROM unnest(columns) c WHERE c.generation IS NOT NULL) THEN
         SELECT format('SELECT place, xact, began, at, kind, shape, context, gone, rank, %s FROM (%s) stored',
                       string_agg(CASE WHEN c.generation IS NULL THEN c.alias
-                                      ELSE format('(SELECT (%s)::%s%s FROM (SELECT %s) named) AS %s', c.generation, c.type,
-                                                  c.collating, scd2_engine.each_column(columns, '%1$s AS %2$I'), c.alias)
+                                      ELSE format('(SELECT (%s)::%s%s FROM (SELECT %s) named) AS %s',
+                                                  c.generation, c.type,
+                                                  c.collating, scd2_engine.each_column(columns, '%1$s AS %2$I'),
+                                                  c.alias)
                                  END, ', '), query)
         INTO query FROM unnest(columns) c;
     END IF;
@@ -123,7 +128,8 @@ END $$;
 CREATE FUNCTION scd2_engine.careful_reading(capture scd2_engine.capture, strict_sql text, force boolean) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    EXECUTE format('SELECT count(r.*) FROM (%s) r', strict_sql);
+    PERFORM set_config('search_path', capture.options ->> 'search_path', true);
+    EXECUTE format('SELECT pg_catalog.count(r.*) FROM (%s) r', strict_sql);
     RETURN 'strict';
 EXCEPTION WHEN data_exception OR integrity_constraint_violation OR undefined_object OR undefined_table THEN
     PERFORM scd2_engine.fail(SQLSTATE,

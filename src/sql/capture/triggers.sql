@@ -53,7 +53,8 @@ END $$;
 CREATE FUNCTION scd2_engine.trigger_body(capture scd2_engine.capture) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    context text := (SELECT coalesce('ARRAY[' || string_agg(format('nullif(current_setting(%L, true), '''')', c.setting),
+    context text := (SELECT coalesce('ARRAY[' || string_agg(format('nullif(current_setting(%L, true), '''')',
+                                                                   c.setting),
                                                             ', ' ORDER BY c.place) || ']', 'NULL')
                      FROM scd2_engine.context_of(capture.options) c);
 BEGIN
@@ -76,7 +77,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE format($sql$
         CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
-        SET search_path = pg_catalog, pg_temp SET DateStyle = ISO SET IntervalStyle = postgres SET extra_float_digits = 1
+        SET search_path = pg_catalog, pg_temp SET DateStyle = ISO SET IntervalStyle = postgres
+        SET extra_float_digits = 1
         AS %L$sql$, signature, body);
     IF scd2_engine.trigger_in_c() IS NOT NULL THEN
         EXECUTE format('ALTER FUNCTION %s DEPENDS ON EXTENSION scd2', signature);
@@ -92,6 +94,7 @@ DECLARE
     stem   text := capture.name;
     name   text;
 BEGIN
+    PERFORM scd2_engine.sweep_queues();
     WHILE octet_length(stem) > 49 LOOP
         stem := left(stem, -1);
     END LOOP;
@@ -121,7 +124,7 @@ BEGIN
         GRANT SELECT (place) ON %1$s TO pg_monitor$sql$, name, capture.routine, capture.target);
 END $$;
 
--- Takes back what default privileges, or a GRANT on all of a schema, have given on a queue, its sequence and its function.
+-- Takes back what default privileges, or a GRANT on a whole schema, gave on a queue, its sequence and its function.
 CREATE FUNCTION scd2_engine.close_queue(capture scd2_engine.capture) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -141,18 +144,26 @@ BEGIN
     END LOOP;
 END $$;
 
--- The triggers that write a queue, on whichever tables.
-CREATE FUNCTION scd2_engine.triggers_of(queue regclass, routine regprocedure) RETURNS SETOF pg_trigger
+-- The triggers that write a queue, on whichever tables, with their copies on partitions.
+CREATE FUNCTION scd2_engine.triggers_of(queue regclass) RETURNS SETOF pg_trigger
 LANGUAGE plpgsql STABLE ROWS 5 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN QUERY
-    SELECT t.* FROM pg_trigger t
-    WHERE t.tgrelid <> queue AND t.oid = ANY (ARRAY(
+    SELECT t.* FROM pg_trigger made, unnest(scd2_engine.captured_parts(made.tgrelid)) part,
+         LATERAL (SELECT * FROM pg_trigger c WHERE c.tgrelid = part AND c.tgname = made.tgname OFFSET 0) t
+    WHERE made.tgname ~ '^scd2_capture_' AND (t.oid = made.oid OR t.tgparentid <> 0) AND made.oid = ANY (ARRAY(
         SELECT d.objid FROM pg_depend d
-        WHERE d.classid = 'pg_trigger'::regclass
-          AND (d.refclassid = 'pg_class'::regclass AND d.refobjid = queue
-               OR d.refclassid = 'pg_proc'::regclass AND d.refobjid = routine)));
+        WHERE d.classid = 'pg_trigger'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = queue));
 END $$;
+
+-- The commands that make one of them. Its condition is always true, and ties it to the queue. A constraint trigger
+-- would do that too, but stays on a partition that is detached.
+CREATE FUNCTION scd2_engine.trigger_sql(queue regclass, relation regclass, name name, event text, call text)
+RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format('CREATE TRIGGER %1$I %2$s WHEN (%3$L::regclass IS NOT NULL) EXECUTE FUNCTION %4$s; '
+                  'ALTER TABLE %5$s ENABLE ALWAYS TRIGGER %1$I', name, format(event, relation), queue, call, relation)
+$$;
 
 -- Gives the source the triggers that its definition calls for. Where it has them, this makes no writer wait.
 CREATE FUNCTION scd2_engine.put_triggers(capture scd2_engine.capture) RETURNS void
@@ -167,7 +178,7 @@ DECLARE
                         || ARRAY(SELECT c.setting FROM scd2_engine.context_of(capture.options) c ORDER BY c.place);
     packed    bytea := (SELECT string_agg(convert_to(a, getdatabaseencoding()) || decode('00', 'hex'), '')
                         FROM unnest(arguments) a);
-    present   pg_trigger[] := ARRAY(SELECT t FROM scd2_engine.triggers_of(capture.queue, capture.routine) t);
+    present   pg_trigger[] := ARRAY(SELECT t FROM scd2_engine.triggers_of(capture.queue) t);
     command   text;
 BEGIN
     PERFORM scd2_engine.put_trigger_function(capture.routine::text, body)
@@ -176,7 +187,7 @@ BEGIN
     FOR command IN
         WITH stale AS (
             SELECT * FROM unnest(present) t
-            WHERE t.tgparentid = 0 AND CASE t.tgconstrrelid WHEN 0 THEN t.tgrelid <> ALL (parts)
+            WHERE t.tgparentid = 0 AND CASE WHEN t.tgname ~ '_truncate$' THEN t.tgrelid <> ALL (parts)
                 ELSE (t.tgrelid, t.tgfoid, t.tgargs) <> (capture.source::oid, for_rows::oid, packed) END
         ),
         kept AS (SELECT * FROM unnest(present) t WHERE t.oid NOT IN (SELECT s.oid FROM stale s))
@@ -188,19 +199,25 @@ BEGIN
             SELECT 2, format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid::regclass)
             FROM stale t JOIN pg_class r ON r.oid = t.tgrelid WHERE pg_has_role(r.relowner, 'USAGE')
             UNION ALL
-            SELECT 3, format('CREATE CONSTRAINT TRIGGER %1$I AFTER INSERT OR UPDATE OR DELETE ON %2$s FROM %3$s '
-                             'FOR EACH ROW EXECUTE FUNCTION %4$s(%5$s); ALTER TABLE %2$s ENABLE ALWAYS TRIGGER %1$I',
-                             name, capture.source, capture.queue, for_rows::regproc,
-                             (SELECT string_agg(quote_literal(a), ', ') FROM unnest(arguments) a))
-            WHERE NOT EXISTS (SELECT FROM kept t WHERE t.tgrelid = capture.source AND t.tgconstrrelid <> 0)
+            SELECT 3, scd2_engine.trigger_sql(capture.queue, capture.source, name,
+                'AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW',
+                format('%s(%s)', for_rows::regproc,
+                       (SELECT string_agg(quote_literal(a), ', ') FROM unnest(arguments) a)))
+            WHERE NOT EXISTS (SELECT FROM kept t WHERE t.tgrelid = capture.source AND t.tgname !~ '_truncate$')
             UNION ALL
-            -- Partitions do not inherit this one. Its condition has it dropped with scd2.
-            SELECT 4, format('CREATE TRIGGER %1$I BEFORE TRUNCATE ON %2$s WHEN (NULL::scd2_engine.queue_entry IS NULL) '
-                             'EXECUTE FUNCTION %3$s; ALTER TABLE %2$s ENABLE ALWAYS TRIGGER %1$I',
-                             name || '_truncate', r.oid::regclass, capture.routine)
+            -- Partitions do not inherit this one.
+            SELECT 4, scd2_engine.trigger_sql(capture.queue, r.oid, name || '_truncate', 'BEFORE TRUNCATE ON %s',
+                                              capture.routine::text)
             FROM pg_class r
             WHERE r.oid = ANY (parts) AND r.relkind = 'r'
-              AND r.oid NOT IN (SELECT t.tgrelid FROM kept t WHERE t.tgconstrrelid = 0)
+              AND r.oid NOT IN (SELECT t.tgrelid FROM kept t WHERE t.tgname ~ '_truncate$')
+            UNION ALL
+            SELECT 5, format('%sCREATE CONSTRAINT TRIGGER scd2_source AFTER UPDATE ON %s FROM %s '
+                             'FOR EACH ROW WHEN (false) EXECUTE FUNCTION %s',
+                             CASE WHEN linked IS NOT NULL
+                                  THEN format('DROP TRIGGER scd2_source ON %s; ', capture.queue) END,
+                             capture.queue, capture.source, capture.routine)
+            FROM scd2_engine.captured_table(capture.queue) linked WHERE linked IS DISTINCT FROM capture.source
         ) c (step, command) ORDER BY c.step
     LOOP
         EXECUTE command;

@@ -10,29 +10,45 @@ BEGIN
     -- In the order in which writers lock them.
     FOR command IN
         SELECT format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid::regclass)
-        FROM scd2_engine.triggers_of(queue, routine) t JOIN pg_class c ON c.oid = t.tgrelid
-        WHERE t.tgparentid = 0 AND pg_has_role(c.relowner, 'USAGE') ORDER BY t.tgconstrrelid DESC
+        FROM scd2_engine.triggers_of(queue) t JOIN pg_class c ON c.oid = t.tgrelid
+        WHERE t.tgparentid = 0 AND pg_has_role(c.relowner, 'USAGE') ORDER BY t.tgname
     LOOP
         EXECUTE command;
     END LOOP;
-    EXECUTE format('DROP TABLE %s', queue);
-    -- With it go the triggers on tables that have changed hands.
-    EXECUTE format('DROP FUNCTION %s CASCADE', routine);
+    -- With it go the triggers on tables that have changed hands. The extension's event trigger may sweep meanwhile.
+    IF routine IS NOT NULL THEN
+        EXECUTE format('DROP TABLE %s CASCADE', queue);
+    END IF;
+    IF pg_get_function_result(routine) IS NOT NULL THEN
+        EXECUTE format('DROP FUNCTION %s', routine);
+    END IF;
 END $$;
 
--- Drops the caller's queues whose target is gone.
+-- Drops the caller's queues whose target is gone, and trigger functions whose queue is.
 CREATE FUNCTION scd2_engine.sweep_queues() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    routine regprocedure;
 BEGIN
     PERFORM scd2_engine.drop_queue(c.oid)
     FROM pg_class c
     WHERE c.oid = ANY (ARRAY(SELECT d.objid FROM pg_depend d
-                             WHERE d.refclassid = 'pg_type'::regclass AND d.refobjid = 'scd2_engine.queue_entry'::regtype
+                             WHERE d.refclassid = 'pg_type'::regclass
+                               AND d.refobjid = 'scd2_engine.queue_entry'::regtype
                                AND d.classid = 'pg_class'::regclass))
       AND pg_has_role(c.relowner, 'USAGE') AND has_schema_privilege(c.relnamespace, 'USAGE')
       AND ARRAY(SELECT t.tgname FROM pg_trigger t
                 JOIN pg_proc p ON p.oid = t.tgfoid AND p.proowner = c.relowner
                 WHERE t.tgrelid = c.oid AND t.tgname IN ('scd2_queue', 'scd2_target')) = '{scd2_queue}';
+
+    FOR routine IN
+        SELECT p.oid FROM pg_proc p
+        WHERE p.prosecdef AND p.prorettype = 'trigger'::regtype AND p.prosrc LIKE '%scd2_engine.enqueue_truncation(%'
+          AND pg_has_role(p.proowner, 'USAGE') AND has_schema_privilege(p.pronamespace, 'USAGE')
+          AND NOT EXISTS (SELECT FROM pg_depend d WHERE (d.refclassid, d.refobjid) = (p.tableoid, p.oid))
+    LOOP
+        EXECUTE format('DROP FUNCTION %s', routine);
+    END LOOP;
 END $$;
 
 -- Merges what waits, so that the target alone holds all that was captured.
