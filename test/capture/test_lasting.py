@@ -1,0 +1,170 @@
+"""What waits in a queue outlasts a crash, a dump and a move, and is the owner's alone."""
+
+import uuid
+
+import psycopg
+import pytest
+from psycopg import errors
+
+from support import ROOT, Cluster, fresh_database, run
+from support.editions import install, portable_script
+from support.ledger import wait_until
+
+both_editions = pytest.mark.both_editions
+
+CAPTURE = """
+CREATE TABLE t (id int PRIMARY KEY, fax text, v text);
+SELECT scd2.define('h', source => 't', strategy => 'capture')
+"""
+
+
+def write(db, *values):
+    for v in values:
+        db.execute(
+            "INSERT INTO t (id, v) VALUES (1, %s) ON CONFLICT (id) DO UPDATE SET v = %s", [v, v]
+        )
+
+
+def chain(db, column="v"):
+    db.execute("CALL scd2.merge('h')")
+    return db.execute(f"SELECT string_agg({column}, '' ORDER BY valid_from) FROM h").fetchone()[0]
+
+
+@both_editions
+def test_crash_and_logical_replication(edition):
+    with Cluster(settings={"wal_level": "logical"}) as server:
+        server.initdb()
+        server.start()
+        with server.connect() as db:
+            install(db, edition)
+            db.execute(CAPTURE)
+            write(db, "a", "b")
+            db.execute("BEGIN; UPDATE t SET v = 'lost'; CALL scd2.merge('h')")
+            server.restart("immediate")
+            db.close()
+        with server.connect() as db:
+            write(db, "c")
+            assert chain(db) == "abc"
+
+            db.execute("DELETE FROM t")
+            db.execute("CREATE DATABASE origin")
+            with server.connect("origin") as origin:
+                origin.execute("CREATE TABLE t (v text, id int PRIMARY KEY)")
+                origin.execute("CREATE PUBLICATION feed FOR TABLE t")
+                write(origin, "d")
+                origin.execute("SELECT pg_create_logical_replication_slot('feed', 'pgoutput')")
+                db.execute(f"""CREATE SUBSCRIPTION feed CONNECTION '{server.dsn("origin")}'
+                               PUBLICATION feed WITH (create_slot = false)""")
+                wait_until(lambda: db.execute("SELECT FROM t WHERE v = 'd'").rowcount)
+                write(origin, "e")
+                origin.execute("UPDATE t SET v = 'unseen'; UPDATE t SET v = 'f'")
+                origin.execute("TRUNCATE t")
+                write(origin, "g")
+                wait_until(lambda: db.execute("SELECT FROM t WHERE v = 'g'").rowcount)
+            assert chain(db, "v || (valid_to IN (SELECT valid_from FROM h) IS TRUE)::int") == (
+                "a1b1c0d1e1f0g0"
+            )
+
+
+@both_editions
+def test_dump_and_restore(db, dsn, tmp_path):
+    db.execute(CAPTURE)
+    write(db, "a")
+    assert chain(db) == "a"
+    write(db, "b")
+    db.execute("ALTER TABLE t DROP fax, ADD tier text")
+    write(db, "c")
+    run("pg_dump", "-Fc", "-f", tmp_path / "dump", dsn)
+    with fresh_database(None) as restored, psycopg.connect(restored, autocommit=True) as copy:
+        run("pg_restore", "--exit-on-error", "-d", restored, tmp_path / "dump")
+        write(copy, "d")
+        copy.execute("ALTER TABLE t RENAME v TO w; CALL scd2.rename_column('h', 'v', 'w')")
+        assert chain(copy, "w") == "abcd"
+        copy.execute("UPDATE t SET w = 'e'; SELECT scd2.forget('h')")
+        assert not copy.execute("SELECT FROM pg_trigger WHERE tgrelid = 't'::regclass").fetchall()
+
+
+@both_editions
+def test_dropping_scd2(db, edition):
+    db.execute(CAPTURE)
+    write(db, "a")
+    what = "EXTENSION scd2" if edition == "extension" else "SCHEMA scd2, scd2_engine"
+    db.execute(f"DROP {what} CASCADE")
+    write(db, "b")
+    db.execute("TRUNCATE t")
+    assert not db.execute("SELECT FROM pg_trigger WHERE tgrelid = 't'::regclass").fetchall()
+    assert db.execute("SELECT to_regclass('h__queue')").fetchone() == (None,)
+
+
+@pytest.mark.portable
+def test_upgrade_and_move_to_the_extension(db):
+    db.execute(CAPTURE)
+    write(db, "a")
+    db.execute(portable_script())
+    write(db, "b")
+    db.execute((ROOT / "src/portable/move-to-extension.sql").read_text())
+    write(db, "c")
+    assert chain(db) == "abc"
+    write(db, "d", "e")
+    assert chain(db) == "abcde"
+    query = "SELECT FROM pg_trigger WHERE tgfoid = 'scd2_engine.queue_change'::regproc"
+    assert db.execute(query).fetchall()
+
+
+@both_editions
+def test_rights(db):
+    owner, writer = (f"capture_{role}_{uuid.uuid4().hex[:8]}" for role in ("owner", "writer"))
+    db.execute(f"""
+        CREATE ROLE {owner}; CREATE ROLE {writer};
+        GRANT CREATE ON SCHEMA public TO {owner}, {writer};
+        GRANT USAGE ON SCHEMA scd2 TO {owner};
+        ALTER DEFAULT PRIVILEGES FOR ROLE {owner} GRANT ALL ON TABLES TO {writer};
+        ALTER DEFAULT PRIVILEGES FOR ROLE {owner} GRANT ALL ON SEQUENCES TO {writer};
+        SET ROLE {owner}; {CAPTURE}; RESET ROLE;
+        REVOKE USAGE ON SCHEMA scd2, scd2_engine FROM PUBLIC;
+        GRANT USAGE ON SCHEMA scd2_engine TO {owner};
+        GRANT USAGE ON SCHEMA scd2, scd2_engine TO pg_monitor;
+        SET SESSION AUTHORIZATION {writer}""")
+    write(db, "a", "b")
+    db.execute("TRUNCATE t")
+    db.execute("CREATE TABLE mine (LIKE t)")
+    for statement in [
+        "TABLE h__queue",
+        "INSERT INTO h__queue (kind) VALUES ('I')",
+        "DELETE FROM h__queue",
+        "SELECT setval('h__queue_seq', 1)",
+        "CREATE TRIGGER x AFTER INSERT ON mine FOR EACH ROW EXECUTE FUNCTION h__queue()",
+    ]:
+        with pytest.raises(errors.InsufficientPrivilege):
+            db.execute(statement)
+
+    db.execute("RESET SESSION AUTHORIZATION; SET ROLE pg_monitor")
+    assert db.execute("SELECT pending FROM scd2.status").fetchall() == [(3,)]
+    db.execute(f"SET ROLE {owner}")
+    assert chain(db, "v || changed_by") == f"a{writer}b{writer}"
+
+    db.execute(f"RESET ROLE; ALTER TABLE mine ADD PRIMARY KEY (id); GRANT ALL ON mine TO {owner}")
+    db.execute(f"SET ROLE {owner}")
+    with pytest.raises(errors.InsufficientPrivilege, match="to own public.mine"):
+        db.execute("SELECT scd2.define('x', source => 'mine', strategy => 'capture')")
+
+
+def test_the_trigger_in_c_serves_only_the_table_that_its_queue_names(db):
+    db.execute(f"""{CAPTURE};
+        CREATE TABLE mine (LIKE t);
+        CREATE TRIGGER x AFTER INSERT ON mine FOR EACH ROW WHEN ('h__queue'::regclass IS NOT NULL)
+        EXECUTE FUNCTION scd2_engine.queue_change('id', '');
+        INSERT INTO mine VALUES (1, 'x', 'x')""")
+    assert db.execute("SELECT pending FROM scd2.status").fetchall() == [(0,)]
+
+
+def test_a_superuser_merges_for_the_owner(db):
+    owner = f"capture_owner_{uuid.uuid4().hex[:8]}"
+    db.execute(f"""CREATE ROLE {owner}; GRANT CREATE ON SCHEMA public TO {owner};
+                   GRANT USAGE ON SCHEMA scd2 TO {owner}; SET ROLE {owner}; {CAPTURE}; RESET ROLE""")
+    write(db, "a")
+    db.execute("ALTER TABLE t DISABLE TRIGGER USER; ALTER TABLE t RENAME v TO w")
+    db.execute("UPDATE t SET w = 'b'")
+    assert chain(db, "w") == "ab"
+    db.execute("UPDATE t SET w = 'c'; SELECT scd2.forget('h')")
+    assert db.execute("SELECT w FROM h WHERE valid_to IS NULL").fetchall() == [("c",)]
