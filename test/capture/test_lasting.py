@@ -145,7 +145,7 @@ def test_rights(db):
 
     db.execute(f"RESET ROLE; ALTER TABLE mine ADD PRIMARY KEY (id); GRANT ALL ON mine TO {owner}")
     db.execute(f"SET ROLE {owner}")
-    with pytest.raises(errors.InsufficientPrivilege, match="to own public.mine"):
+    with pytest.raises(errors.InsufficientPrivilege, match="needs the owner of target"):
         db.execute("SELECT scd2.define('x', source => 'mine', strategy => 'capture')")
 
 
@@ -161,10 +161,19 @@ def test_the_trigger_in_c_serves_only_the_table_that_its_queue_names(db):
 def test_a_superuser_merges_for_the_owner(db):
     owner = f"capture_owner_{uuid.uuid4().hex[:8]}"
     db.execute(f"""CREATE ROLE {owner}; GRANT CREATE ON SCHEMA public TO {owner};
-                   GRANT USAGE ON SCHEMA scd2 TO {owner}; SET ROLE {owner}; {CAPTURE}; RESET ROLE""")
+                   GRANT USAGE ON SCHEMA scd2 TO {owner};
+                   SET ROLE {owner}; {CAPTURE}; RESET ROLE""")
     write(db, "a")
     db.execute("ALTER TABLE t DISABLE TRIGGER USER; ALTER TABLE t RENAME v TO w")
     db.execute("UPDATE t SET w = 'b'")
     assert chain(db, "w") == "ab"
     db.execute("UPDATE t SET w = 'c'; SELECT scd2.forget('h')")
     assert db.execute("SELECT w FROM h WHERE valid_to IS NULL").fetchall() == [("c",)]
+
+
+@both_editions
+def test_a_table_that_citus_lists_is_refused(db):
+    db.execute("""CREATE TABLE t (id int PRIMARY KEY); SET allow_system_table_mods = on;
+                  CREATE TABLE pg_catalog.pg_dist_partition AS SELECT 't'::regclass logicalrelid""")
+    with pytest.raises(errors.FeatureNotSupported, match="does not work on Citus tables"):
+        db.execute("SELECT scd2.define('h', source => 't', strategy => 'capture')")

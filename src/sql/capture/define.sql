@@ -4,14 +4,15 @@
 CREATE FUNCTION scd2_engine.vet_captured_kind(capture scd2_engine.capture) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    distributed    regclass := to_regclass('pg_catalog.pg_dist_partition');
     is_distributed boolean;
 BEGIN
     IF (SELECT c.relkind IN ('r', 'p') AND c.relpersistence <> 't' FROM pg_class c WHERE c.oid = capture.source)
        IS NOT TRUE THEN
         PERFORM scd2_engine.fail('wrong_object_type', 'strategy "capture" needs one table as its source',
             'Name a table that is not temporary. For a view, a query or several sources, use strategy => ''check''.');
-    ELSIF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
-        EXECUTE 'SELECT true FROM pg_dist_partition WHERE logicalrelid IN ($1, $2)'
+    ELSIF distributed IS NOT NULL THEN
+        EXECUTE format('SELECT true FROM %s WHERE logicalrelid IN ($1, $2)', distributed)
         INTO is_distributed USING capture.source, capture.target;
         PERFORM scd2_engine.fail('feature_not_supported', 'strategy "capture" does not work on Citus tables',
                                  'Use strategy => ''check'', or a log of changes.')

@@ -89,7 +89,7 @@ END $$;
 CREATE FUNCTION scd2_engine.is_own_row(writer xid) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    own      bigint := pg_current_xact_id()::text;
+    own      bigint := pg_current_xact_id()::text::bigint;
     distance bigint := (writer::text::bigint - own) & 4294967295;
 BEGIN
     -- pg_xact_status fails on a transaction that has not begun, which the xmin of a frozen row can look like.

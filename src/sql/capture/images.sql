@@ -14,7 +14,7 @@ END $$;
 -- A value in the type of "model", or NULL if it has none.
 CREATE FUNCTION scd2_engine.value_or_null(value text, INOUT model anyelement) LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    model := value;
+    EXECUTE format('SELECT %L::%s', value, pg_typeof(model)) INTO model;
 EXCEPTION WHEN data_exception OR integrity_constraint_violation OR undefined_object OR undefined_table THEN
     RAISE WARNING 'a waiting value is stored as NULL: %', SQLERRM;
 END $$;

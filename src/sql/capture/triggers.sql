@@ -83,7 +83,7 @@ BEGIN
     IF scd2_engine.trigger_in_c() IS NOT NULL THEN
         EXECUTE format('ALTER FUNCTION %s DEPENDS ON EXTENSION scd2', signature);
     END IF;
-    RETURN signature;
+    RETURN signature::regprocedure;
 END $$;
 
 -- Gives a target an empty queue, and a trigger function of the same name.

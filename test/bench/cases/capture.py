@@ -16,7 +16,8 @@ CAPTURE = [
 ]
 USUAL_TRIGGER = [
     """CREATE TABLE run.live_history AS
-       SELECT *, session_user::text AS changed_by, now() AS valid_from, NULL::timestamptz AS valid_to
+       SELECT *, session_user::text AS changed_by, now() AS valid_from,
+              NULL::timestamptz AS valid_to
        FROM run.live""",
     "CREATE INDEX ON run.live_history (id, valid_from)",
     """CREATE OR REPLACE FUNCTION run.keep_history() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -32,10 +33,9 @@ BULK = "UPDATE run.live SET n = n + 1"
 SINGLY = f"""DO $$ BEGIN FOR i IN 1 .. {ROWS} / 10 LOOP
                  EXECUTE format('UPDATE run.live SET n = n + 1 WHERE id = %s', i * 10);
              END LOOP; END $$"""
-CHANGES = "SELECT sum(n) FROM run.live"
 
 
-def updating(how: str, work: str, goal: float, portable_goal: float) -> list[Case]:
+def updating(how: str, work: str, changes: str, goal: float, portable_goal: float) -> list[Case]:
     bare = Side(
         role="small",
         prepare=[*TABLE, "ANALYZE run.live"],
@@ -56,7 +56,7 @@ def updating(how: str, work: str, goal: float, portable_goal: float) -> list[Cas
                     prepare=[*TABLE, *steps, "ANALYZE run.live, run.live_history"],
                     run=[work],
                     result=result,
-                    expected=CHANGES,
+                    expected=f"SELECT {changes}",
                     goal=limit,
                 ),
             ],
@@ -75,7 +75,7 @@ def merging(role: str, *prepare: str) -> Side:
         prepare=[*TABLE, *prepare, "ANALYZE run.live_history"],
         run=[MERGE],
         result="SELECT count(valid_to) FROM run.live_history",
-        expected=CHANGES,
+        expected=f"SELECT {ROWS} * 5",
         goal=1.5,
         max_megabytes=64,
     )
@@ -91,8 +91,8 @@ LOG = [
 ]
 
 CASES = [
-    *updating("of single rows", SINGLY, 1.3, 1.7),
-    *updating("in bulk", BULK, 2.2, 4),
+    *updating("of single rows", SINGLY, f"{ROWS} / 10", 1.3, 1.7),
+    *updating("in bulk", BULK, ROWS, 2.2, 4),
     Case(
         "A million changes, from a log and from the queue of capture",
         [merging("small", *LOG), merging("large", *CAPTURE, *[BULK] * 5)],
