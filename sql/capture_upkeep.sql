@@ -154,13 +154,14 @@ DELETE FROM u WHERE id = 7;
 CALL scd2.erase('u_h', 'id = 7');
 SELECT lives('u_h'), (SELECT count(*) FROM u_h__queue);
 
--- Extension only
 -- After an undo, the next run compares.
 SELECT scd2.set_option('u_h', 'keep_undo', 1);
 UPDATE u SET v = 'g';
 CALL scd2.merge('u_h');
 CALL scd2.undo('u_h');
 SELECT lives('u_h');
+
+-- Extension only
 SELECT refused($$SELECT scd2.audit('u_h')$$);
 -- Both editions
 
