@@ -18,7 +18,13 @@ EXAMPLE = re.compile(
 SEPARATOR = "-- next example --"
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-FOR_BOTH_EDITIONS = ["README.md", "docs/tutorial.md", "docs/sources.md", "docs/recipes.md"]
+FOR_BOTH_EDITIONS = [
+    "README.md",
+    "docs/tutorial.md",
+    "docs/sources.md",
+    "docs/recipes.md",
+    "docs/capture.md",
+]
 
 
 def examples_in(text):

@@ -11,6 +11,7 @@
 #include "base/subtransaction.h"
 #include "commands/evidence.h"
 #include "engine/inspect.h"
+#include "strategy/strategy.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
@@ -136,6 +137,8 @@ audit_merge(Oid relid, const Request *request, List *checks)
 	backend_of(relid)->require_local(relid, "scd2.audit");
 	run = audit.run = run_begin(relid, true);
 	map = run->job.map;
+	if (runs_of(&run->job)->prepare != NULL)
+		refuse_replay(map->def, "scd2.audit");
 	state = state_to_json(&run->target.entry->state);
 	run_plan(run, request);
 	run->record.run_id = catalog_next_run_id();

@@ -178,8 +178,14 @@ void
 forget_target(Oid relid)
 {
 	Target target = target_open(relid, true);
-	Caller caller = become_owner(target.entry->def, target.owner);
+	Caller caller;
 
+	if (strategy_of(target.entry->def)->runs->prepare != NULL)
+	{
+		(void) routine_call("end_capture", typed_relation(relid));
+		target = target_open(relid, true);
+	}
+	caller = become_owner(target.entry->def, target.owner);
 	(void) routine_call("leave_expiry", typed_relation(relid));
 	(void) routine_call("open_journal", typed_relation(relid), typed_json(json_end(json_begin())));
 	restore_caller(caller);

@@ -156,7 +156,7 @@ write_history(Run *run)
 	guard_hidden_rows(job, &entry->state);
 	if (target_sync_columns(entry->target, entry->def, run->job.map->source, entry->state.columns,
 							true))
-		job->map = column_map_for_run(entry->def, run->job.map->source, entry->target,
+		job->map = column_map_for_run(job->map->def, job->map->source, entry->target,
 									  entry->state.columns);
 
 	/* An index is cheaper to build afterwards, but pending trigger events and facts cannot wait. */

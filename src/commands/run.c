@@ -12,6 +12,7 @@
 #include "base/ranges.h"
 #include "base/snapshot.h"
 #include "commands/run.h"
+#include "strategy/strategy.h"
 #include "utils/snapmgr.h"
 
 /* The first instant from "at" on that begins a bucket, and that valid_from can hold. */
@@ -63,6 +64,21 @@ reopen_source(const Definition *def)
 	return source;
 }
 
+static Target
+open_prepared(Oid relid, bool for_writing)
+{
+	Target target = target_open(relid, for_writing);
+	const RunMethods *runs = strategy_of(target.entry->def)->runs;
+	Caller caller;
+
+	if (!for_writing || runs->prepare == NULL)
+		return target;
+	caller = become_target_owner(target);
+	runs->prepare(relid);
+	restore_caller(caller);
+	return target_open(relid, true);
+}
+
 /*
  * Opens a target and its source, in the order given above. It pushes a snapshot, which run_end()
  * pops.
@@ -77,7 +93,7 @@ run_begin(Oid relid, bool for_writing)
 	Source *source;
 	ColumnMap *map;
 
-	run->target = target_open(relid, for_writing);
+	run->target = open_prepared(relid, for_writing);
 	def = run->target.entry->def;
 	state = &run->target.entry->state;
 
@@ -108,6 +124,7 @@ run_begin(Oid relid, bool for_writing)
 	/* The target was emptied from outside since the last run. */
 	if (run->job.target_is_empty && state->has_rows)
 	{
+		run->job.target_was_emptied = true;
 		state_forget_progress(state);
 		state->merged_until = INSTANT_MIN;
 		state->dumps = NULL;

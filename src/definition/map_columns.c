@@ -104,7 +104,7 @@ column_map_add_source(ColumnMap *map, const char *name)
 {
 	const Source *source = map->source;
 	const char *label_column = map->def->meta[META_SOURCE];
-	bool is_stored = name_in(source->stored_names, name);
+	bool is_stored = name_in(source->stored_names, name) || name_in(source->context, name);
 	Form_pg_attribute attribute = is_stored ? column_map_find_attribute(map, name) : NULL;
 	bool will_add = is_stored && map->def->on_schema_change == SCHEMA_CHANGE_APPEND &&
 					get_attnum(map->target, name) == InvalidAttrNumber;

@@ -32,6 +32,7 @@ typedef struct Source
 	ColumnType *types;
 	char *is_filled;	/* the condition by which the parts leave out blank rows, or NULL */
 	List *stored_names; /* the same, less the bounds of a period */
+	List *context;		/* names that are stored too, but not followed; see strategy/capture.c */
 
 	List *key;		/* names */
 	List *order_by; /* OrderColumns */

@@ -65,8 +65,9 @@ typedef struct Job
 	const char *hidden_in;
 
 	bool target_is_empty;
-	bool sums_up;	/* the first pass fills in the outcome's "seen.days" */
-	Jsonb *settled; /* see State; only for RunMethods.vet_source */
+	bool target_was_emptied; /* from outside, since the last run; only for RunMethods.plan */
+	bool sums_up;			 /* the first pass fills in the outcome's "seen.days" */
+	Jsonb *settled;			 /* see State; only for RunMethods.vet_source */
 
 	/* Buckets outside the ranges in which the guards need every key counted; or NULL. */
 	const RangeSet *counted;
@@ -79,6 +80,10 @@ typedef struct Job
 	/* For dumps that have left the source; otherwise NULL. See strategy/dump_memory.c. */
 	Jsonb *remembered_dumps;
 	const RangeSet *guessed_dumps;
+
+	/* For a run on a queue; otherwise NULL. See strategy/capture.c. */
+	const char *queue;
+	Jsonb *captured; /* see State */
 
 	/* Given if the map's source is only a part of the real one. Otherwise NULL. */
 	List *dumps; /* DumpSeries */

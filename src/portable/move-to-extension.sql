@@ -60,6 +60,14 @@ BEGIN
         EXECUTE command;
     END LOOP;
 
+    -- Queues stay, with their entries and their triggers. The next run puts the C in their place.
+    FOR command IN
+        SELECT format('ALTER TABLE %s OF scd2_engine.queue_entry', c.oid::regclass)
+        FROM pg_class c WHERE c.reloftype = to_regtype('scd2_portable_engine.queue_entry')
+    LOOP
+        EXECUTE command;
+    END LOOP;
+
     -- Without CASCADE, so that nothing of a user's goes with them.
     BEGIN
         FOR command IN

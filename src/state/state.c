@@ -31,6 +31,7 @@ state_from_json(Jsonb *json)
 				   .first_dumps = json_get_object(json, "first_dumps"),
 				   .dumps = json_get_object(json, "dumps"),
 				   .positions = json_get_object(json, "positions"),
+				   .capture = json_get_object(json, "capture"),
 				   .replay = json_get_object(json, "replay"),
 				   .settled = json_get_object(json, "settled"),
 				   .closed_by = json_get_text(json, "closed_by")};
@@ -87,6 +88,7 @@ state_to_json(const State *state)
 	json_put_object(json, "first_dumps", state->first_dumps);
 	json_put_object(json, "dumps", state->dumps);
 	json_put_object(json, "positions", state->positions);
+	json_put_object(json, "capture", state->capture);
 	json_put_object(json, "replay", state->replay);
 	json_put_object(json, "settled", state->settled);
 	if (state->closed_by != NULL)

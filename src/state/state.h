@@ -36,6 +36,7 @@ typedef struct State
 	Jsonb *first_dumps; /* see Strategy.complete_job; or NULL */
 	Jsonb *dumps;		/* see strategy/dump_memory.c; or NULL */
 	Jsonb *positions;	/* see sql/catch_up/positions.sql; or NULL */
+	Jsonb *capture;		/* see sql/capture/drain.sql; or NULL */
 	Jsonb *replay;		/* the run that an audit's evidence stands for, or NULL */
 	Jsonb *settled;		/* by kind, what guards would refuse but the user means; or NULL */
 	char *closed_by;	/* a relation with protected data that the source has read, or NULL */

@@ -3,7 +3,7 @@
  *	  What differs between strategies before and after the chains are computed.
  *
  * There are three ways to run, which the strategies share: on ranges of a source that keeps its
- * past, on the present, and on a whole source of periods.
+ * past, on the present, and on a whole source of periods. capture.c has its own.
  */
 #ifndef SCD2_RUN_METHODS_H
 #define SCD2_RUN_METHODS_H
@@ -28,6 +28,12 @@ typedef struct Request
 
 typedef struct RunMethods
 {
+	/*
+	 * For runs that use their source up: readies it before one that writes, as the target's owner.
+	 * It may change the definition. NULL for the others.
+	 */
+	void (*prepare)(Oid target);
+
 	/*
 	 * Refuses the arguments that do not apply, and sets the job's ranges, merged_until and as_of.
 	 * On an audit's evidence, "audited" is the job to repeat; otherwise it is NULL.

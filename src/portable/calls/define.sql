@@ -32,6 +32,7 @@ DECLARE
     error  scd2_engine.error;
 BEGIN
     draft := scd2_engine.begin_define(target, given, force, session);
+    PERFORM scd2_engine.sweep_queues();
     job.target := draft.target;
     IF job.target IS NULL THEN
         -- Others who would create the table wait here. With no event trigger, this is also where dropped targets are

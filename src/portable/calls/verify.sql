@@ -10,7 +10,8 @@ DECLARE
     error scd2_engine.error;
 BEGIN
     job := scd2_engine.read_target(target);
-    PERFORM scd2_engine.refuse_replay(job, 'against_source') WHERE against_source AND job.on_current;
+    PERFORM scd2_engine.refuse_replay(job, 'against_source')
+    WHERE against_source AND job.on_current AND job.strategy <> 'capture';
     PERFORM scd2_engine.lock_target(target, false);
     job := scd2_engine.read_form(job);
     shown := scd2_engine.render(job.slots, $sql$

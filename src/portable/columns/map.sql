@@ -32,7 +32,7 @@ BEGIN
     IF scd2_engine.has_subquery(first.sql) THEN
         PERFORM scd2_engine.fail('feature_not_supported', 'first_valid_from cannot have a subquery',
             'Give an expression over single columns, and do any lookup in a view.');
-    ELSIF first.sql IS NOT NULL AND NOT mapping.holds_events AND NOT job.on_current THEN
+    ELSIF first.sql IS NOT NULL AND NOT mapping.holds_events AND NOT job.on_current AND job.defined IS NULL THEN
         PERFORM scd2_engine.fail('undefined_column',
             format('first_valid_from needs target "%s" to hold updated_at (%s)',
                    job.name, job.options ->> 'updated_at'),

@@ -128,7 +128,7 @@ BEGIN
     FOREACH name IN ARRAY job.key || others || departed LOOP
         given := scd2_engine.field_named(source.fields, name);
         field := scd2_engine.field_named(fields, name);
-        is_spent := given.name IS NOT NULL AND name <> ALL (source.stored_names);
+        is_spent := given.name IS NOT NULL AND name <> ALL (source.stored_names || source.context);
         is_stored := field.name IS NOT NULL AND NOT field.is_generated AND NOT is_spent;
         is_kept := is_stored OR appends AND field.name IS NULL AND given.name IS NOT NULL AND NOT is_spent;
         IF NOT is_kept THEN

@@ -62,7 +62,8 @@ END $$;
 CREATE FUNCTION scd2_engine.note_emptiness(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     job.is_empty := scd2_engine.is_empty(job);
-    IF job.is_empty AND job.state ->> 'has_rows' = '1' THEN
+    job.was_emptied := job.is_empty AND job.state ->> 'has_rows' = '1';
+    IF job.was_emptied THEN
         job.state := job.state - '{marks,covered,ahead,caught_up,as_of,horizon,dumps,first_dumps,slices}'::text[]
                      || '{"has_rows": 0}';
     END IF;
@@ -73,6 +74,10 @@ END $$;
 CREATE FUNCTION scd2_engine.begin_run(target regclass, writes boolean, OUT job scd2_engine.job) LANGUAGE plpgsql AS $$
 BEGIN
     job := scd2_engine.open_target(target, writes);
+    IF writes AND job.strategy = 'capture' THEN
+        PERFORM scd2_engine.mend_capture(target);
+        job := scd2_engine.open_target(target, writes);
+    END IF;
     job := scd2_engine.match_source(job);
     job := scd2_engine.note_emptiness(job);
 END $$;

@@ -6,7 +6,8 @@ BEGIN
     IF NOT job.is_replay THEN
         PERFORM scd2_engine.fail('invalid_parameter_value',
             format('%s does not apply to strategy "%s"', what, job.strategy),
-            CASE WHEN job.on_current THEN 'Its source holds only the present, so the past cannot be replayed.'
+            CASE WHEN job.strategy = 'capture' THEN 'A run merges all that waits in the queue.'
+                 WHEN job.on_current THEN 'Its source holds only the present, so the past cannot be replayed.'
                  ELSE 'A run reads the whole source, or what key_filter picks.' END
             || ' Call scd2.merge with no range.');
     END IF;
@@ -101,7 +102,10 @@ BEGIN
     job := scd2_engine.with_filter(job, key_filter);
     PERFORM scd2_engine.refuse_replay(job, 'a range') WHERE has_bounds;
 
-    IF job.on_current THEN
+    IF job.strategy = 'capture' THEN
+        PERFORM scd2_engine.vet_drain(job, as_of);
+        job := CASE WHEN job.writes THEN job ELSE scd2_engine.preview_drain(job) END;
+    ELSIF job.on_current THEN
         PERFORM scd2_engine.refuse_replay(job, 'prune') WHERE prune;
         IF full_refresh AND force IS NOT TRUE THEN
             PERFORM scd2_engine.fail('object_not_in_prerequisite_state',

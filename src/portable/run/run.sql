@@ -63,6 +63,7 @@ BEGIN
     END IF;
     RETURN format('%s: %s read, %s inserted, %s updated, %s deleted',
         CASE WHEN plan.as_of IS NOT NULL THEN format('as of %s', plan.as_of AT TIME ZONE 'UTC')
+             WHEN job.defined IS NOT NULL THEN 'captured changes'
              WHEN plan.ranges = '{}' THEN 'no new rows'
              ELSE format('[%s, %s)', scd2_engine.instant_text(lower(plan.ranges), job.time_type),
                                      scd2_engine.instant_text(ends, job.time_type)) END,
@@ -84,7 +85,17 @@ DECLARE
 BEGIN
     job := scd2_engine.begin_run(target, writes => true);
     job := scd2_engine.plan_run(job, range_start, range_end, prune, key_filter, as_of, full_refresh, force, batch);
+    IF job.strategy = 'capture' THEN
+        job := scd2_engine.take_drain(job);
+        IF job.defined IS NULL THEN
+            result := scd2_engine.idle_run(job);
+            summary := scd2_engine.summary_of(job, result);
+            RETURN;
+        END IF;
+    END IF;
     before := job;
+    -- After an undo, a capture compares.
+    before.state := before.state #- '{capture,seen}';
     job := scd2_engine.check_columns(job);
     job := scd2_engine.guard_hidden_rows(job);
     altered := scd2_engine.sync_columns(job, job.state -> 'columns');
@@ -112,6 +123,7 @@ BEGIN
     PERFORM scd2_engine.end_entries(target, result.run_id, written.inserted + written.updated + written.deleted)
     WHERE scd2_engine.keeps_journal(job.options);
     PERFORM scd2_engine.warn_of_skipped(job);
+    job := scd2_engine.end_drain(job, before.state);
 
     result.target := target;
     result.status := 'succeeded';

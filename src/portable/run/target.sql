@@ -10,7 +10,7 @@ BEGIN
     job.strategy := options ->> 'strategy';
     job.grain := options ->> 'grain';
     job.key := ARRAY(SELECT scd2_engine.parse_name(k) FROM unnest(scd2_engine.parse_list('key', options ->> 'key')) k);
-    job.on_current := job.strategy IN ('timestamp', 'check');
+    job.on_current := job.strategy IN ('timestamp', 'check', 'capture');
     job.is_replay := job.strategy IN ('log', 'dumps');
     job.tracks := options ? 'check_cols';
     job.deletes_missing := (job.on_current OR job.strategy = 'dumps') AND options ->> 'hard_deletes' <> 'ignore';

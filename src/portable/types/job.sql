@@ -29,6 +29,7 @@ CREATE TYPE scd2_engine.source AS (
     fields           scd2_engine.field[],
     names            text[],
     stored_names     text[],     -- all but the times that are stored only as valid_from or valid_to
+    context          text[],     -- others that are stored, but not followed: capture/drain.sql
     lists            jsonb,      -- by option, the columns that it lists; under "option*", whether it has a star
     missing          jsonb,      -- by option, the listed columns that have left the source
     tracked          text[],
@@ -122,6 +123,7 @@ CREATE TYPE scd2_engine.job AS (
     name            text,
     writes          boolean,
     options         jsonb,
+    defined         jsonb,      -- the stored options, where those above are a queue's log: capture/drain.sql
     roles           jsonb,      -- by role, the name of its bookkeeping column
     state           jsonb,      -- marks and coverage, in the form that the extension reads too
     strategy        text,
@@ -139,6 +141,7 @@ CREATE TYPE scd2_engine.job AS (
     mapping         scd2_engine.mapping,
     slots           scd2_engine.slot[],
     is_empty        boolean,    -- the target has no row
+    was_emptied     boolean,    -- from outside, since the last run
     -- Time. All but the first are on the target's clock.
     clock           timestamp,  -- when the call began, in UTC
     expired_before  timestamp,

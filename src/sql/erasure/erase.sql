@@ -11,12 +11,14 @@ DECLARE
     def        record := scd2_engine.take_turn(target);
     -- A column that was dropped from the target may live on in the evidence of an audit.
     known      text[] := scd2_engine.columns_of(target) || def.source_columns;
-    condition  text := scd2_engine.erase_condition(target, key_filter);
+    condition  text;
     names      text[];
     name       text;
     copies     regclass[] := '{}'::regclass[];
     conditions text[];
 BEGIN
+    PERFORM scd2_engine.merge_waiting(target);
+    condition := scd2_engine.erase_condition(target, key_filter);
     IF columns IS NOT NULL THEN
         names := ARRAY(SELECT scd2_engine.read_name(item, known) FROM unnest(scd2_engine.list_items(columns)) item);
         FOR name IN SELECT n FROM unnest(coalesce(nullif(names, '{}'), ARRAY[columns])) n WHERE n <> ALL (known) LOOP
@@ -46,6 +48,7 @@ BEGIN
 
     PERFORM scd2_engine.erase_from(target, condition, names);
     FOR i IN 1 .. cardinality(copies) LOOP
+        PERFORM scd2_engine.merge_waiting(copies[i]);
         PERFORM scd2_engine.erase_from(copies[i], conditions[i], names);
     END LOOP;
 END $$;

@@ -15,7 +15,8 @@ SELECT t.target,
         ORDER BY r.run_id DESC LIMIT 1) AS last_failed_at,
        timestamptz '2000-01-01 00:00+00' OPERATOR(pg_catalog.+)
            ((t.state OPERATOR(pg_catalog.->>) 'expired_before') OPERATOR(pg_catalog.||) ' us')::interval
-           AS expired_before
+           AS expired_before,
+       CASE WHEN t.options OPERATOR(pg_catalog.?) 'context' THEN scd2_engine.pending(t.target) END AS pending
 FROM scd2.targets t
 JOIN pg_catalog.pg_class c ON c.oid OPERATOR(pg_catalog.=) t.target
 WHERE scd2_engine.may_see(t.target);

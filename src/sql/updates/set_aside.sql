@@ -28,9 +28,10 @@ BEGIN
         EXECUTE 'DROP ROUTINE ' || unused;
     END IF;
 
-    -- These are the types of the routines' own values. No table has them.
+    -- These are the types of the routines' own values. Only queues are tables of one.
     SELECT string_agg(c.reltype::regtype::text, ', ') INTO unused
-    FROM pg_class c WHERE c.relnamespace = 'scd2_engine'::regnamespace AND c.relkind = 'c';
+    FROM pg_class c WHERE c.relnamespace = 'scd2_engine'::regnamespace AND c.relkind = 'c'
+                      AND c.relname <> 'queue_entry';
     IF unused IS NOT NULL THEN
         EXECUTE 'DROP TYPE ' || unused;
     END IF;

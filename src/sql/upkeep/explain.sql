@@ -30,6 +30,9 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
              WITH ORDINALITY used (option, place)
         WHERE scd2_engine.has_word(options ->> option, name)
         UNION ALL
+        SELECT 0, 'untracked', format('context stores the setting %s in it', c.setting)
+        FROM scd2_engine.context_of(options) c WHERE c.name = column_use.name
+        UNION ALL
         SELECT 20, 'untracked', CASE
             WHEN name = scd2_engine.roles_of(options) ->> 'source' THEN 'it names the source of a row'
             WHEN options ? 'check_cols' AND NOT scd2_engine.list_has(options, 'check_cols', NULL)
@@ -51,6 +54,7 @@ BEGIN
     FROM scd2_engine.options() WITH ORDINALITY o
     WHERE o.kind = 'option' AND (options ->> 'strategy' = ANY (o.strategies)) IS NOT FALSE ORDER BY o.ordinality;
 
+    columns := columns || ARRAY(SELECT c.name FROM scd2_engine.context_of(options) c);
     -- A column that is only a row's start or end is not stored a second time.
     columns := columns || ARRAY(
         SELECT scd2_engine.read_name(bound)

@@ -47,6 +47,7 @@ BEGIN
         PERFORM scd2_engine.as_owner(target, format('SELECT scd2_engine.lock_views(%L)', target::oid));
         PERFORM scd2_engine.join_journal_columns(target, old, new);
         PERFORM scd2_engine.rename_stored_column(target, target, old, new);
+        PERFORM scd2_engine.rename_in_queue(target, old, new);
         PERFORM scd2_engine.reopen_journal(target);
         PERFORM scd2_engine.rename_linked(target, old, new);
     END IF;

@@ -12,6 +12,10 @@ BEGIN
         RETURN;
     END IF;
 
+    PERFORM scd2_engine.sweep_queues()
+    WHERE EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
+                  WHERE object_type = 'trigger' AND address_names[3] = 'scd2_target');
+
     -- An earlier drop may have been missed, and that OID may now be anybody's table.
     SELECT array_agg(t.journal) INTO journals FROM scd2.targets t
     WHERE target = ANY (dropped) AND scd2_engine.is_journal(t.journal);
