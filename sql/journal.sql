@@ -106,7 +106,7 @@ ROLLBACK;
 CALL scd2.erase('h', 'id IS NULL', force => true);
 CALL scd2.erase('h', 'id = 3', 'v', force => true);
 SELECT history($$scd2.known_at(NULL::h, at('mistaken'))$$);
-CALL scd2.expire('h', mar(6));
+CALL scd2.expire('h', mar(6), force => true);
 SELECT history($$scd2.known_at(NULL::h, at('mistaken'), 'id = 1')$$);
 SELECT string_agg(DISTINCT v, ' ') FROM h__journal;
 SELECT string_agg(kind, ' ' ORDER BY run_id) FROM scd2.runs WHERE target = 'h'::regclass;
