@@ -15,6 +15,7 @@
 #include "engine/engine.h"
 #include "read/target_scan.h"
 #include "strategy/strategy.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 
 typedef struct Totals
@@ -22,6 +23,7 @@ typedef struct Totals
 	const Job *job;
 	Outcome *outcome;
 	WriteCounts counts;
+	Jsonb *tallies; /* of the shards that have counted */
 	MemoryContext context;
 } Totals;
 
@@ -61,8 +63,12 @@ add_reply(void *arg, Jsonb *head, const char *rows)
 {
 	Totals *totals = arg;
 	List *warnings = json_get_texts(head, "warnings");
+	Jsonb *tally = json_get_object(head, "tally");
 	MemoryContext previous = MemoryContextSwitchTo(totals->context);
 
+	if (tally != NULL)
+		totals->tallies = DatumGetJsonbP(DirectFunctionCall2(
+			jsonb_concat, JsonbPGetDatum(totals->tallies), JsonbPGetDatum(tally)));
 	outcome_add(totals->job, head, totals->outcome);
 	totals->counts.inserted += json_get_int(head, "inserted", 0);
 	totals->counts.updated += json_get_int(head, "updated", 0);
@@ -79,22 +85,22 @@ add_reply(void *arg, Jsonb *head, const char *rows)
 	}
 }
 
-static WriteCounts
-run_shards(const Job *job, Outcome *outcome)
+static Totals
+run_shards(const Job *job, Jsonb *tallies, Outcome *outcome)
 {
-	Totals totals = {job, outcome, {0}, CurrentMemoryContext};
+	Totals totals = {job, outcome, {0}, json_end(json_begin()), CurrentMemoryContext};
 
 	*outcome = outcome_empty(job);
 	progress_phase(job->purpose == PURPOSE_WRITE ? "merging shards" : "checking shards");
 	if (job->ranges->count > 0)
-		dispatch_to_shards(job, add_reply, &totals);
-	return totals.counts;
+		dispatch_to_shards(job, tallies, add_reply, &totals);
+	return totals;
 }
 
 static void
 count_on_shards(const Job *job, Outcome *outcome)
 {
-	run_shards(job, outcome);
+	run_shards(job, NULL, outcome);
 }
 
 static void
@@ -104,28 +110,43 @@ rehearse_on_shards(const Job *job, Outcome *outcome)
 
 	job_gather_facts(&trial);
 	trial.purpose = PURPOSE_COUNT;
-	run_shards(&trial, outcome);
+	run_shards(&trial, NULL, outcome);
+}
+
+/* Whether the shards must count before they write, which is as much work again. */
+static bool
+needs_count(const Job *job)
+{
+	/* A first look at the present finds no key to delete. */
+	if (job->target_is_empty && job->map->def->strategy->has_as_of)
+		return false;
+
+	/* A prune that is harmless now would not be if the source were emptied meanwhile. */
+	return guards_can_refuse(job) ||
+		   (job->mode != MODE_MERGE && !job->force && !job->target_is_empty);
 }
 
 static WriteCounts
 write_on_shards(const Job *job, const Journal *journal, Outcome *outcome)
 {
 	Job shared = *job;
+	Jsonb *tallies = NULL;
 
 	Assert(journal == NULL);
 
 	/* Counting and writing must go by the same facts. */
 	if (job->ranges->count > 0)
 		job_gather_facts(&shared);
-	if (guards_can_refuse(&shared))
+	if (needs_count(&shared))
 	{
 		Job trial = shared;
 
 		trial.purpose = PURPOSE_COUNT;
-		count_on_shards(&trial, outcome);
+		tallies = run_shards(&trial, NULL, outcome).tallies;
 		guards_check(&shared, outcome, count_on_shards);
+		drift_check_count(&shared, outcome);
 	}
-	return run_shards(&shared, outcome);
+	return run_shards(&shared, tallies, outcome).counts;
 }
 
 static void
@@ -137,7 +158,7 @@ add_rows(void *result, Jsonb *head, const char *rows)
 static void
 list_on_shards(const Job *job, ReturnSetInfo *result)
 {
-	dispatch_to_shards(job, add_rows, result);
+	dispatch_to_shards(job, NULL, add_rows, result);
 }
 
 /* Only the shards are written, and they must not wait for a lock on the shell. */

@@ -142,16 +142,17 @@ read_command(void *commands, TupleTableSlot *slot)
  * no more for each worker than the connections that Citus allows to one query.
  */
 static List *
-find_shards(const ColumnMap *map)
+find_shards(Oid target, List *tables)
 {
 	List *sources = NIL;
 	List *commands = NIL;
+	ListCell *cell;
 
-	for (int part = 0; map->source != NULL && part < map->source->nparts; part++)
+	foreach(cell, tables)
 		sources = lappend(sources,
 						  psprintf("(SELECT shard_name(logicalrelid, shardid) FROM pg_dist_shard"
 								   " WHERE logicalrelid = %u AND shardminvalue = s.shardminvalue)",
-								   map->source->parts[part].relid));
+								   lfirst_oid(cell)));
 	ask_citus(
 		psprintf("SELECT nodename, nodeport, shard_name(logicalrelid, s.shardid),"
 				 " format('%%L, %%L', shard_name(logicalrelid, s.shardid), ARRAY[%s]::text[]),"
@@ -161,7 +162,7 @@ find_shards(const ColumnMap *map)
 				 " LEFT JOIN pg_dist_node n ON n.groupid = p.groupid AND isactive"
 				 " AND noderole = 'primary' AND nodecluster = current_setting('citus.cluster_name')"
 				 " WHERE logicalrelid = %u ORDER BY wave, s.shardid",
-				 list_text(sources), map->target),
+				 list_text(sources), target),
 		read_command, &commands);
 	return commands;
 }
@@ -216,24 +217,29 @@ read_reply(Purpose purpose, const Command *command, ReplyCallback callback, void
 	}
 }
 
-/* Runs a job on every shard of its target, and hands each reply to the callback. */
+/*
+ * Runs a job on every shard of its target, and hands each reply to the callback. "tallies" is for
+ * drift_check_write(), and may be NULL.
+ */
 void
-dispatch_to_shards(const Job *job, ReplyCallback callback, void *arg)
+dispatch_to_shards(const Job *job, Jsonb *tallies, ReplyCallback callback, void *arg)
 {
 	const ColumnMap *map = job->map;
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "scd2 shards", ALLOCSET_DEFAULT_SIZES);
-	char *job_text;
+	List *tables;
+	Jsonb *json = job_for_shards(job, &tables);
+	char *job_text =
+		quote_literal_cstr(json_text(tallies ? json_with_object(json, "tallies", tallies) : json));
 	List *commands;
 
 	refuse_uncommitted(map->target);
-	for (int part = 0; map->source != NULL && part < map->source->nparts; part++)
-		refuse_uncommitted(map->source->parts[part].relid);
+	for (int part = 0; part < list_length(tables); part++)
+		refuse_uncommitted(list_nth_oid(tables, part));
 
-	job_text = quote_literal_cstr(json_text(job_for_shards(job)));
 	if (job->purpose == PURPOSE_WRITE)
 		hold_shards_in_place(map->target);
-	commands = find_shards(map);
+	commands = find_shards(map->target, tables);
 
 	for (int next = 0, number = 0; next < list_length(commands); number++)
 	{

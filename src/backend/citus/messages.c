@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "backend/citus/projection.h"
 #include "backend/citus/shards.h"
 #include "base/json.h"
 #include "base/names.h"
@@ -18,16 +19,45 @@
 const char *const purpose_names[] = {"write",		"count",	"versions", "changes",
 									 "differences", "problems", NULL};
 
-/* All that a shard needs for a job, the definition included. */
+/*
+ * Returns the table of each part of a source. For a view or a query, it writes the text on either
+ * side of that table's name, since a worker could not tell where its shard belongs.
+ */
+static List *
+parts_to_json(const Source *source, StringInfo json)
+{
+	List *tables = NIL;
+	List *texts = NIL;
+
+	for (const SourcePart *part = source->parts; part < source->parts + source->nparts; part++)
+	{
+		Projection *projection = projection_of(part);
+		char *before = "";
+		char *after = "";
+
+		if (projection == NULL)
+			elog(ERROR, "source %s has changed during the call", part->label);
+		tables = lappend_oid(tables, projection->table);
+		if (projection->table != part->relid)
+			projection_text(projection, &before, &after);
+		texts = lappend(lappend(texts, before), after);
+	}
+	json_put_texts(json, "around_shards", texts);
+	return tables;
+}
+
+/* All that a shard needs for a job, the definition included. "tables" gets those that it reads. */
 Jsonb *
-job_for_shards(const Job *job)
+job_for_shards(const Job *job, List **tables)
 {
 	StringInfo json = json_begin();
 	Job with_facts = *job;
 
 	map_to_json(job->map, json);
+	*tables = NIL;
 	if (job->map->source != NULL)
 	{
+		*tables = parts_to_json(job->map->source, json);
 		job_gather_facts(&with_facts);
 		job_to_json(&with_facts, json);
 	}
@@ -41,6 +71,30 @@ require_valid(bool is_valid, const char *member)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the job for a shard has no valid \"%s\"", member),
 				errhint("All servers must have the same version of scd2."));
+}
+
+/* Opens a source in which each of "shards" stands for the table of one part. */
+Source *
+source_on_shard(Jsonb *json, const Definition *def, List *shards)
+{
+	const char *listed = def->option[OPTION_SOURCE];
+	List *texts = json_get_texts(json, "around_shards");
+	List *selects = NIL;
+
+	if (list_length(shards) != (listed ? list_length(list_parse("source", listed)) : 1))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the shards do not match the definition's sources"),
+				errhint("Give one shard for each relation in source."));
+	require_valid(list_length(texts) == 2 * list_length(shards), "around_shards");
+	for (int part = 0; part < list_length(shards); part++)
+	{
+		const char *before = list_nth(texts, 2 * part);
+		const char *after = list_nth(texts, 2 * part + 1);
+		const char *shard = relation_sql(list_nth_oid(shards, part));
+
+		selects = lappend(selects, before[0] ? psprintf("%s%s%s", before, shard, after) : NULL);
+	}
+	return source_open_instead(def, shards, selects);
 }
 
 /* Anyone can call a shard, so this checks all that the engine takes for granted. */

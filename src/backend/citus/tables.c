@@ -12,16 +12,19 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "backend/citus/citus.h"
+#include "backend/citus/projection.h"
 #include "base/names.h"
 #include "base/query.h"
 #include "catalog/pg_namespace_d.h"
 #include "definition/rights.h"
 #include "miscadmin.h"
 #include "read/absence.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 
 #define METHOD_HASH 'h'
 
@@ -32,6 +35,13 @@ typedef struct Distribution
 	char *column; /* NULL for a table that has one shard, such as a reference table */
 	int32 colocation;
 } Distribution;
+
+/* A table, and the name that its distribution column has in the history. */
+typedef struct Spread
+{
+	Oid table;
+	const char *column;
+} Spread;
 
 static Datum
 field(Relation catalog, HeapTuple tuple, const char *name, bool *is_null)
@@ -107,90 +117,152 @@ require_hash(Oid relid, const char *side, Distribution distribution)
 
 /* Requires that the same keys lie in the same shards of a table and of the first source. */
 static void
-require_colocated(Oid relid, const char *side, Oid first)
+require_colocated(Spread spread, const char *side, Spread first)
 {
-	Distribution wanted = distribution_of(first);
-	Distribution found = distribution_of(relid);
+	Distribution found = distribution_of(spread.table);
 
 	if (found.method != 0)
-		require_hash(relid, side, found);
-	if (found.method == 0 || found.colocation != wanted.colocation ||
-		strcmp(found.column, wanted.column) != 0)
+		require_hash(spread.table, side, found);
+	if (found.method == 0 || found.colocation != distribution_of(first.table).colocation ||
+		strcmp(spread.column, first.column) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s %s is not co-located with source %s on column \"%s\"", side,
-					   relation_sql(relid), relation_sql(first), wanted.column),
+					   relation_sql(spread.table), relation_sql(first.table), first.column),
 				errhint("Call %s(%s, %s, colocate_with => %s).",
 						found.method ? "alter_distributed_table" : "create_distributed_table",
-						quote_literal_cstr(relation_sql(relid)), quote_literal_cstr(wanted.column),
-						quote_literal_cstr(relation_sql(first))));
-}
-
-static bool
-is_listed(const Source *source, Oid relid)
-{
-	for (int part = 0; part < source->nparts; part++)
-	{
-		if (source->parts[part].relid == relid)
-			return true;
-	}
-	return false;
+						quote_literal_cstr(relation_sql(spread.table)),
+						quote_literal_cstr(first.column),
+						quote_literal_cstr(relation_sql(first.table))));
 }
 
 /*
- * Vets a source, and returns the first of its tables that has a distribution column, if any. Those
- * with one shard are small by design, and are read through the planner like any other.
+ * The first table of a source that has a distribution column, if any. Those with one shard are
+ * small by design, and are read through the planner like any other.
  */
 static Oid
-vet_source(const Source *source)
+first_spread_table(const Source *source)
 {
-	Oid first = InvalidOid;
 	ListCell *cell;
 
 	foreach(cell, source->relations)
 	{
-		Oid relid = lfirst_oid(cell);
-		Distribution found = distribution_of(relid);
+		if (distribution_of(lfirst_oid(cell)).column != NULL)
+			return lfirst_oid(cell);
+	}
+	return InvalidOid;
+}
 
-		if (found.column == NULL)
+/* A shard is read with the rights of the target's owner, and not with those of a view's. */
+static void
+refuse_borrowed_rights(const Source *source, Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, source->relations)
+	{
+		Oid view = lfirst_oid(cell);
+
+		if (get_rel_relkind(view) != RELKIND_VIEW || relation_owner(view) == GetUserId())
 			continue;
-		if (!is_listed(source, relid))
+		if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
+			check_enable_rls(table, InvalidOid, true) == RLS_ENABLED ||
+			check_enable_rls(table, relation_owner(view), true) == RLS_ENABLED)
 			ereport(
 				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("distributed table %s cannot be read through a view or a source_query",
-					   relation_sql(relid)),
+				errmsg(
+					"distributed table %s cannot be read with the rights of the owner of view %s",
+					relation_sql(table), relation_sql(view)),
 				errhint(
-					"List the table itself in source, or store the query's rows in a distributed table."));
-		require_hash(relid, "source", found);
-		if (!name_in(source->key, found.column))
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("source %s is distributed on column \"%s\", which is not in the key",
-					   relation_sql(relid), found.column),
-				errdetail("The rows of a key must lie in one shard."),
-				errhint(
-					"Add the column to key, or choose one of %s with alter_distributed_table().",
-					name_list_text(source->key)));
-		if (!OidIsValid(first))
-			first = relid;
+					"Let the target's owner read the table, and leave out the view if row security applies."));
+	}
+}
+
+/* Vets a part of a source that reads the table "spread_table", here or in another part. */
+static Spread
+vet_part(const Source *source, const SourcePart *part, Oid spread_table)
+{
+	const Projection *projection = projection_of(part);
+	Distribution found;
+	ListCell *cell;
+
+	if (projection == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"a view or a query over distributed table %s can only filter its rows and compute columns",
+				relation_sql(spread_table)),
+			errhint(
+				"Store what needs a join, UNION, DISTINCT, GROUP BY, LIMIT or a window in a distributed table, and read that."));
+	found = distribution_of(projection->table);
+	if (found.column == NULL)
+		return (Spread){projection->table};
+
+	require_hash(projection->table, "source", found);
+	if (projection->table != part->relid)
+		refuse_borrowed_rights(source, projection->table);
+	foreach(cell, projection_names(projection, found.column))
+	{
+		if (name_in(source->key, lfirst(cell)))
+			return (Spread){projection->table, lfirst(cell)};
+	}
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("source %s is distributed on column \"%s\", which is not in the key",
+			   relation_sql(projection->table), found.column),
+		errdetail("The rows of a key must lie in one shard."),
+		projection->table == part->relid
+			? errhint("Add the column to key, or choose one of %s with alter_distributed_table().",
+					  name_list_text(source->key))
+			: errhint("Select the column without a cast or an expression, and add it to key."));
+}
+
+/* Vets a source, and returns how its first distributed part is spread. The table may be invalid. */
+static Spread
+vet_source(const Source *source)
+{
+	Oid spread_table = first_spread_table(source);
+	Spread first = {InvalidOid};
+	Spread *parts;
+
+	if (!OidIsValid(spread_table))
+		return first;
+	parts = palloc(source->nparts * sizeof(Spread));
+	for (int part = 0; part < source->nparts; part++)
+	{
+		parts[part] = vet_part(source, &source->parts[part], spread_table);
+		if (first.column == NULL && parts[part].column != NULL)
+			first = parts[part];
 	}
 
-	for (int part = 0; part < source->nparts && OidIsValid(first); part++)
-		require_colocated(source->parts[part].relid, "source", first);
+	/* Only a policy reads the distributed table. */
+	if (first.column == NULL)
+		return first;
+	for (int part = 0; part < source->nparts; part++)
+		require_colocated(parts[part], "source", first);
 	return first;
 }
 
-/* Distributes a new target like its source. */
+static bool
+is_new_in_transaction(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	bool is_new = table->rd_createSubid != InvalidSubTransactionId;
+
+	table_close(table, NoLock);
+	return is_new;
+}
+
+/* Distributes a target like its source, if this transaction has created it as an ordinary table. */
 void
 citus_distribute(Oid target, const Source *source)
 {
-	Oid first = vet_source(source);
+	Spread first = vet_source(source);
 
-	if (OidIsValid(first))
+	if (OidIsValid(first.table) && is_new_in_transaction(target) && !citus_is_distributed(target))
 		query_command(
 			psprintf("SELECT pg_catalog.create_distributed_table(%s, %s, colocate_with => %s)",
-					 quote_literal_cstr(relation_sql(target)),
-					 quote_literal_cstr(distribution_of(first).column),
-					 quote_literal_cstr(relation_sql(first))));
+					 quote_literal_cstr(relation_sql(target)), quote_literal_cstr(first.column),
+					 quote_literal_cstr(relation_sql(first.table))));
 }
 
 /* What Citus does for an INSERT through the shell, and a run on a shard would leave undone. */
@@ -238,12 +310,12 @@ vet_shards(const Source *source, Oid target)
 void
 citus_check_tables(const Definition *def, const Source *source, Oid target)
 {
-	Oid first = vet_source(source);
+	Spread first = vet_source(source);
 	Distribution found = distribution_of(target);
 
-	if (!OidIsValid(first) && found.method == 0)
+	if (!OidIsValid(first.table) && found.method == 0)
 		return;
-	if (!OidIsValid(first))
+	if (!OidIsValid(first.table))
 	{
 		require_hash(target, "target", found);
 		ereport(
@@ -254,7 +326,7 @@ citus_check_tables(const Definition *def, const Source *source, Oid target)
 				found.column));
 	}
 
-	require_colocated(target, "target", first);
+	require_colocated((Spread){target, found.column}, "target", first);
 	vet_shards(source, target);
 	if (option_linking_keys(def) != NULL)
 		citus_refuse(target, option_linking_keys(def));

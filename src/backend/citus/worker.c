@@ -1,7 +1,6 @@
 /*
  * worker.c
- *	  scd2_engine.run_on_shard: the engine on one shard of a target and the same shard of each
- *source.
+ *	  scd2_engine.run_on_shard: the engine on one shard of a target and of each source.
  *
  * A worker has no catalog, so the caller brings the definition. That grants nothing: only the
  * shard's owner may write, and the definition's SQL runs as it would in any other call.
@@ -111,9 +110,13 @@ run_engine(ShardCall *call, const Job *job, StringInfo reply)
 		/* The guards are for the whole source, and the coordinator has checked them. */
 		counts = write_chains(job, NULL, &outcome, NULL);
 		error_context_stack = callback.previous;
+		drift_check_write(job, &outcome, json_get_object(call->job, "tallies"));
 	}
 	else
+	{
 		engine_run_watched(job, NULL, &outcome);
+		json_put_object(json, "tally", drift_tally(job, &outcome));
+	}
 
 	outcome_to_json(job, &outcome, json);
 	json_put_int(json, "inserted", counts.inserted);
@@ -121,18 +124,6 @@ run_engine(ShardCall *call, const Job *job, StringInfo reply)
 	json_put_int(json, "deleted", counts.deleted);
 	json_put_texts(json, "warnings", call->warnings);
 	appendStringInfo(reply, "%s\n", json_text(json_end(json)));
-}
-
-static Source *
-open_shards(const Definition *def, List *relids)
-{
-	const char *listed = def->option[OPTION_SOURCE];
-
-	if (listed == NULL || list_length(list_parse("source", listed)) != list_length(relids))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("the shards do not match the definition's sources"),
-				errhint("Give one shard for each relation in source."));
-	return source_open_instead(def, relids);
 }
 
 static bool
@@ -146,7 +137,8 @@ do_task(void *arg)
 	Job job = {0};
 
 	require_reader(call->target);
-	source = call->purpose == PURPOSE_PROBLEMS ? NULL : open_shards(def, call->sources);
+	source =
+		call->purpose == PURPOSE_PROBLEMS ? NULL : source_on_shard(call->job, def, call->sources);
 	query_push_snapshot();
 	if (source == NULL)
 		job.map = column_map_for_target(def, call->target, NIL);
