@@ -33,15 +33,22 @@
   {% endif %}
 
   {# Indexes are cheaper after the load, but a table that outlives a failure must have them. #}
-  {% set index_first = existing is none and (request.batch or audit) %}
+  {% set is_distributed = scd2._is_distributed(relation) %}
+  {% set index_first = existing is none and (request.batch or audit or is_distributed) %}
   {% if index_first %}
     {% do create_indexes(relation) %}
   {% endif %}
 
   {% set runs = scd2._plan(relation, request) %}
   {% for arguments in runs %}
+    {% if is_distributed %}
+      {% do scd2._commit_for_shards(audit) %}
+    {% endif %}
     {% set run, messages = scd2._merge(relation, arguments, audit, report) %}
-    {# The first run has added and widened the columns, and nothing is committed yet. #}
+    {% if is_distributed %}
+      {% do scd2._begin() %}
+    {% endif %}
+    {# The first run has added and widened the columns, and the views' absence is not committed. #}
     {% if loop.first %}
       {% do scd2._execute(views | join(';\n')) %}
     {% endif %}

@@ -12,11 +12,10 @@
 #}
 {% macro _mark_as_sample(relation) %}
   {% set options = dict(scd2._repeatable_definition(relation), stored_form=scd2._stored_form(relation)) %}
-  {% call statement() %}
-    select {{ scd2._call('forget', relation) }};
-    alter table {{ relation }} add constraint scd2_sample_only check (false) not valid;
-    comment on constraint scd2_sample_only on {{ relation }} is {{ scd2._literal(options) }}
-  {% endcall %}
+  {# One at a time, since Citus hands an ALTER TABLE to the shards with all that was sent along. #}
+  {% do scd2._execute('select ' ~ scd2._call('forget', relation)) %}
+  {% do scd2._execute('alter table ' ~ relation ~ ' add constraint scd2_sample_only check (false) not valid') %}
+  {% do scd2._execute('comment on constraint scd2_sample_only on ' ~ relation ~ ' is ' ~ scd2._literal(options)) %}
 {% endmacro %}
 
 

@@ -14,7 +14,10 @@
 
   {% do scd2._execute('create temporary view scd2_source as select * from (\n' ~ sql ~ '\n) model_rows') %}
   {% set views = scd2._query(scd2._views_in_the_way(relation)) %}
-  {% do scd2._execute('drop view pg_temp.scd2_source') %}
+  {# Citus does not know the name pg_temp in a DROP VIEW. #}
+  {% do scd2._execute('drop view ' ~ scd2._query('select pg_my_temp_schema()::regnamespace::text')[0][0]
+                      ~ '.scd2_source') %}
+  {% do scd2._refuse_views_on_shards(relation, views) %}
 
   {% for view in views | reverse %}
     {% do scd2._execute('drop ' ~ view['kind'] ~ ' ' ~ view['name']) %}
