@@ -77,7 +77,10 @@ def test_doubtful_rows_are_reported_from_the_shards(db):
     db.execute("CALL scd2.merge('history')")
 
     db.execute("INSERT INTO log SELECT id, NULL, 0 FROM generate_series(1, 20) id")
-    db.execute("CALL scd2.merge('history')")
+    with refused("22004", "is null in a source row"):
+        db.execute("CALL scd2.merge('history')")
+    db.execute("SELECT scd2.set_option('history', 'lookback', '1 day')")
+    db.execute("CALL scd2.merge('history', force => true)")
     assert any(text.startswith("20 source rows were left out") for text in warnings)
 
     db.execute("UPDATE log SET v = -1 WHERE id = 3 AND v = 5")

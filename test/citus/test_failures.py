@@ -2,7 +2,9 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+
+import pytest
 
 from citus.calls import define, refused, value
 
@@ -27,7 +29,7 @@ def shards_on(db, worker):
         name
         for (name,) in db.execute(
             "SELECT shard_name FROM citus_shards"
-            " WHERE table_name = 'history'::regclass AND nodename = %s ORDER BY shardid",
+            " WHERE table_name = 'shop.history'::regclass AND nodename = %s ORDER BY shardid",
             [str(worker.directory)],
         )
     ]
@@ -165,3 +167,45 @@ def test_rebalancing_between_runs(citus, db):
     assert value(db, "SELECT count(valid_to) FROM scd2.snapshot_range(NULL::history)") == 80
     db.execute(MERGE)
     assert_complete(db)
+
+
+@pytest.mark.parametrize("options", [{"strategy": "check"}, {"strategy": "dumps"}, {"prune": True}])
+def test_rows_that_leave_after_the_guards_have_passed(citus, db, options):
+    define(db, **options)
+    db.execute(MERGE)
+    db.execute("UPDATE log SET v = -v WHERE v = 5")
+    with held_up(db, citus.workers[0]) as run, citus.coordinator.connect() as other:
+        # Only the waiting shard has yet to read its rows.
+        held = shards_on(other, citus.workers[0])[0].rpartition("_")[2]
+        ids = value(
+            other,
+            "SELECT array_agg(id) FROM generate_series(1, 20) id"
+            f" WHERE get_shard_id_for_distribution_column('shop.history', id) = {held}",
+        )
+        other.execute("DELETE FROM shop.log WHERE id = ANY (%s)", [ids])
+    with refused("40001", "the source has lost rows during the run"):
+        run.result()
+    assert value(db, "SELECT count(*) FROM history WHERE valid_to IS NULL AND abs(v) = 5") == 20
+
+
+def test_a_source_that_is_emptied_while_it_is_summed_up(citus, db):
+    db.execute(
+        "CREATE FUNCTION gate() RETURNS boolean STABLE LANGUAGE plpgsql"
+        " AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN true; END'"
+    )
+    define(db, source=None, source_query="SELECT * FROM log WHERE gate()", prune=True)
+    db.execute(MERGE)
+    db.execute("UPDATE log SET v = 0 WHERE v = 5")
+    db.execute("SET citus.force_max_query_parallelization = on")
+    summing = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    with ThreadPoolExecutor() as pool, ExitStack() as gates:
+        for worker in citus.workers:
+            gates.enter_context(worker.connect()).execute("SELECT pg_advisory_lock(1)")
+        run = pool.submit(db.execute, MERGE)
+        for worker in citus.workers:
+            wait_for(worker, summing, 2)
+        with citus.coordinator.connect() as other:
+            other.execute("DELETE FROM shop.log")
+    with refused("40001", "the source has lost rows during the run"):
+        run.result()
+    assert value(db, "SELECT count(*) FROM history") == 100

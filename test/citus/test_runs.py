@@ -17,8 +17,8 @@ def merge(db, arguments=""):
 def test_counts_add_up_to_one_run(db):
     define(db)
     assert merge(db, "range_end => '2025-01-04'") == (60, 60, 0, 0)
-    assert merge(db) == (80, 40, 20, 0)
-    assert merge(db) == (40, 0, 0, 0)
+    assert merge(db) == (40, 40, 20, 0)
+    assert merge(db) == (0, 0, 0, 0)
     assert value(db, "SELECT count(*) FROM scd2.runs WHERE target = 'history'::regclass") == 3
     assert value(db, "SELECT count(*) FROM history WHERE valid_to IS NULL AND v = 5") == 20
     assert value(db, "SELECT count(*) FROM scd2.verify('history', true)") == 0
@@ -46,7 +46,7 @@ def test_backfill(db, pool_size):
     db.execute("CALL scd2.backfill('history', batch => '1 day')")
     assert value(db, "SELECT count(*) FROM scd2.runs WHERE target = 'history'::regclass") == 5
     assert value(db, "SELECT count(*) FROM history") == 100
-    assert merge(db) == (40, 0, 0, 0)
+    assert merge(db) == (0, 0, 0, 0)
 
 
 def test_adoption(db):
@@ -127,6 +127,9 @@ def test_an_empty_shard_is_no_empty_source(db):
     merge(db)
     assert value(db, "SELECT count(DISTINCT valid_from) FROM history") == 1
     db.execute("DELETE FROM log WHERE id > 1")
+    with refused("55000", "would delete 19 of 20 keys"):
+        merge(db)
+    db.execute("SELECT scd2.set_option('history', 'max_delete_fraction', '1')")
     assert merge(db) == (1, 0, 19, 0)
     db.execute("DELETE FROM log")
     with refused("55000", "the source is empty"):
@@ -205,7 +208,7 @@ def test_rights(citus, db):
         assert merge(keeper, "range_end => '2025-01-03'") == (40, 40, 0, 0)
     # A superuser's run reaches the shards as the owner.
     db.execute("ALTER TABLE log ADD note text")
-    assert merge(db) == (100, 60, 20, 0)
+    assert merge(db) == (60, 60, 20, 0)
 
     with citus.coordinator.connect(user="reader") as reader:
         with refused("42501", "permission denied"):
@@ -250,4 +253,4 @@ def test_a_coordinator_that_holds_the_shards_itself(citus):
         assert merge(db) == (20, 20, 0, 0)
         db.execute("ALTER TABLE log ADD v int")
         db.execute("INSERT INTO log SELECT id, '2025-01-02', 1 FROM generate_series(1, 15) id")
-        assert merge(db) == (35, 15, 20, 0)
+        assert merge(db) == (15, 15, 20, 0)

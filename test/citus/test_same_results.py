@@ -14,6 +14,7 @@ from property.generators import (
     catch_up_scenarios,
     definitions,
     range_scenarios,
+    staging_scenarios,
     state_definitions,
     state_scenarios,
 )
@@ -24,7 +25,7 @@ from property.seeded import holds_for
 # The distribution column cannot be NULL. Of the four shards, these keys leave one empty.
 IDS = (1, 2, 3, 8)
 TABLES = {
-    "source": ("table", "indexed", "pair"),
+    "source": ("table", "indexed", "pair", "query"),
     "target": ("created", "created", "plain", "by valid_from", "by valid_to"),
 }
 ERASURE = "would erase its version"
@@ -94,23 +95,31 @@ def play(connections, scenario):
                 assert observe(many, run) == observe(one, run)
 
 
-@holds_for(range_scenarios(definitions(**ANY_LOG, **TABLES), IDS), 15, always=[DELETED_IN_PLACE])
+def compared(scenarios, always=()):
+    """Few cases, since each opens hundreds of connections. PROPERTY_EFFORT draws more."""
+    return holds_for(scenarios, examples=1, short=4, always=always)
+
+
+@compared(range_scenarios(definitions(**ANY_LOG, **TABLES), IDS), always=[DELETED_IN_PLACE])
 def test_ranges_of_a_log(connection, scenario):
     play(connection, scenario)
 
 
-@holds_for(range_scenarios(definitions(**DUMPS, **TABLES), IDS), 15)
+@compared(range_scenarios(definitions(**DUMPS, **TABLES), IDS))
 def test_ranges_of_dumps(connection, scenario):
     play(connection, scenario)
 
 
-@holds_for(
-    catch_up_scenarios(definitions(**ANY_LOG, **TABLES, loaded_at=(None, "loaded")), IDS), 15
-)
+@compared(catch_up_scenarios(definitions(**ANY_LOG, **TABLES, loaded_at=(None, "loaded")), IDS))
 def test_catch_ups(connection, scenario):
     play(connection, scenario)
 
 
-@holds_for(state_scenarios(state_definitions(source=TABLES["source"], target=["created"]), IDS), 15)
+@compared(staging_scenarios(definitions(**ANY_LOG, **TABLES), IDS))
+def test_a_source_that_is_emptied(connection, scenario):
+    play(connection, scenario)
+
+
+@compared(state_scenarios(state_definitions(source=TABLES["source"], target=["created"]), IDS))
 def test_current_state(connection, scenario):
     play(connection, scenario)

@@ -29,13 +29,11 @@ def test_distribution_column_outside_the_key(db):
     assert value(db, "SELECT to_regclass('history')") is None
 
 
-@pytest.mark.parametrize(
-    "options", [{"source": "recent"}, {"source": None, "source_query": "TABLE log"}]
-)
-def test_views_and_queries(db, options):
-    db.execute("CREATE VIEW recent AS TABLE log")
-    with refused("0A000", "shop.log cannot be read through a view or a source_query"):
-        define(db, **options)
+def test_a_target_of_the_same_transaction_is_colocated(db):
+    with db.transaction():
+        db.execute(HISTORY.format(""))
+        define(db)
+    assert value(db, "SELECT inserted FROM scd2.apply('history')") == 100
 
 
 @pytest.mark.parametrize("placement", [None, ("id", "none"), ("v", "log")])
