@@ -50,7 +50,13 @@ scd2_as_owner(PG_FUNCTION_ARGS)
 	char *value = NULL;
 
 	if (!PG_ARGISNULL(1))
+	{
+		bool is_remote = relation_is_remote(target.entry->target);
+
+		remote_reads_begin(is_remote);
 		value = first_value(text_argument(fcinfo, 1));
+		remote_reads_end(is_remote);
+	}
 	restore_caller(caller);
 
 	if (value == NULL)

@@ -32,7 +32,7 @@ backend_run_without_target(const Job *job, const ChainSink *sink, Outcome *outco
 	engine_run(&divided, sink, outcome);
 }
 
-/* Puts a target that has just been created where its source is. */
+/* Puts a target where its source is, if this transaction has created it. */
 void
 backend_place_target(Oid target, const Source *source)
 {

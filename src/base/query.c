@@ -84,6 +84,25 @@ relation_is_remote(Oid relid)
 	return remote_tables != NULL && remote_tables->is_remote(relid);
 }
 
+/*
+ * Takes this session's settings along to other servers, if "is_remote". The queries of this file do
+ * that themselves, but a PL/pgSQL routine that reads a source or a target needs it done around it.
+ */
+void
+remote_reads_begin(bool is_remote)
+{
+	if (is_remote)
+		remote_tables->begin_query();
+}
+
+/* Gives the other servers their own settings back. */
+void
+remote_reads_end(bool is_remote)
+{
+	if (is_remote)
+		remote_tables->end_query();
+}
+
 /* Analyzes one SELECT. This locks the relations that it names. */
 Query *
 query_analyze(const char *sql)
@@ -135,8 +154,7 @@ execute_plan(PlannedStmt *plan, const char *sql, Receiver *receiver)
 	bool is_remote = reads_remote_table(plan->rtable);
 	QueryDesc *query;
 
-	if (is_remote)
-		remote_tables->begin_query();
+	remote_reads_begin(is_remote);
 
 	receiver->base = *None_Receiver;
 	receiver->base.receiveSlot = receive_row;
@@ -148,8 +166,7 @@ execute_plan(PlannedStmt *plan, const char *sql, Receiver *receiver)
 	ExecutorFinish(query);
 	ExecutorEnd(query);
 	FreeQueryDesc(query);
-	if (is_remote)
-		remote_tables->end_query();
+	remote_reads_end(is_remote);
 }
 
 /* The callback runs in the caller's memory context. */

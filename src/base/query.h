@@ -27,6 +27,8 @@ typedef struct RemoteTables
 
 extern void query_set_remote_tables(const RemoteTables *tables);
 extern bool relation_is_remote(Oid relid);
+extern void remote_reads_begin(bool is_remote);
+extern void remote_reads_end(bool is_remote);
 extern Query *query_analyze(const char *sql);
 extern PlannedStmt *query_plan(Query *query, const char *sql);
 extern void query_execute(PlannedStmt *plan, const char *sql, RowCallback callback, void *arg);

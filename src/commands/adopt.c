@@ -99,8 +99,10 @@ adopt_rows(CatalogEntry *entry, const Source *source, bool set_marks)
 void
 adopt_copied_rows(CatalogEntry *entry, const Source *source)
 {
+	remote_reads_begin(source->parts[0].is_remote);
 	(void) routine_call("vet_adopted_ends", typed_relation(entry->target),
 						typed_json(entry->def->stored));
+	remote_reads_end(source->parts[0].is_remote);
 	adopt_rows(entry, source, false);
 	entry->state.has_rows = true;
 }

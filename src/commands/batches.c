@@ -60,12 +60,18 @@ backfill_scope(const Run *run, const Backfill *backfill)
 static RangeSet *
 cut_batches(const Run *run, Backfill *backfill)
 {
-	Jsonb *cut = DatumGetJsonbP(
+	bool is_remote = run->job.map->source->parts[0].is_remote;
+	Jsonb *cut;
+	int count;
+	const int64 *edges;
+
+	remote_reads_begin(is_remote);
+	cut = DatumGetJsonbP(
 		routine_call("cut_batches", typed_json(backfill_scope(run, backfill)), backfill->batch)
 			.value);
-	int count;
-	const int64 *edges = json_get_ints(cut, "edges", &count);
+	remote_reads_end(is_remote);
 
+	edges = json_get_ints(cut, "edges", &count);
 	for (int i = 0; i + 1 < count; i += 2)
 	{
 		TimeRange *batch = palloc(sizeof(TimeRange));

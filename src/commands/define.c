@@ -142,14 +142,18 @@ define_target(const char *name, Jsonb *given, bool force, Jsonb *session)
 	source = source_open(def);
 	require_visible_rows(source->relations, true);
 	query_push_snapshot();
+	remote_reads_begin(source->parts[0].is_remote);
 	draft =
 		routine_call("vet_definition", draft, typed_relation(relid),
 					 typed_json(source_spelling(source)), typed_json(source_outline(source, def)),
 					 typed_json(before ? definition_to_json(before) : NULL),
 					 typed_json(before ? state_to_json(&entry->state) : NULL));
+	remote_reads_end(source->parts[0].is_remote);
 	query_see_own_writes();
 	if (entry == NULL)
 		entry = enter_new_target(field_relation(draft, "target"), source);
+	else if (before == NULL)
+		backend_place_target(relid, source);
 	backend_check_tables(def, source, entry->target);
 	require_reader(entry->target);
 
@@ -163,7 +167,9 @@ define_target(const char *name, Jsonb *given, bool force, Jsonb *session)
 	catalog_save(entry);
 	fit_journal(entry, draft);
 
+	remote_reads_begin(source->parts[0].is_remote);
 	(void) routine_call("fit_rows", draft);
+	remote_reads_end(source->parts[0].is_remote);
 	query_see_own_writes();
 	take_over_rows(entry, source, draft);
 	PopActiveSnapshot();

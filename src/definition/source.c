@@ -52,7 +52,7 @@ find_relation(const char *name)
  * come before the run's snapshot, or a prune could delete history.
  */
 static void
-lock_relations(Source *source, Query *query)
+lock_relations(Source *source, SourcePart *part, Query *query)
 {
 	List *relids;
 	List *others;
@@ -63,6 +63,7 @@ lock_relations(Source *source, Query *query)
 	foreach(cell, relids)
 	{
 		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+		part->is_remote |= relation_is_remote(lfirst_oid(cell));
 		(void) find_all_inheritors(lfirst_oid(cell), AccessShareLock, NULL);
 	}
 	source->relations = list_concat_unique_oid(source->relations, relids);
@@ -86,18 +87,17 @@ require_storable(const TargetEntry *entry)
 }
 
 static PartColumns
-open_part(Source *source, const Definition *def, SourcePart *part)
+open_part(Source *source, SourcePart *part)
 {
-	const char *select = def->option[OPTION_SOURCE_QUERY];
 	PartColumns columns = {NIL, NIL};
 	Query *query;
 	ListCell *cell;
 
-	if (select != NULL)
+	if (part->select != NULL)
 	{
-		select = fragment_select("source_query", select);
-		part->from = psprintf("(%s\n) source", select);
-		query = fragment_analyze_select("source_query", select);
+		part->select = fragment_select("source_query", part->select);
+		part->from = psprintf("(%s\n) source", part->select);
+		query = fragment_analyze_select("source_query", part->select);
 	}
 	else
 	{
@@ -121,7 +121,7 @@ open_part(Source *source, const Definition *def, SourcePart *part)
 		columns.names = lappend(columns.names, pstrdup(entry->resname));
 		columns.values = lappend(columns.values, copyObject(entry->expr));
 	}
-	lock_relations(source, query);
+	lock_relations(source, part, query);
 	return columns;
 }
 
@@ -243,10 +243,10 @@ align_parts(Source *source, const Definition *def, const PartColumns *parts)
 
 /*
  * Locks and describes the source. "relids", unless NIL, has a relation to read in place of each
- * listed one.
+ * part, and "selects" then has a query of that relation, or NULL.
  */
 Source *
-source_open_instead(const Definition *def, List *relids)
+source_open_instead(const Definition *def, List *relids, List *selects)
 {
 	Source *source = palloc0(sizeof(Source));
 	List *labels = def->option[OPTION_SOURCE] ? list_parse("source", def->option[OPTION_SOURCE])
@@ -259,7 +259,8 @@ source_open_instead(const Definition *def, List *relids)
 	{
 		source->parts[i].label = list_nth(labels, i);
 		source->parts[i].relid = relids ? list_nth_oid(relids, i) : InvalidOid;
-		columns[i] = open_part(source, def, &source->parts[i]);
+		source->parts[i].select = relids ? list_nth(selects, i) : def->option[OPTION_SOURCE_QUERY];
+		columns[i] = open_part(source, &source->parts[i]);
 	}
 	align_parts(source, def, columns);
 
@@ -274,5 +275,5 @@ source_open_instead(const Definition *def, List *relids)
 Source *
 source_open(const Definition *def)
 {
-	return source_open_instead(def, NIL);
+	return source_open_instead(def, NIL, NIL);
 }

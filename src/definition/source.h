@@ -12,9 +12,11 @@
 /* One of the listed relations, or the source_query. */
 typedef struct SourcePart
 {
-	char *label; /* names its mark, and fills the column of META_SOURCE */
-	Oid relid;	 /* InvalidOid for a query */
-	char *from;	 /* a FROM item named "source" with the columns of the whole Source */
+	char *label;		/* names its mark, and fills the column of META_SOURCE */
+	Oid relid;			/* InvalidOid for a query */
+	char *from;			/* a FROM item named "source" with the columns of the whole Source */
+	const char *select; /* the query, or NULL for a relation */
+	bool is_remote;		/* whether it reads a table whose rows lie on other servers */
 } SourcePart;
 
 typedef struct OrderColumn
@@ -57,7 +59,7 @@ typedef struct Source
 } Source;
 
 /* source.c */
-extern Source *source_open_instead(const Definition *def, List *relids);
+extern Source *source_open_instead(const Definition *def, List *relids, List *selects);
 extern Source *source_open(const Definition *def);
 
 /* source_options.c */

@@ -204,7 +204,7 @@ count_deletable_keys(const ColumnMap *map, int64 enough)
 	Datum count;
 
 	if (scope_columns(map) == NIL)
-		query_value(psprintf("SELECT pg_catalog.count(*) FROM (SELECT FROM %s LIMIT %lld) live",
+		query_value(psprintf("SELECT pg_catalog.count(*) FROM (SELECT 1 FROM %s LIMIT %lld) live",
 							 live, (long long) enough),
 					&count);
 	else

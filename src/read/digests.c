@@ -393,7 +393,7 @@ digest_part(DigestScan *scan, int part)
 	const SourcePart *source = &scan->map->source->parts[part];
 	Digests digests = {0};
 
-	if (relation_is_remote(source->relid))
+	if (source->is_remote)
 		digest_remotely(scan, source->from, &digests);
 	else
 		digest_relation(scan, source->from, &digests);

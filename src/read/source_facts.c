@@ -32,7 +32,7 @@ source_has_rows(const ColumnMap *map, int part, const char *where)
 
 	/* Other servers would send all their rows before the first was returned. */
 	return query_exists(psprintf("SELECT FROM %s WHERE %s%s", source->from, where,
-								 relation_is_remote(source->relid) ? " LIMIT 1" : ""));
+								 source->is_remote ? " LIMIT 1" : ""));
 }
 
 /*
@@ -45,7 +45,7 @@ source_index_has_rows(const ColumnMap *map, int part, const char *where)
 {
 	const SourcePart *source = &map->source->parts[part];
 
-	return map->source->updated_at != NULL && !relation_is_remote(source->relid) &&
+	return map->source->updated_at != NULL && !source->is_remote &&
 		   query_exists_by_index(psprintf("SELECT %s FROM %s WHERE %s ORDER BY 1",
 										  map->source->updated_at->sql, source->from, where));
 }

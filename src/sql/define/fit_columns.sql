@@ -10,7 +10,7 @@ DECLARE
     old_name text;
 BEGIN
     PERFORM scd2_engine.lock_views(draft.target) WHERE scd2_engine.changes_views(draft);
-    EXECUTE format('SELECT NOT EXISTS (SELECT FROM %s)', draft.target) INTO draft.is_empty;
+    EXECUTE format('SELECT NOT EXISTS (SELECT 1 FROM %s LIMIT 1)', draft.target) INTO draft.is_empty;
     draft.outdates_rows := false;
     draft.outdates_marks := false;
     IF NOT is_new THEN

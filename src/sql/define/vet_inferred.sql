@@ -11,6 +11,15 @@ BEGIN
     ELSIF cardinality(source.labels) > 1 OR scd2_engine.roles_of(draft.options) ? 'source' THEN
         RETURN false;
     END IF;
+    -- Citus passes a plain join on to the shards, whose planner drops it as below.
+    IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+        plan := scd2_engine.value_under(draft.options ->> 'search_path', format(
+            'EXPLAIN (COSTS OFF, FORMAT JSON) SELECT 1 FROM (SELECT %1$s FROM %2$s) keys LEFT JOIN %2$s USING (%1$s)',
+            scd2_engine.name_list(source.key), source.first_part))::jsonb;
+        IF plan @? '$.**."Distributed Query"' THEN
+            RETURN NOT plan @? '$.**."Join Type"' AND plan @? '$.**."Relation Name"';
+        END IF;
+    END IF;
     -- The planner sees through views and queries: it drops a left join whose columns are not used only if no key can
     -- have two rows. A query that reads no table says nothing about the rows to come.
     plan := scd2_engine.value_under(draft.options ->> 'search_path', format(

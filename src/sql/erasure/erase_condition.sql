@@ -29,8 +29,8 @@ BEGIN
 
     -- A key for which the filter is NULL, as "id = id" is for a NULL key, is no sign that it was meant to spare any.
     IF lower(btrim(key_filter, E' \t\r\n')) <> 'true' AND scd2_engine.as_owner(target, format(
-        $q$SELECT CASE WHEN EXISTS (SELECT FROM %1$s WHERE %2$s IS FALSE) THEN false
-                       ELSE EXISTS (SELECT DISTINCT %3$s FROM %1$s WHERE %2$s OFFSET %4$s) END$q$,
+        $q$SELECT CASE WHEN EXISTS (SELECT 1 FROM %1$s WHERE %2$s IS FALSE LIMIT 1) THEN false
+                       ELSE EXISTS (SELECT DISTINCT %3$s FROM %1$s WHERE %2$s OFFSET %4$s LIMIT 1) END$q$,
         scd2_engine.qualified_name(target), condition, scd2_engine.key_sql(target, '%1$I'), few_keys))::boolean
     THEN
         IF scd2_engine.as_owner(target, format('SELECT 1 FROM %s WHERE %s IS NULL LIMIT 1',
