@@ -79,7 +79,8 @@ CREATE TABLE people (id int, v text, seen int, at timestamptz);
 SELECT scd2.define('every', source => 'people', key => 'id', strategy => 'timestamp', updated_at => 'at');
 SELECT scd2.define('tracked', source => 'people', key => 'id', strategy => 'timestamp', updated_at => 'at',
                    update_cols => 'seen', first_valid_from => $$timestamptz '2025-03-01'$$);
-CREATE VIEW merged AS SELECT sum(inserted + updated + deleted) FROM unnest('{every,tracked}'::regclass[]) t, scd2.apply(t);
+CREATE VIEW merged AS
+SELECT sum(inserted + updated + deleted) FROM unnest('{every,tracked}'::regclass[]) t, scd2.apply(t);
 INSERT INTO people VALUES (1, 'a', 1, mar(2));
 TABLE merged;
 UPDATE people SET v = '?', seen = 2, at = mar(3);

@@ -9,6 +9,7 @@ DECLARE
     error scd2_engine.error;
 BEGIN
     job := scd2_engine.begin_run(target, writes => true);
+    PERFORM scd2_engine.refuse_replay(job, 'scd2.audit') WHERE job.strategy = 'capture';
     job := scd2_engine.plan_run(job, range_start, range_end, prune, key_filter, as_of, full_refresh, force);
 EXCEPTION WHEN OTHERS OR query_canceled THEN
     GET STACKED DIAGNOSTICS error.detail = PG_EXCEPTION_DETAIL, error.hint = PG_EXCEPTION_HINT,
@@ -17,7 +18,7 @@ EXCEPTION WHEN OTHERS OR query_canceled THEN
     PERFORM scd2_engine.raise_again(SQLSTATE, SQLERRM, error);
 END $$;
 
--- What is wrong after the merge, in sentences, or NULL. The checks are the caller's SQL, and keep the caller's settings.
+-- What is wrong after the merge, in sentences, or NULL. The checks run under the caller's settings.
 CREATE FUNCTION scd2_engine.examine(target regclass, checks text[], OUT findings text) LANGUAGE plpgsql AS $$
 DECLARE
     damage record := scd2_engine.count_problems(target);

@@ -13,7 +13,6 @@ BEGIN
                                             WHEN 'timestamp'::regtype THEN v.valid_from::timestamp::text
                                             ELSE v.valid_from::text END, 'null'), v.detail)
     INTO problems, example
-    FROM scd2.verify(target) v WHERE coalesce(v.problem = ANY (kinds), v.problem <> 'wrong_link')
-    ORDER BY v.key, v.valid_from, v.problem COLLATE "C" LIMIT 1;
+    FROM scd2.verify(target) v WHERE coalesce(v.problem = ANY (kinds), v.problem <> 'wrong_link') LIMIT 1;
     problems := coalesce(problems, 0);
 END $$;
