@@ -53,7 +53,7 @@ CALL loads('dim');
 CREATE TABLE dim_loaded AS TABLE dim;
 CREATE TABLE sales (sk int REFERENCES dim);
 INSERT INTO sales SELECT sk FROM dim WHERE id = 4 AND gone = 'N';
-SELECT split_part(refused($$CALL scd2.retract('dim', mar(3), mar(5))$$), ' on table', 1);
+SELECT regexp_replace(refused($$CALL scd2.retract('dim', mar(3), mar(5))$$), '=\(\d+\)', '=(...)');
 ALTER TABLE sales DROP CONSTRAINT sales_sk_fkey, ADD FOREIGN KEY (sk) REFERENCES dim ON DELETE CASCADE;
 SELECT refused($$CALL scd2.retract('dim', mar(3), mar(5))$$);
 UPDATE sales SET sk = (SELECT sk FROM dim WHERE (id, n) = (2, 1));

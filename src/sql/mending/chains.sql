@@ -151,14 +151,16 @@ DECLARE
                            ' c (tab, place, starts, until, number, image)', mends.tables, mends.places,
                            mends.starts, chains.clock, mends.untils, chains.clock, mends.numbers, mends.images);
     counts  bigint[];
+    detail  text;
+    name    text;
 BEGIN
     IF mends.places IS NULL THEN
         RETURN ARRAY[0, 0]::bigint[];
     ELSIF array_remove(mends.images, NULL) <> '{}' THEN
         SELECT concat_ws(', ', sets, string_agg(
                    format('%1$I = CASE WHEN c.image IS NULL THEN t.%1$I ELSE (c.image::%2$s).%1$I END',
-                          name, scd2_engine.qualified_name(target)), ', '))
-        INTO sets FROM unnest(scd2_engine.value_columns(chains)) name;
+                          n, scd2_engine.qualified_name(target)), ', '))
+        INTO sets FROM unnest(scd2_engine.value_columns(chains)) n;
     END IF;
     counts := scd2_engine.write_steps(target,
         format('SELECT %s FROM %s t, %s WHERE %s', scd2_engine.key_sql(target, 't.%1$I'), target, changes, is_row),
@@ -173,4 +175,12 @@ BEGIN
             'A trigger or a rule kept the others, or their rows were changed meanwhile.');
     END IF;
     RETURN counts;
+EXCEPTION WHEN foreign_key_violation THEN
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, name = CONSTRAINT_NAME;
+    IF name = '' THEN
+        RAISE;
+    END IF;
+    RAISE EXCEPTION 'cannot change target "%", because of foreign key "%"', scd2_engine.table_name(target), name
+        USING ERRCODE = SQLSTATE, CONSTRAINT = name, DETAIL = detail,
+              HINT = 'Point the rows that refer to that version to another one first.';
 END $$;
