@@ -42,8 +42,8 @@ SELECT history('h WHERE id IN (1, 2, 4, 7)');
 -- Every bookkeeping column, under constraints that hold at each step. The earlier of two rows keeps its surrogate key.
 CREATE TABLE dim (sk int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id int, v text, valid_from date, valid_to date,
                   live char(1), gone char(1), n int, stamp timestamptz, UNIQUE (id, n),
-                  EXCLUDE USING gist (int4range(id, id, '[]') WITH &&, daterange(valid_from, valid_to, '[]') WITH &&)
-                      WHERE (id IS NOT NULL));
+                  CONSTRAINT apart EXCLUDE USING gist (int4range(id, id, '[]') WITH &&,
+                      daterange(valid_from, valid_to, '[]') WITH &&) WHERE (id IS NOT NULL));
 CREATE UNIQUE INDEX ON dim (id) WHERE live = 'Y';
 SELECT scd2.define('dim', source => 'things', key => 'id', strategy => 'check', hard_deletes => 'new_record',
                    valid_to_offset => '1 day', valid_to_current => '9999-12-31', flag_values => 'Y,N', keep_undo => 1,
@@ -92,6 +92,45 @@ CALL scd2.retract('every', mar(3), mar(5));
 CALL scd2.retract('tracked', mar(3), mar(5));
 SELECT history('every', 'v || seen') UNION ALL SELECT history('tracked', 'v || seen');
 TABLE merged;
+
+-- Linked facts follow a retraction, its undo and a repair.
+CREATE TABLE orders (id int, at timestamptz, sk int);
+INSERT INTO orders SELECT id, mar(4) FROM unnest('{1,4}'::int[]) id;
+ALTER TABLE orders ADD FOREIGN KEY (sk) REFERENCES dim;
+CALL scd2.link('orders', 'dim', at => 'at', columns => 'sk');
+CREATE VIEW bought AS SELECT string_agg(coalesce(v, 'null'), ' ' ORDER BY o.id) FROM orders o LEFT JOIN dim USING (sk);
+CALL scd2.retract('dim', mar(3), mar(5));
+TABLE bought;
+CALL scd2.undo('dim');
+TABLE bought;
+ALTER TABLE dim DROP CONSTRAINT apart;
+UPDATE dim SET valid_to = valid_from - 1 WHERE (id, v) = (1, '?');
+CALL scd2.repair('dim');
+TABLE bought;
+
+-- Under capture, what waits in the queue is retracted too, and a marker still says who deleted.
+CREATE TABLE live (id int PRIMARY KEY, v text);
+INSERT INTO live VALUES (1, 'a'), (2, 'b'), (3, 'c');
+SELECT scd2.define('captured', source => 'live', strategy => 'capture', hard_deletes => 'new_record',
+                   context => 'app.who AS who', keep_undo => 1);
+CREATE VIEW captured_rows AS
+SELECT id, string_agg(concat(v, '/' || who, CASE WHEN is_deleted THEN ' deleted' END), ', ' ORDER BY valid_from)
+FROM captured GROUP BY id ORDER BY id;
+SET app.who = 'script';
+SELECT clock_timestamp() AS began \gset
+UPDATE live SET v = '?';
+BEGIN;
+UPDATE live SET v = 'a' WHERE id = 1;
+DELETE FROM live WHERE id = 2;
+COMMIT;
+CALL scd2.retract('captured', :'began', clock_timestamp(), 'id < 3');
+TABLE captured_rows;
+CALL scd2.retract('captured', :'began', key_filter => 'id = 3');
+TABLE captured_rows;
+CALL scd2.merge('captured');
+TABLE captured_rows;
+SELECT count(*) FROM scd2.verify('captured', against_source => true);
+SELECT refused($$SELECT scd2.audit('captured')$$);
 
 -- Bad input.
 CREATE TABLE log (id int, at date);

@@ -17,7 +17,7 @@ from property.seeded import EFFORTS, SEED, holds_for
 pytestmark = pytest.mark.both_editions
 
 KEYS = ("1", "2", "3", "NULL")
-STRATEGIES = ("log", "check", "timestamp")
+STRATEGIES = ("log", "check", "timestamp", "capture")
 # A row without its NULLs, so that a column which is added changes no copy.
 IMAGE = "jsonb_strip_nulls(to_jsonb({}))"
 Rows = Counter[str]
@@ -64,7 +64,7 @@ class Game:
         self.reader = Reader()
         self.copies: list[tuple[datetime, Rows]] = []
         self.markers = chance.random() < 0.5
-        self.offset = chance.choice(["0", "1 second"])
+        self.offset = chance.choice(["0", "1 microsecond"])
         self.define()
 
     def do(self, statement: str) -> psycopg.Cursor[Any]:
@@ -147,9 +147,12 @@ class Game:
         return set(self.db.execute("SELECT problem, key::text FROM scd2.verify('past.h')"))
 
     def retract(self) -> None:
+        if self.strategy == "capture":
+            self.do("CALL scd2.merge('past.h')")
+            self.take_copy()
         before, problems = self.chains(), self.problems()
         events = {row.starts for rows in before.values() for row in rows} | {day(0), day(1)}
-        instants = sorted(events | {at - timedelta(hours=5) for at in events})
+        instants = sorted(events | {at - timedelta(milliseconds=2) for at in events})
         since, until = sorted(self.chance.sample(instants, 2))
         until = FOREVER if self.chance.random() < 0.2 else until
         spared = self.chance.choice([0, 0, 1])
@@ -239,7 +242,12 @@ class Game:
             assert reader.rows == self.copies[-1][1]
 
 
-@holds_for(st.tuples(st.integers(0, 2**32), st.sampled_from(STRATEGIES)), 10, always=[(0, "check")])
+@holds_for(
+    st.tuples(st.integers(0, 2**32), st.sampled_from(STRATEGIES)),
+    10,
+    always=[(0, "check")],
+    short=8,
+)
 def test_the_past_comes_back(connection, case):
     seed, strategy = case
     Game(connection, random.Random(seed), strategy).play(steps=9)

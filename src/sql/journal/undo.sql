@@ -98,59 +98,6 @@ BEGIN
                 WHERE j.ctid = c.entry AND c.place IS NULL', target, names, values, changes, journal)];
 END $$;
 
--- Runs statements one by one, and gives the rows of each.
-CREATE FUNCTION scd2_engine.run_apart(steps text[], OUT counts bigint[]) LANGUAGE plpgsql AS $$
-DECLARE
-    step text;
-    rows bigint;
-BEGIN
-    FOREACH step IN ARRAY steps LOOP
-        EXECUTE step;
-        GET DIAGNOSTICS rows = ROW_COUNT;
-        counts := pg_catalog.array_append(counts, rows);
-    END LOOP;
-END $$;
-
--- Makes the changes, and returns the rows of each step. The settings give a loop over the changes, which keeps their
--- order. As one statement, no foreign key or AFTER trigger comes between two steps; but rules allow none such.
-CREATE FUNCTION scd2_engine.run_undo_steps(past scd2_engine.past, keys text, changes text) RETURNS bigint[]
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-SET enable_nestloop = on SET enable_tidscan = on SET enable_hashjoin = off SET enable_mergejoin = off
-SET enable_material = off SET enable_seqscan = off SET jit = off AS $$
-DECLARE
-    steps     text[] := scd2_engine.undo_steps(past.target, past.relation, changes);
-    statement text;
-BEGIN
-    IF EXISTS (SELECT FROM pg_rewrite w WHERE w.ev_class = past.target) THEN
-        statement := format('SELECT min(counts) FROM scd2_engine.run_apart(%L)', steps);
-    ELSE
-        statement := format($sql$
-            WITH deleted AS (%s RETURNING 1 AS step),
-                 updated AS (%s AND (SELECT count(*) FROM deleted) >= 0 RETURNING 2),
-                 inserted AS (%s AND (SELECT count(*) FROM updated) >= 0 RETURNING 3)
-            SELECT ARRAY[count(*) FILTER (WHERE step = 1), count(*) FILTER (WHERE step = 2),
-                         count(*) FILTER (WHERE step = 3)]
-            FROM (TABLE deleted UNION ALL TABLE updated UNION ALL TABLE inserted) steps$sql$,
-            steps[1], steps[2], steps[3]);
-    END IF;
-    RETURN scd2_engine.write_versions(
-        past.target, keys, format('(tableoid, ctid) IN (SELECT c.tab, c.place FROM %s WHERE c.entry IS NULL)', changes),
-        statement)::bigint[];
-END $$;
-
--- How many versions of a target overlap another, and a sentence about one.
-CREATE FUNCTION scd2_engine.find_overlaps(past scd2_engine.past, OUT problems bigint, OUT example text)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    names text[] := past.place[:cardinality(past.place) - 1];
-BEGIN
-    SELECT count(*), min(format('One is "%s" for key %s at %s: %s', v.problem, scd2_engine.key_text(
-               scd2_engine.name_list(names), VARIADIC ARRAY(SELECT v.key ->> n FROM unnest(names) n)),
-               v.valid_from, v.detail))
-    INTO problems, example
-    FROM scd2.verify(past.target) v WHERE v.problem IN ('overlap', 'multiple_open', 'duplicate');
-END $$;
-
 -- The state after an undo. The columns stay, and a horizon that is too late only costs reading.
 CREATE FUNCTION scd2_engine.undone_state(before jsonb, present jsonb) RETURNS jsonb
 LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -171,11 +118,13 @@ END $$;
 CREATE FUNCTION scd2_engine.take_back(target regclass) RETURNS bigint[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    clashes  CONSTANT text[] := '{overlap,multiple_open,duplicate}'::text[];
     past     scd2_engine.past := scd2_engine.open_past(target);
     run_id   bigint;
     loaded   bigint;
     before   jsonb;
     changes  record;
+    listed   text;
     problems bigint;
     found    record;
     counts   bigint[];
@@ -194,13 +143,15 @@ BEGIN
     END IF;
 
     changes := scd2_engine.plan_undo(past, run_id, loaded);
-    problems := (scd2_engine.find_overlaps(past)).problems;
-    counts := scd2_engine.run_undo_steps(past,
+    problems := (scd2_engine.count_problems(target, clashes)).problems;
+    listed := format('unnest(%L::oid[], %L::tid[], %L::tid[]) c (tab, place, entry)',
+                     changes.tables, changes.places, changes.entries);
+    counts := scd2_engine.write_steps(target,
         CASE WHEN loaded IS NULL THEN format('SELECT %s FROM (%s) entries WHERE scd2_run = %s',
                                              scd2_engine.name_list(past.place[:cardinality(past.place) - 1]),
                                              past.entries, run_id) END,
-        format('unnest(%L::oid[], %L::tid[], %L::tid[]) c (tab, place, entry)',
-               changes.tables, changes.places, changes.entries));
+        format('(tableoid, ctid) IN (SELECT c.tab, c.place FROM %s WHERE c.entry IS NULL)', listed),
+        scd2_engine.undo_steps(target, past.relation, listed));
     IF counts[1] + counts[2] + counts[3] < cardinality(changes.places) THEN
         PERFORM scd2_engine.fail('triggered_data_change_violation',
             format('cannot undo run %s, because only %s of its %s changes could be taken back',
@@ -210,7 +161,7 @@ BEGIN
     END IF;
 
     -- A row that was added by hand since the run may be in the way.
-    found := scd2_engine.find_overlaps(past);
+    found := scd2_engine.count_problems(target, clashes);
     IF found.problems > problems THEN
         PERFORM scd2_engine.fail('object_not_in_prerequisite_state',
             format('cannot undo run %s, because versions would overlap', run_id),

@@ -98,7 +98,7 @@ DECLARE
         items, chains.roles ? 'version_number', chains.aliases);
 BEGIN
     PERFORM set_config('search_path', path, true);
-    EXECUTE query INTO mends;
+    EXECUTE query INTO mends.tables, mends.places, mends.starts, mends.untils, mends.numbers, mends.images;
 END $$;
 
 -- The columns that hold a source's values, apart from the key and those that cannot be updated.

@@ -1,3 +1,16 @@
+-- Runs statements one by one, and gives the rows of each.
+CREATE FUNCTION scd2_engine.run_apart(steps text[], OUT counts bigint[]) LANGUAGE plpgsql AS $$
+DECLARE
+    step text;
+    rows bigint;
+BEGIN
+    FOREACH step IN ARRAY steps LOOP
+        EXECUTE step;
+        GET DIAGNOSTICS rows = ROW_COUNT;
+        counts := pg_catalog.array_append(counts, rows);
+    END LOOP;
+END $$;
+
 -- Runs some statements that each end in a WHERE clause and find their rows by place, and returns the rows of each.
 -- "keys" and "leaving" are as for write_versions.
 --
