@@ -93,6 +93,7 @@ BEGIN
         ),
         "scd2 touched" AS MATERIALIZED (SELECT DISTINCT %7$s FROM "scd2 since"),
         "scd2 present" AS NOT MATERIALIZED (SELECT * FROM %5$s source WHERE %6$L AND %4$s),
+        "scd2 recent" AS NOT MATERIALIZED (SELECT * FROM "scd2 present" WHERE (%11$s) IS NOT TRUE),
         "scd2 counted" AS (
             SELECT *, sum(scd2_sign) OVER (PARTITION BY %7$s) AS scd2_due,
                    sum(scd2_sign) OVER (PARTITION BY %7$s, scd2_text) AS scd2_net,
@@ -102,10 +103,12 @@ BEGIN
                                CASE WHEN scd2_action IN ('delete', 'before') THEN 1 ELSE -1 END AS scd2_sign, %8$s
                         FROM "scd2 since"
                         UNION ALL
-                        SELECT NULL, NULL, 1, * FROM "scd2 present" p
+                        SELECT NULL, NULL, 1, * FROM "scd2 recent" p
                         WHERE EXISTS (SELECT FROM "scd2 touched" t WHERE %9$s)) sides) images
         )
-        SELECT * FROM "scd2 present" p WHERE NOT EXISTS (SELECT FROM "scd2 touched" t WHERE %9$s)
+        SELECT * FROM "scd2 present" WHERE %11$s
+        UNION ALL
+        SELECT * FROM "scd2 recent" p WHERE NOT EXISTS (SELECT FROM "scd2 touched" t WHERE %9$s)
         UNION ALL
         SELECT %10$s
         FROM (SELECT *, row_number() OVER (PARTITION BY %7$s ORDER BY scd2_run, scd2_position) AS scd2_rank
@@ -113,7 +116,9 @@ BEGIN
         WHERE scd2_rank <= scd2_due$sql$,
         past.entries, after_run, coalesce('scd2_run < ' || next_load, 'true'), condition, past.target,
         next_load IS NULL, scd2_engine.name_list(past.place), scd2_engine.column_list(past.target, '%1$I'),
-        scd2_engine.same_place_sql(past, 'p', 't'), scd2_engine.column_list(past.target, '%1$I::%2$s'));
+        scd2_engine.same_place_sql(past, 'p', 't'), scd2_engine.column_list(past.target, '%1$I::%2$s'),
+        -- Most rows begin before all that later runs touched, and need not be hashed.
+        format('%1$I < (SELECT min(t.%1$I) FROM "scd2 touched" t)', past.place[cardinality(past.place)]));
 END $$;
 
 -- A query for the entries that meet a condition over "source", without those that cancel out within a run, as when a

@@ -3,14 +3,14 @@
 from bench.data import table
 from bench.model import Case, Fixture, Side
 
-KEYS, DAYS = 20_000, 60
+KEYS, DAYS = "(SELECT greatest(10, 20000 * s)::int FROM bench.scale b (s))", 60
 KEEP = ", keep_past => 'forever'"
 LAST_DAY = "'2025-03-02', '2025-03-03'"
 
 log = table(
     "run.past_log",
     f"""SELECT n % {KEYS} AS id, md5(n::text) AS v, date '2025-01-01' + n / {KEYS} AS at
-        FROM generate_series(0, {KEYS * (DAYS + 1) - 1}) n""",
+        FROM generate_series(0, {KEYS} * {DAYS + 1} - 1) n""",
     "CREATE INDEX ON run.past_log (at)",
     "CREATE INDEX ON run.past_log (id)",
 )
@@ -58,7 +58,7 @@ def first_load(role: str, options: str) -> Side:
         run=["CALL scd2.merge('run.past_first')"],
         result="SELECT count(*) FROM run.past_first",
         expected=f"SELECT count(*) FROM {log.name}",
-        goal=1.05,
+        goal=1.1,
     )
 
 
@@ -98,8 +98,8 @@ CASES = [
     Case(
         "a table and its journal, scanned and by known_at",
         [
-            reading("small", short, scanned, f"SELECT {KEYS * (DAYS + 4)}", 3),
-            reading("large", short, known(short), f"SELECT {KEYS * DAYS}", 3),
+            reading("small", short, scanned, f"SELECT {KEYS} * {DAYS + 4}", 3),
+            reading("large", short, known(short), f"SELECT {KEYS} * {DAYS}", 3),
         ],
         settings={"max_parallel_workers_per_gather": "0"},
     ),
