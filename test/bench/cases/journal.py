@@ -58,7 +58,7 @@ def first_load(role: str, options: str) -> Side:
         run=["CALL scd2.merge('run.past_first')"],
         result="SELECT count(*) FROM run.past_first",
         expected=f"SELECT count(*) FROM {log.name}",
-        goal=1.1,
+        goal=1,
     )
 
 
