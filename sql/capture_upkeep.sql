@@ -161,9 +161,7 @@ CALL scd2.merge('u_h');
 CALL scd2.undo('u_h');
 SELECT lives('u_h');
 
--- Extension only
 SELECT refused($$SELECT scd2.audit('u_h')$$);
--- Both editions
 
 -- forget and another strategy merge what waits. Nothing is left, nor after a drop.
 UPDATE u SET v = 'last';

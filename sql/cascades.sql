@@ -23,10 +23,8 @@ SELECT outcome(:'prune');
 SELECT outcome($$CALL scd2.merge('h', full_refresh => true, force => true)$$);
 SELECT outcome($$CALL scd2.erase('h', 'id = 1', force => true)$$);
 SELECT outcome($$CALL scd2.expire('h', mar(3), force => true)$$);
--- Extension only
 SELECT outcome($$CALL scd2.undo('h')$$);
 SELECT outcome($$UPDATE h SET valid_to = valid_from WHERE v = 'b'; CALL scd2.repair('h')$$);
--- Both editions
 SELECT history('h'), (SELECT count(*) FROM sales);
 
 -- Versions that nothing refers to may go, and earlier deletions do not count.

@@ -64,7 +64,6 @@ ALTER TABLE plain ENABLE ROW LEVEL SECURITY;
 SELECT scd2.define('late', source_query => 'SELECT id, v, at FROM h_plain', key => 'id', updated_at => 'at');
 SELECT access('late');
 
--- Extension only
 -- A journal and an audit's evidence are the owner's, whatever the source is.
 CREATE TABLE log AS SELECT 1 AS id, mar(1) AS at;
 SELECT scd2.define('audited', source => 'log', key => 'id', updated_at => 'at', keep_undo => 1);
@@ -72,7 +71,6 @@ CALL scd2.merge('audited');
 SET client_min_messages = error;
 SELECT status FROM scd2.audit('audited', checks => ARRAY['SELECT 1']);
 SELECT access('audited%');
--- Both editions
 RESET ROLE;
 DROP OWNED BY regress_scd2_owner CASCADE;
 DROP ROLE regress_scd2_owner, regress_scd2_anon, regress_scd2_service;

@@ -10,7 +10,6 @@ CREATE FUNCTION found_in(wanted text) RETURNS text LANGUAGE sql AS $$
                                  true, true, '')::text <> '' END
 $$;
 
--- Extension only
 CREATE TABLE log (name text, v text, email text, gone boolean, at timestamptz);
 INSERT INTO log
 SELECT name, 'a', lower(name) || '@mail', false, mar(1) FROM unnest('{Ann,Bob,Cyd,Dot,NULL}'::text[]) name;
@@ -56,7 +55,6 @@ ALTER TABLE h__2 RENAME TO kept;
 SELECT refused($$CALL scd2.erase('h', 'name = ''Eve''')$$);
 DROP TABLE kept;
 
--- Both editions
 -- The filter is judged on the key as the target has it, under the saved search path, for each source.
 CREATE TABLE north AS SELECT 1.000 AS id, 'n' AS v, mar(1) AS at;
 CREATE TABLE south AS SELECT 1.000 AS id, 's' AS v, mar(1) AS at;

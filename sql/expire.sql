@@ -99,7 +99,6 @@ FROM scd2.apply(scd2.define('journaled', source => 'log', key => 'id', updated_a
 CALL scd2.expire('journaled', mar(3));
 SELECT refused($$CALL scd2.undo('journaled')$$);
 
--- Extension only
 -- The evidence of audits loses the same values, from a log and from a table without times.
 SET client_min_messages = error;
 CREATE TABLE people AS SELECT 1 AS id, 'first' AS v, mar(1) AS at;

@@ -44,7 +44,6 @@ CALL scd2.link('sales', 'h', key => 'buyer', at => 'mar(sk)', columns => 'buyer_
 SELECT FROM scd2.apply('h', full_refresh => true);
 SELECT sold(), row_versions('sales') = :'before' AS untouched, (SELECT count(*) FROM scd2.verify('h')) AS problems;
 
--- Extension only
 -- An audit leaves wrong facts aside. One that fails takes the facts back, and its evidence has no links.
 INSERT INTO sales VALUES (12, 3);
 INSERT INTO log VALUES (2, 'x', false, mar(9));
@@ -53,7 +52,6 @@ SELECT :'status', sold(), (SELECT count(*) FROM scd2.links WHERE facts = 'sales'
 DELETE FROM log WHERE v = 'x';
 SELECT status FROM scd2.audit('h');
 DELETE FROM sales WHERE sk = 12;
--- Both editions
 ALTER TABLE h ALTER sk RESTART 20;
 
 -- Links outlast a new definition, and follow a rename of the key and of a linked column.

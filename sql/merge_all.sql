@@ -71,7 +71,6 @@ BEGIN;
 CALL scd2.merge_all('merge_all.zz');
 ROLLBACK;
 
--- Extension only
 -- A failed audit shows too, and its evidence is not merged.
 SELECT status FROM scd2.audit('zz', checks => '{SELECT 1}');
 SELECT last_failed_at = last_run_at FROM scd2.status WHERE target = 'zz'::regclass;

@@ -2,7 +2,6 @@
 \a\t
 CALL begin_test('rename_column');
 
--- Extension only
 CREATE TABLE log ("Id" int, v text, status text, seq int, date text, at timestamptz);
 INSERT INTO log VALUES (1, 'a', 'v', 1, NULL, mar(1)), (2, 'x', 'v', 1, NULL, mar(1));
 SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', check_cols => '{V,status}',
@@ -60,7 +59,6 @@ SELECT history('early', 'remark');
 CALL scd2.undo('early');
 SELECT history('early', 'remark');
 
--- Both editions
 -- A query may be the one from before the rename. Partitions follow, as does a column that was renamed by hand.
 CREATE TABLE feed AS SELECT 1 AS id, 'a' AS v, mar(1) AS at;
 CREATE TABLE parted (id int, v text, at timestamptz, valid_from timestamptz, valid_to timestamptz)

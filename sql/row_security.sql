@@ -142,12 +142,10 @@ SELECT try('h_log', 'prune => true, force => true');
 SELECT try('h_log', 'prune => true');
 SELECT try('h_periods', 'force => true');
 SELECT try('h_periods');
--- Extension only
 SET client_min_messages = error;
 SELECT status FROM scd2.audit('h_list');
 SELECT count(*) FROM h_list WHERE valid_to IS NULL;
 SET client_min_messages = warning;
--- Both editions
 
 -- A view is read as its owner, who loses a table, gains BYPASSRLS and loses that again.
 RESET ROLE;

@@ -18,7 +18,6 @@ FROM scd2.verify('h') ORDER BY key, valid_from, problem COLLATE "C";
 TABLE problems;
 SELECT indexes_of('h');
 
--- Extension only
 -- What would be a guess is refused, or left.
 SELECT refused($$UPDATE h SET v = 'other' WHERE sk = 3; CALL scd2.repair('h')$$);
 SELECT refused($$UPDATE h SET valid_from = NULL WHERE sk = 3; CALL scd2.repair('h')$$);
@@ -30,7 +29,6 @@ TABLE problems;
 SELECT scd2.define('h', source => 'log', key => 'id', updated_at => 'at', deleted_when => 'v IS NULL',
                    on_schema_change => 'ignore', force => true);
 SELECT count(*) FROM problems;
--- Both editions
 
 -- Against the source.
 INSERT INTO log VALUES (1, 'a', mar(1)), (1, 'b', mar(2)), (2, 'x', mar(1)), (3, 'p', mar(1));

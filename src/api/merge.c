@@ -6,7 +6,6 @@
 
 #include "api/arguments.h"
 #include "catalog/pg_type.h"
-#include "commands/repair.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -14,7 +13,6 @@
 PG_FUNCTION_INFO_V1(scd2_merge);
 PG_FUNCTION_INFO_V1(scd2_apply);
 PG_FUNCTION_INFO_V1(scd2_audit);
-PG_FUNCTION_INFO_V1(scd2_repair);
 
 #define CHECKS_ARGUMENT 8
 
@@ -63,11 +61,4 @@ scd2_audit(PG_FUNCTION_ARGS)
 	Request request = request_arguments(fcinfo, 7);
 
 	return audit_merge(target, &request, check_arguments(fcinfo));
-}
-
-Datum
-scd2_repair(PG_FUNCTION_ARGS)
-{
-	repair_target(target_argument(fcinfo));
-	PG_RETURN_VOID();
 }

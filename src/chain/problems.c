@@ -144,7 +144,7 @@ chain_find_unusable(RowArray stored)
 }
 
 /* Raises an error for a row whose start or whose is_deleted is unknown. */
-void
+static void
 refuse_unreadable_row(const ColumnMap *map, Row *row)
 {
 	if (row->packed->flags & ROW_NO_START)

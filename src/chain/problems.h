@@ -33,7 +33,6 @@ extern void inspect_chain(const ColumnMap *map, RowArray stored, ProblemCallback
 						  void *arg);
 extern void summarize_problem(void *arg, const Problem *problem);
 extern Row *chain_find_unusable(RowArray stored);
-extern void refuse_unreadable_row(const ColumnMap *map, Row *row);
 extern void chain_refuse_unusable(const ColumnMap *map, RowArray stored);
 
 #endif

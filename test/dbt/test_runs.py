@@ -141,14 +141,10 @@ def test_full_refresh_is_guarded_and_keeps_the_table(project, psql):
     assert value(psql, "SELECT 'mart.h'::regclass::oid") == oid
 
 
-def test_failed_audit_keeps_the_evidence(project, psql, edition):
+def test_failed_audit_keeps_the_evidence(project, psql):
     check = r"""select * from {{ this }} where "v" ~ '^\d'"""
     project.history("h", audit=True, audit_checks=[check])
     add_events(psql, (1, "a", 1))
-    if edition == "portable":
-        assert "extension" in project.run("run", ok=False).errors()["h"]
-        assert value(psql, "SELECT count(*) FROM pg_tables WHERE schemaname = 'mart'") == 0
-        return
 
     # dbt's static parser does not read escapes in strings.
     project.run("run", "--no-static-parser")

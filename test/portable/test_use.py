@@ -195,8 +195,6 @@ def test_names_of_the_statement_do_not_hide_those_of_the_user(ada):
 
 def test_what_is_left_out_is_refused_by_name(ada):
     for name, statement in {
-        "scd2.audit": "SELECT scd2.audit('h', date '2025-03-01')",
-        "scd2.repair": "CALL scd2.repair('h')",
         "scd2.chain": "SELECT scd2.chain(NULL::log, 'id', 'at')",
         "scd2.chain_agg": "SELECT scd2.chain_agg(log, at, 'day') FROM log GROUP BY id",
         "scd2.versions": "SELECT scd2.versions(ARRAY(SELECT log FROM log), 'at')",

@@ -4,6 +4,7 @@ model       definitions, rows, versions and runs as plain values
 buckets     calendar arithmetic
 reference   what a target must hold; shares nothing with the engine
 periods     the same for the strategy "periods"
+retraction  the same for scd2.retract
 backlog     what a changing source leaves to be merged
 generators  Hypothesis strategies for the model
 tables      the sources, and the targets that are adopted

@@ -124,6 +124,7 @@
                  ~ (scd2._call('audit', relation, dict(arguments, checks=scd2._checks())) if audit
                     else scd2._call('apply', relation, arguments)) %}
   {% do report.statements.append(query) %}
+  {% do scd2._set_note() %}
   {% set rows, messages = scd2._query_with_messages(query) %}
   {% set run = rows[0] %}
   {% for count in ('inserted', 'updated', 'deleted') %}

@@ -15,6 +15,7 @@
                 else scd2._name(ref(history) if history is string else history) %}
   {% set arguments = [name] + scd2._named(dict(required, **optional)) %}
   {% do scd2._begin() %}
+  {% do scd2._set_note() %}
   {% set messages = scd2._query_with_messages('call scd2.' ~ procedure ~ '(' ~ arguments | join(', ') ~ ')')[1] %}
   {% do scd2._commit() %}
   {% do scd2._relay(messages) %}

@@ -67,7 +67,7 @@
     {{ return(scd2._list(value)) }}
   {% elif option['syntax'] == 'list' %}
     {{ return(scd2._list(value) or none) }}
-  {% elif option['type'] == 'interval' %}
+  {% elif option['type'] == 'interval' or option['name'] == 'keep_past' and value | lower != 'forever' %}
     {{ return(scd2._interval(value)) }}
   {% endif %}
   {{ return(value) }}

@@ -4,7 +4,7 @@
   A subquery that calls scd2.<routine>. The server cannot read a sample, which has no definition.
   That gives no rows, and the select list "shape", in which {0} is the table.
 #}
-{% macro _reading_call(routine, relation, range_start, range_end, arguments, shape) %}
+{% macro _reading_call(routine, relation, bounds, arguments, shape) %}
   {% set table = scd2._table(relation) %}
   {% set name = table.include(database=false).render() %}
   {% if scd2._is_mock(relation) %}
@@ -19,7 +19,7 @@
        'select to_jsonb(scd2_engine.form_of(oid)) from pg_catalog.pg_class'
        ~ " where relkind = 'v' and oid = to_regclass(" ~ scd2._name(table) ~ ')') or scd2._form(table) %}
   {% set parts = ['null::' ~ name] %}
-  {% for bound in (range_start, range_end) %}
+  {% for bound in bounds %}
     {% do parts.append('null' if bound is none else scd2._instant(form, scd2._expression(bound))) %}
   {% endfor %}
   {{ return('(select * from scd2.' ~ routine ~ '(' ~ (parts + scd2._named(arguments)) | join(',\n    ')

@@ -110,7 +110,7 @@
 {% macro _define_like(relation, definition) %}
   {% set options = {'force': true} %}
   {% for name, value in definition.items() if name not in
-       ('target', 'keep_undo', 'search_path', 'date_order', 'interval_style', 'stored_form') %}
+       ('target', 'keep_undo', 'keep_past', 'search_path', 'date_order', 'interval_style', 'stored_form') %}
     {% do options.update({name: value}) %}
   {% endfor %}
   {% do scd2._execute('select ' ~ scd2._call('define', relation, options)) %}

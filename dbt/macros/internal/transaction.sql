@@ -36,6 +36,13 @@
 {% endmacro %}
 
 
+{# Names this invocation in scd2.runs, for the open transaction. A note of the user's own stays. #}
+{% macro _set_note() %}
+  {% do scd2._execute("select set_config('scd2.note', " ~ scd2._literal(invocation_id) ~ ', true)'
+                      ~ " where coalesce(current_setting('scd2.note', true), '') = ''") %}
+{% endmacro %}
+
+
 {# Runs the pre-hooks and the header, and leaves the build's transaction open. #}
 {% macro _run_pre_hooks() %}
   {% do scd2._commit() %}

@@ -29,6 +29,7 @@
   {# Writers may wait for the first statement, and need not wait for the second. #}
   {% for query in ['select scd2_engine.redefine(' ~ arguments | join(', ') ~ ')', 'call scd2.merge(' ~ name ~ ')'] %}
     {% do scd2._begin() %}
+    {% do scd2._set_note() %}
     {% set messages = scd2._query_with_messages(query)[1] %}
     {% do scd2._commit() %}
     {% do scd2._relay(messages) %}

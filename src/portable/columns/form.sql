@@ -30,20 +30,8 @@ CREATE FUNCTION scd2_engine.flag_sql(job scd2_engine.job, role text, prefix text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     field scd2_engine.field := scd2_engine.role_field(job, role);
-    value text := prefix || quote_ident(field.name);
-    words text[];
 BEGIN
-    IF field.name IS NULL OR field.base = 'boolean'::regtype THEN
-        RETURN value;
-    END IF;
-    words := scd2_engine.flag_words(job.options, field.base);
-    IF words = '{True,False}' THEN
-        RETURN format('CASE WHEN %1$s OPERATOR(pg_catalog.=) ANY (''{true,t,yes,y,on,1}'') THEN true '
-                      'WHEN %1$s OPERATOR(pg_catalog.=) ANY (''{false,f,no,n,off,0}'') THEN false END',
-                      format('pg_catalog.lower(pg_catalog.btrim(%s))', value));
-    END IF;
-    RETURN format('CASE WHEN %1$s OPERATOR(pg_catalog.=) %2$L THEN true '
-                  'WHEN %1$s OPERATOR(pg_catalog.=) %3$L THEN false END', value, words[1], words[2]);
+    RETURN scd2_engine.flag_truth_sql(prefix || quote_ident(field.name), field.base, job.options);
 END $$;
 
 -- How to read a row of the target, as SQL that means the same under any settings. scd2.stored_form describes it.

@@ -22,26 +22,6 @@ BEGIN
     END LOOP;
 END $do$;
 
-CREATE FUNCTION scd2.audit(
-    target regclass,
-    range_start scd2.instant DEFAULT NULL,
-    range_end scd2.instant DEFAULT NULL,
-    prune boolean DEFAULT NULL,
-    key_filter text DEFAULT NULL,
-    as_of scd2.instant DEFAULT NULL,
-    full_refresh boolean DEFAULT false,
-    force boolean DEFAULT false,
-    checks text[] DEFAULT NULL
-) RETURNS scd2.runs
-LANGUAGE plpgsql AS $$
--- @plpgsql_check_options: extra_warnings = off
-BEGIN
-    PERFORM scd2_engine.needs_extension('scd2.audit');
-    RAISE feature_not_supported;
-END $$;
-
-COMMENT ON FUNCTION scd2.audit IS 'needs the extension';
-
 CREATE FUNCTION scd2.chain(
     source anyelement,
     key text DEFAULT NULL,
@@ -65,16 +45,6 @@ BEGIN
 END $$;
 
 COMMENT ON FUNCTION scd2.chain IS 'needs the extension';
-
-CREATE PROCEDURE scd2.repair(target regclass)
-LANGUAGE plpgsql AS $$
--- @plpgsql_check_options: extra_warnings = off
-BEGIN
-    PERFORM scd2_engine.needs_extension('scd2.repair');
-    RAISE feature_not_supported;
-END $$;
-
-COMMENT ON PROCEDURE scd2.repair IS 'needs the extension';
 
 CREATE FUNCTION scd2.versions(
     chain anyarray,

@@ -9,6 +9,7 @@ BEGIN
         WHERE p.pronamespace::regnamespace || '.' || p.proname IN (
             'scd2.batches', 'scd2.diff', 'scd2.forget', 'scd2.snapshot_range', 'scd2.stored_form', 'scd2.verify',
             'scd2_engine.amend', 'scd2_engine.as_owner', 'scd2_engine.define', 'scd2_engine.finish_backfill',
+            'scd2_engine.begin_audit', 'scd2_engine.keep_evidence',
             'scd2_engine.note_undone', 'scd2_engine.plan_batches', 'scd2_engine.record_failure', 'scd2_engine.run')
     LOOP
         EXECUTE format($sql$

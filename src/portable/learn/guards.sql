@@ -39,6 +39,9 @@ BEGIN
         -- A source that ignores snapshots may have no row by now.
         guards.lost_before := (SELECT coalesce(max(scd2_engine.source_time(job, 'min', part)), 'infinity')
                                FROM unnest((job.source).parts) part);
+        IF job.state ? 'replay' THEN
+            guards.lost_before := scd2_engine.instant_of(job.state #> '{replay,extent,1}');
+        END IF;
         guards.loss_reason := format('A source has no row before %s, and may have been trimmed.',
                                      scd2_engine.instant_text(guards.lost_before, job.time_type));
     END IF;

@@ -28,7 +28,7 @@ DECLARE
     covered tsmultirange;
 BEGIN
     IF NOT scd2_engine.warn_of_problems(job) THEN
-        PERFORM scd2_engine.build_index(job);
+        PERFORM scd2_engine.build_index(job.target, job.options);
     END IF;
     IF NOT job.is_replay THEN
         RETURN;

@@ -131,4 +131,7 @@ BEGIN
     ELSE
         job.plan.ranges := batch;
     END IF;
+    IF job.state ? 'replay' AND num_nonnulls(range_start, range_end, as_of, batch) = 0 AND full_refresh IS NOT TRUE THEN
+        job.plan := scd2_engine.plan_replay(job);
+    END IF;
 END $$;

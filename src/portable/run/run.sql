@@ -11,7 +11,7 @@ BEGIN
     END IF;
     -- An index is cheaper to build afterwards, but pending trigger events and linked facts cannot wait.
     IF job.is_empty THEN
-        PERFORM scd2_engine.build_index(job)
+        PERFORM scd2_engine.build_index(job.target, job.options)
         WHERE EXISTS (SELECT FROM pg_trigger
                       WHERE tgdeferrable AND tgrelid IN (SELECT scd2_engine.family_of(job.target)))
            OR cardinality(scd2_engine.links_of(job.target)) > 0;
@@ -73,7 +73,8 @@ END $$;
 -- scd2.merge, scd2.apply and each batch of scd2.backfill. "batch" stands for the bounds.
 CREATE FUNCTION scd2_engine.run(
     target regclass, range_start text, range_end text, prune boolean, key_filter text, as_of text,
-    full_refresh boolean, force boolean, batch tsmultirange, OUT result scd2.runs, OUT summary text
+    full_refresh boolean, force boolean, batch tsmultirange, run_id bigint DEFAULT NULL,
+    OUT result scd2.runs, OUT summary text
 ) LANGUAGE plpgsql AS $$
 -- @plpgsql_check_options: extra_warnings = off
 DECLARE
@@ -103,7 +104,7 @@ BEGIN
         job := scd2_engine.map_columns(job);
     END IF;
 
-    result.run_id := scd2_engine.next_run_id(target);
+    result.run_id := coalesce(run_id, scd2_engine.next_run_id(target));
     LOOP
         PERFORM scd2_engine.begin_entries(target, result.run_id, 'merge', before.state, job.is_empty)
         WHERE scd2_engine.keeps_journal(job.options);
@@ -118,7 +119,7 @@ BEGIN
     END LOOP;
     job := written.learnt;
     IF job.is_empty THEN
-        PERFORM scd2_engine.build_index(job);
+        PERFORM scd2_engine.build_index(job.target, job.options);
     END IF;
     PERFORM scd2_engine.end_entries(target, result.run_id, written.inserted + written.updated + written.deleted)
     WHERE scd2_engine.keeps_journal(job.options);

@@ -12,7 +12,8 @@ END $$;
 -- Locks the source, and finds its FROM items and its columns.
 CREATE FUNCTION scd2_engine.describe_source(job scd2_engine.job, OUT source scd2_engine.source) LANGUAGE plpgsql AS $$
 DECLARE
-    label_name text := job.roles ->> 'source';
+    -- An audit's copy of the source has that column already.
+    label_name text := CASE WHEN job.state -> 'replay' IS NULL THEN job.roles ->> 'source' END;
 BEGIN
     IF job.options ? 'source_query' THEN
         source.labels := '{source_query}';

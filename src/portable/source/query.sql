@@ -15,7 +15,8 @@ BEGIN
 END $$;
 
 -- Vets a query, and gives it as a FROM item.
-CREATE FUNCTION scd2_engine.query_item(query text) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION scd2_engine.query_item(query text, argument text DEFAULT 'source_query') RETURNS text
+LANGUAGE plpgsql AS $$
 DECLARE
     hint      text := 'Give a single SELECT that neither writes nor locks rows.';
     error     jsonb := scd2_engine.try(query);
@@ -33,10 +34,10 @@ BEGIN
         END IF;
     END IF;
     IF error ->> 'code' = '42P11' OR explained @? '$.** ? (@."Node Type" == "LockRows")' THEN
-        PERFORM scd2_engine.fail('syntax_error', 'source_query is not one read-only SELECT', hint,
+        PERFORM scd2_engine.fail('syntax_error', argument || ' is not one read-only SELECT', hint,
             'Its text is: ' || bare);
     END IF;
-    PERFORM scd2_engine.refuse_fragment(error, 'source_query', bare, hint);
+    PERFORM scd2_engine.refuse_fragment(error, argument, bare, hint);
     RETURN item;
 END $$;
 

@@ -120,33 +120,3 @@ BEGIN
     PERFORM scd2_engine.alter_target(job.target, array_to_string(clauses, ', '), current_setting('search_path'));
     RETURN true;
 END $$;
-
--- Whether an index on some columns can be unique: it must hold every column by which any level is partitioned.
-CREATE FUNCTION scd2_engine.may_be_unique(target regclass, names text[]) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN NOT EXISTS (
-        SELECT FROM pg_partitioned_table p
-        CROSS JOIN unnest(p.partattrs, p.partcollation) u (attnum, collation_id)
-        LEFT JOIN pg_attribute a ON (a.attrelid, a.attnum) = (p.partrelid, u.attnum)
-        WHERE p.partrelid IN (SELECT scd2_engine.family_of(target))
-          AND (a.attname = ANY (names) AND a.attcollation = u.collation_id) IS NOT TRUE);
-END $$;
-
--- Gives the target its index, if it has none.
-CREATE FUNCTION scd2_engine.build_index(job scd2_engine.job) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    names          text[] := job.key || (job.roles ->> 'valid_from');
-    -- dbt, which must be able to continue a snapshot, repeats valid_from for a revived key.
-    repeats_starts boolean := job.options ->> 'layout' = 'dbt' AND job.on_current;
-BEGIN
-    IF scd2_engine.chain_index(job.target, job.key, job.roles ->> 'valid_from') IS NOT NULL THEN
-        RETURN;
-    ELSIF NOT repeats_starts AND scd2_engine.may_be_unique(job.target, names) THEN
-        EXECUTE format('CREATE UNIQUE INDEX ON %s (%s) NULLS NOT DISTINCT', job.target, scd2_engine.name_list(names));
-    ELSE
-        EXECUTE format('CREATE INDEX ON %s (%s)', job.target, scd2_engine.name_list(names));
-    END IF;
--- TimescaleDB has the same rule for a hypertable, and knows by which columns it partitions.
-EXCEPTION WHEN SQLSTATE 'TS103' THEN
-    EXECUTE format('CREATE INDEX ON %s (%s)', job.target, scd2_engine.name_list(names));
-END $$;

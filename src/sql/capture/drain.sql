@@ -76,6 +76,11 @@ BEGIN
     drain.clock := clock_timestamp();
     drain.before := (capture.state -> 'capture') - 'seen';
     drain.after := scd2_engine.table_facts(capture);
+    -- After scd2.retract, or its undo, the open versions may not be what the queue's entries follow.
+    must_compare := must_compare OR (
+        SELECT r.kind <> 'merge' FROM scd2.runs r
+        WHERE r.target = capture.target AND r.kind IN ('merge', 'retract', 'undo') AND r.status = 'succeeded'
+        ORDER BY r.run_id DESC LIMIT 1) IS TRUE;
     IF must_compare OR (drain.after -> 'seen' = capture.state #> '{capture,seen}') IS NOT TRUE THEN
         drain.present := scd2_engine.present_sql(capture.source, 1, (1::bigint << 60) - 1, drain.clock);
     END IF;
