@@ -2,7 +2,7 @@
 
 SUITES = test-regress test-isolation test-portable test-python test-long test-citus
 DEV_TARGETS = demo psql test $(SUITES) test-all test-sanitize lint format bench bench-growth \
-	bench-peers dist deb freeze
+	bench-peers dist deb freeze tle
 .PHONY: $(DEV_TARGETS)
 
 demo:
@@ -38,5 +38,12 @@ bench-growth:
 bench-peers:
 	@tools/bench peers
 
-dist deb freeze:
+dist:
+	@tools/packaging/dist $(DIST)
+
+deb freeze:
 	@tools/packaging/$@
+
+tle: src/portable/tle/tle.list
+	@mkdir -p build
+	@$(subst >$@,>build/scd2-tle.sql,$(JOIN))

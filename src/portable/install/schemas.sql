@@ -8,6 +8,12 @@ BEGIN
         RAISE EXCEPTION 'this database has the extension scd2' USING ERRCODE = 'duplicate_object',
             HINT = 'The portable edition has nothing that it lacks. Upgrade it with ALTER EXTENSION scd2 UPDATE.';
     END IF;
+    -- What this file made would not belong to that extension, and a dump would then not restore.
+    IF EXISTS (SELECT FROM pg_extension WHERE extname = 'scd2_portable')
+       AND current_setting('scd2_portable.in_script', true) IS DISTINCT FROM 'on' THEN
+        RAISE EXCEPTION 'this database has the extension scd2_portable' USING ERRCODE = 'duplicate_object',
+            HINT = 'Upgrade it with scd2-tle.sql, and then ALTER EXTENSION scd2_portable UPDATE.';
+    END IF;
     -- A schema's owner can replace what is in it.
     FOR found_one IN SELECT nspname, pg_get_userbyid(nspowner) AS owner FROM pg_namespace
                      WHERE nspname IN ('scd2', 'scd2_engine') AND pg_get_userbyid(nspowner) <> current_user LOOP

@@ -1,8 +1,10 @@
 -- Moves the rows and the users' views off the tables that set_tables_aside.sql has left, and drops those.
 DO $$
 DECLARE
-    command text;
-    detail  text;
+    is_extension CONSTANT boolean := EXISTS (SELECT FROM pg_extension WHERE extname = 'scd2_portable');
+    user_view    regclass;
+    command      text;
+    detail       text;
 BEGIN
     IF to_regclass('scd2_engine.targets') IS NULL THEN
         RETURN;
@@ -26,8 +28,9 @@ BEGIN
     WHERE scd2_engine.is_sealed(e.portable, e.target);
     UPDATE scd2_engine.own_entries SET turn = turn;
 
-    FOR command IN
-        SELECT format('CREATE OR REPLACE VIEW %s %s AS %s', c.oid::regclass,
+    FOR user_view, command IN
+        SELECT c.oid,
+               format('CREATE OR REPLACE VIEW %s %s AS %s', c.oid::regclass,
                       'WITH (' || array_to_string(c.reloptions, ', ') || ')',
                       regexp_replace(pg_get_viewdef(c.oid), '\mscd2_engine\.(targets|runs)\M', 'scd2.\1', 'g'))
         FROM pg_class c JOIN pg_rewrite r ON r.ev_class = c.oid
@@ -36,6 +39,11 @@ BEGIN
             WHERE (d.classid, d.objid, d.refclassid) = (r.tableoid, r.oid, c.tableoid)
               AND d.refobjid IN (to_regclass('scd2_engine.targets'), to_regclass('scd2_engine.runs')))
     LOOP
+        IF is_extension THEN
+            -- An extension's script may replace only its own views.
+            command := format('ALTER EXTENSION scd2_portable ADD VIEW %1$s; %2$s;
+                               ALTER EXTENSION scd2_portable DROP VIEW %1$s', user_view, command);
+        END IF;
         EXECUTE command;
     END LOOP;
 
