@@ -42,11 +42,12 @@ def assert_readme_example_works(postgres):
 
 
 def test_pgxn_archive(postgres, tmp_path):
-    archive = Path(run("make", "-s", "dist", cwd=ROOT).strip())
+    archive = Path(run("make", "-s", "dist", f"DIST={tmp_path}/dist", cwd=ROOT).splitlines()[0])
     with zipfile.ZipFile(archive) as contents:
         contents.extractall(tmp_path)
     assert (tmp_path / archive.stem / "META.json").is_file()
     assert (tmp_path / archive.stem / "scd2-portable.sql").is_file()
+    assert (tmp_path / archive.stem / "scd2-tle.sql").is_file()
     make_and_install(tmp_path / archive.stem, postgres)
     assert_readme_example_works(postgres)
 
