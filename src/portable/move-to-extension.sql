@@ -32,6 +32,21 @@ BEGIN
         SELECT FROM pg_depend d, pg_identify_object(d.refclassid, d.refobjid, 0) o
         WHERE (d.classid, d.objid) = (r.tableoid, r.oid) AND o.schema IN ('scd2', 'scd2_engine'));
 
+    -- Under pg_tle the objects belong to an extension, which lets go of them first.
+    FOR command IN
+        SELECT format('ALTER EXTENSION scd2_portable DROP %s %s', o.type, o.identity)
+        FROM pg_extension e JOIN pg_depend d ON (d.refclassid, d.refobjid, d.deptype) = (e.tableoid, e.oid, 'e'),
+             pg_identify_object(d.classid, d.objid, 0) o
+        WHERE e.extname = 'scd2_portable'
+          AND NOT EXISTS (SELECT FROM pg_depend i WHERE (i.classid, i.objid, i.objsubid, i.deptype)
+                                                      = (d.classid, d.objid, 0, 'i'))
+    LOOP
+        EXECUTE command;
+    END LOOP;
+    IF FOUND THEN
+        DROP EXTENSION scd2_portable;
+    END IF;
+
     ALTER SCHEMA scd2 RENAME TO scd2_portable;
     ALTER SCHEMA scd2_engine RENAME TO scd2_portable_engine;
     CREATE EXTENSION scd2;

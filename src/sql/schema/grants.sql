@@ -15,7 +15,8 @@ BEGIN
                OR c.relnamespace = 'scd2'::regnamespace
                   AND c.relname IN ('targets', 'runs', 'runs_run_id_seq', 'definitions', 'status', 'progress',
                                     'dumped_targets', 'dumped_runs', 'links'))
-          AND NOT EXISTS (SELECT FROM pg_init_privs i WHERE (i.classoid, i.objoid) = (c.tableoid, c.oid))
+          AND NOT EXISTS (SELECT FROM pg_init_privs i, pg_extension e
+                          WHERE (i.classoid, i.objoid) = (c.tableoid, c.oid) AND e.extname = 'scd2')
     LOOP
         FOR command IN
             SELECT DISTINCT format('REVOKE ALL ON %s FROM %s CASCADE', relation,
