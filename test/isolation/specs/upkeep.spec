@@ -26,7 +26,7 @@ step u_rename     { CALL scd2.rename_column('history', 'v', 'w'); }
 step u_requery    { SELECT scd2.set_option('history', 'source_query', 'SELECT id, at, v AS w FROM log'); }
 step u_unsource   { DELETE FROM log WHERE id = 2; }
 step u_erase      { CALL scd2.erase('history', 'id = 2'); }
-step u_expire     { CALL scd2.expire('history', '2025-01-03'); }
+step u_expire     { CALL scd2.expire('history', '2025-01-03', force => true); }
 step u_all        { CALL scd2.merge_all(); }
 step u_commit     { COMMIT; }
 step u_undo       { CALL scd2.undo('history'); }
