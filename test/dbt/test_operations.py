@@ -15,7 +15,7 @@ def test_erase_and_expire(project, psql):
     psql.execute("DELETE FROM log WHERE id = 2")
     project.operation("erase", target="h", key_filter="id = 2")
     project.operation("erase", target="mart.h", key_filter="id = '3'", columns=["v"], force=True)
-    project.operation("expire", target="h", older_than="2025-01-05")
+    project.operation("expire", target="h", older_than="2025-01-05", force=True)
     assert chains(psql, "h") == "1b[3,8) 1c[8,) 3[1,)"
 
     psql.execute("""SELECT scd2.define('other', source_query => 'SELECT v FROM mart.h',
