@@ -3,8 +3,8 @@
 -- they were last seen, and one, which is "gone", for those that have left it since.
 --
 -- These routines read the source, so they run under the run's snapshot and its search_path. "rows" is a query for the
--- source rows that have a position. "columns" has the names in sequence_by, "places" their aliases p1, p2 and so on, and
--- "fields" the declarations of those.
+-- source rows that have a position. "columns" has the names in sequence_by, "places" their aliases p1, p2 and so on,
+-- and "fields" the declarations of those.
 
 -- A query for the entries in $1, each with its position in columns of its own.
 CREATE FUNCTION scd2_engine.position_entries_sql(time_type regtype, fields text) RETURNS text STABLE

@@ -11,7 +11,8 @@ BEGIN
         sides := regexp_match(item, '^((?:"[^"]*"|[^"=])+)(?:=((?:"[^"]*"|[^"=])+))?$');
         IF sides IS NULL THEN
             PERFORM scd2_engine.fail('syntax_error', format('columns has an item that is not valid: "%s"', item),
-                'List columns of the facts, each with the target''s if that has another name: ''buyer_sk = sk, city''.');
+                'List columns of the facts, each with the target''s if that has another name: '
+                '''buyer_sk = sk, city''.');
         END IF;
         RETURN QUERY SELECT sides[1], coalesce(sides[2], sides[1]);
     END LOOP;

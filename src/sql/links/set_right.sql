@@ -70,7 +70,8 @@ BEGIN
             PERFORM scd2_engine.run_for_link(plan, statement, false, facts.joins);
         END LOOP;
         IF may_skip AND scd2_engine.run_for_link(
-            plan, format('SELECT 1 %s LIMIT 1', scd2_engine.wrong_facts_sql(plan, facts)), true, facts.joins) IS NOT NULL
+            plan, format('SELECT 1 %s LIMIT 1', scd2_engine.wrong_facts_sql(plan, facts)), true,
+            facts.joins) IS NOT NULL
         THEN
             PERFORM scd2_engine.fail('triggered_action_exception',
                 format('facts in table "%s" could not be set right', scd2_engine.table_name(plan.facts)),
