@@ -55,8 +55,8 @@ BEGIN
     END IF;
 END $$;
 
--- The condition that two rows have the same place. It can be hashed.
-CREATE FUNCTION scd2_engine.same_place_sql(past scd2_engine.past, one text, other text) RETURNS text
+-- The condition that two rows agree in some columns of their place. It can be hashed.
+CREATE FUNCTION scd2_engine.same_columns_sql(past scd2_engine.past, names text[], one text, other text) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT string_agg(
@@ -67,58 +67,123 @@ BEGIN
                                                    format('%s.%I::%s', other, a.attname, base), a.atttypid) END,
                 ' AND ')
             FROM pg_attribute a, format_type(scd2_engine.base_type(a.atttypid), -1) base
-            WHERE a.attrelid = past.target AND a.attname = ANY (past.place));
+            WHERE a.attrelid = past.target AND a.attname = ANY (names));
 END $$;
 
--- A query for the target's rows as they were after a run, of the keys that meet a condition over "source".
---
--- They are the present rows, plus those that later runs took away, minus those that they added. Rows are told apart
--- by their text. ALTER TABLE can change a row without an entry, so that it does not cancel out; therefore each place
--- keeps only as many rows as it had, the oldest first. Before a first load the present is an empty table.
+-- Whether an index keeps any two of the target's present rows from having one place.
+CREATE FUNCTION scd2_engine.has_unique_places(past scd2_engine.past) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    width int := cardinality(past.place);
+    chain regclass := scd2_engine.chain_index(past.target, past.place[:width - 1], past.place[width]);
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM pg_index i JOIN pg_class c ON c.oid = i.indrelid
+        WHERE i.indexrelid = chain AND i.indisunique AND i.indimmediate AND i.indnkeyatts = width
+          AND (c.relkind = 'p' OR NOT c.relhassubclass)
+          AND (i.indnullsnotdistinct OR NOT EXISTS (
+                   SELECT FROM pg_attribute a
+                   WHERE a.attrelid = c.oid AND a.attname = ANY (past.place) AND NOT a.attnotnull)));
+END $$;
+
+-- Queries for the rows of the query "present" at the places that a FROM item lists, and for the others. Rows that
+-- begin before all those places, as most do, need not be hashed.
+CREATE FUNCTION scd2_engine.divide_rows_sql(past scd2_engine.past, present text, places text,
+                                            OUT touched text, OUT untouched text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    is_early  text := format('p.%1$I < (SELECT min(t.%1$I) FROM %2$s t)', past.place[cardinality(past.place)], places);
+    late      text := format('SELECT * FROM (%s) p WHERE (%s) IS NOT TRUE', present, is_early);
+    is_listed text := format('EXISTS (SELECT FROM %s t WHERE %s)',
+                             places, scd2_engine.same_columns_sql(past, past.place, 'p', 't'));
+BEGIN
+    touched := format('%s AND %s', late, is_listed);
+    untouched := format('SELECT * FROM (%s) p WHERE %s UNION ALL %s AND NOT %s', present, is_early, late, is_listed);
+END $$;
+
+-- A query for the rows of the query "present", plus those that the entries of the query "since" took away, minus those
+-- that they added. Rows are told apart by their text. ALTER TABLE can change a row without an entry, so that it does
+-- not cancel out; therefore each place keeps only as many rows as it had, the oldest first.
+CREATE FUNCTION scd2_engine.counted_rows_sql(past scd2_engine.past, present text, since text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    divided record := scd2_engine.divide_rows_sql(past, present, '"scd2 touched"');
+BEGIN
+    RETURN format($sql$
+        WITH "scd2 since" AS MATERIALIZED (%2$s),
+        "scd2 touched" AS MATERIALIZED (SELECT DISTINCT %3$s FROM "scd2 since"),
+        "scd2 counted" AS (
+            SELECT *, sum(scd2_sign) OVER (PARTITION BY %3$s) AS scd2_due,
+                   sum(scd2_sign) OVER (PARTITION BY %3$s, scd2_text) AS scd2_net,
+                   row_number() OVER (PARTITION BY %3$s, scd2_text ORDER BY scd2_sign DESC, scd2_run) AS scd2_nth
+            FROM (SELECT *, ROW(%4$s)::text COLLATE "C" AS scd2_text
+                  FROM (SELECT scd2_run, scd2_position, CASE WHEN scd2_is_new THEN -1 ELSE 1 END AS scd2_sign, %4$s
+                        FROM "scd2 since"
+                        UNION ALL
+                        SELECT NULL, NULL, 1, * FROM (%1$s) touched) sides) images
+        )
+        %5$s
+        UNION ALL
+        SELECT %6$s
+        FROM (SELECT *, row_number() OVER (PARTITION BY %3$s ORDER BY scd2_run, scd2_position) AS scd2_rank
+              FROM "scd2 counted" WHERE scd2_nth <= scd2_net AND scd2_due > 0) ranked
+        WHERE scd2_rank <= scd2_due$sql$,
+        divided.touched, since, scd2_engine.name_list(past.place), scd2_engine.column_list(past.target, '%1$I'),
+        divided.untouched, scd2_engine.column_list(past.target, '%1$I::%2$s'));
+END $$;
+
+-- The same rows at much less cost, for a target with unique places. As a rule the entries of a place form a sequence,
+-- in which each row that is added is the next to be taken away. Then all cancel out but the two ends, and no present
+-- row has to be compared. If any entry breaks that rule, the rows are counted after all.
+CREATE FUNCTION scd2_engine.sequenced_rows_sql(past scd2_engine.past, present text, since text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN format($sql$
+        WITH "scd2 ends" AS MATERIALIZED (
+            SELECT scd2_is_new, scd2_is_odd, %4$s
+            FROM (SELECT *, row_number() OVER place = 1 AS scd2_is_first,
+                         CASE WHEN lead(scd2_is_new) OVER place = scd2_is_new THEN true
+                              WHEN scd2_is_new THEN lead(ROW(%4$s)) OVER place *<> ROW(%4$s)
+                              ELSE false END AS scd2_is_odd
+                  FROM (%2$s) since
+                  WINDOW place AS (PARTITION BY %3$s ORDER BY scd2_run, scd2_position, scd2_is_new
+                                   ROWS UNBOUNDED PRECEDING)) entries
+            -- An added row that nothing follows is neither odd nor not.
+            WHERE scd2_is_odd IS NOT FALSE OR scd2_is_first AND NOT scd2_is_new
+        )
+        SELECT * FROM (%1$s UNION ALL SELECT %5$s FROM "scd2 ends" WHERE NOT scd2_is_new OFFSET 0) sequenced
+        WHERE NOT EXISTS (SELECT FROM "scd2 ends" WHERE scd2_is_odd)
+        UNION ALL
+        SELECT * FROM (%6$s) counted WHERE EXISTS (SELECT FROM "scd2 ends" WHERE scd2_is_odd)$sql$,
+        (scd2_engine.divide_rows_sql(past, present, '(SELECT * FROM "scd2 ends" WHERE scd2_is_new)')).untouched,
+        since, scd2_engine.name_list(past.place), scd2_engine.column_list(past.target, '%1$I'),
+        scd2_engine.column_list(past.target, '%1$I::%2$s'), scd2_engine.counted_rows_sql(past, present, since));
+END $$;
+
+-- A query for the target's rows as they were after a run, of the keys that meet a condition over "source". Before a
+-- first load the present is an empty table.
 CREATE FUNCTION scd2_engine.past_rows_sql(past scd2_engine.past, after_run bigint, condition text) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     later     bigint;
     next_load bigint;
+    present   text;
+    since     text;
 BEGIN
     EXECUTE format($sql$SELECT count(*), min(scd2_run) FILTER (WHERE scd2_facts ? 'loaded') FROM %s
                         WHERE scd2_action = 'run' AND scd2_run > $1$sql$, past.relation)
     INTO later, next_load USING after_run;
+    present := format('SELECT * FROM %s source WHERE %L AND %s', past.target, next_load IS NULL, condition);
+    since := format($sql$SELECT *, scd2_action IN ('insert', 'after') AS scd2_is_new
+                         FROM (%s) source WHERE scd2_run > %s AND %s AND %s$sql$,
+                    past.entries, after_run, coalesce('scd2_run < ' || next_load, 'true'), condition);
     IF later = 0 THEN
-        RETURN format('SELECT * FROM %s source WHERE %s', past.target, condition);
+        RETURN present;
+    ELSIF past.known_from IS NOT NULL AND scd2_engine.has_unique_places(past) THEN
+        RETURN scd2_engine.sequenced_rows_sql(past, present, since);
     END IF;
-    RETURN format($sql$
-        WITH "scd2 since" AS MATERIALIZED (
-            SELECT * FROM (%1$s) source WHERE scd2_run > %2$s AND %3$s AND %4$s
-        ),
-        "scd2 touched" AS MATERIALIZED (SELECT DISTINCT %7$s FROM "scd2 since"),
-        "scd2 present" AS NOT MATERIALIZED (SELECT * FROM %5$s source WHERE %6$L AND %4$s),
-        "scd2 recent" AS NOT MATERIALIZED (SELECT * FROM "scd2 present" WHERE (%11$s) IS NOT TRUE),
-        "scd2 counted" AS (
-            SELECT *, sum(scd2_sign) OVER (PARTITION BY %7$s) AS scd2_due,
-                   sum(scd2_sign) OVER (PARTITION BY %7$s, scd2_text) AS scd2_net,
-                   row_number() OVER (PARTITION BY %7$s, scd2_text ORDER BY scd2_sign DESC, scd2_run) AS scd2_nth
-            FROM (SELECT *, ROW(%8$s)::text COLLATE "C" AS scd2_text
-                  FROM (SELECT scd2_run, scd2_position,
-                               CASE WHEN scd2_action IN ('delete', 'before') THEN 1 ELSE -1 END AS scd2_sign, %8$s
-                        FROM "scd2 since"
-                        UNION ALL
-                        SELECT NULL, NULL, 1, * FROM "scd2 recent" p
-                        WHERE EXISTS (SELECT FROM "scd2 touched" t WHERE %9$s)) sides) images
-        )
-        SELECT * FROM "scd2 present" WHERE %11$s
-        UNION ALL
-        SELECT * FROM "scd2 recent" p WHERE NOT EXISTS (SELECT FROM "scd2 touched" t WHERE %9$s)
-        UNION ALL
-        SELECT %10$s
-        FROM (SELECT *, row_number() OVER (PARTITION BY %7$s ORDER BY scd2_run, scd2_position) AS scd2_rank
-              FROM "scd2 counted" WHERE scd2_nth <= scd2_net AND scd2_due > 0) ranked
-        WHERE scd2_rank <= scd2_due$sql$,
-        past.entries, after_run, coalesce('scd2_run < ' || next_load, 'true'), condition, past.target,
-        next_load IS NULL, scd2_engine.name_list(past.place), scd2_engine.column_list(past.target, '%1$I'),
-        scd2_engine.same_place_sql(past, 'p', 't'), scd2_engine.column_list(past.target, '%1$I::%2$s'),
-        -- Most rows begin before all that later runs touched, and need not be hashed.
-        format('%1$I < (SELECT min(t.%1$I) FROM "scd2 touched" t)', past.place[cardinality(past.place)]));
+    -- Without keep_past, edits have no entries.
+    RETURN scd2_engine.counted_rows_sql(past, present, since);
 END $$;
 
 -- A query for the entries that meet a condition over "source", without those that cancel out within a run, as when a

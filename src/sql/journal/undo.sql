@@ -47,7 +47,8 @@ BEGIN
              ELSE format('SELECT 0 AS scd2_change, true AS scd2_is_new, NULL::tid AS scd2_place, * FROM (%s) loaded',
                          scd2_engine.past_rows_sql(past, run_id, 'true')) END,
         scd2_engine.name_list(past.place), scd2_engine.name_list(scd2_engine.undone_columns(past.target)), past.target,
-        scd2_engine.same_place_sql(past, 't', 'w'), scd2_engine.key_text_sql(past.place[:keys]), past.place[keys + 1])
+        scd2_engine.same_columns_sql(past, past.place, 't', 'w'),
+        scd2_engine.key_text_sql(past.place[:keys]), past.place[keys + 1])
     INTO tables, places, entries, changed, count;
 
     -- A first load has no entries to compare with, but it must not take rows along that it did not write.
@@ -98,6 +99,28 @@ BEGIN
                 WHERE j.ctid = c.entry AND c.place IS NULL', target, names, values, changes, journal)];
 END $$;
 
+-- How many versions begin with or within another. "keys" is a query for the keys to look at, or NULL for all.
+-- scd2.verify would tell too, but it reads all keys and their linked facts.
+CREATE FUNCTION scd2_engine.count_overlaps(past scd2_engine.past, keys text, OUT problems bigint)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
+DECLARE
+    form record := scd2.stored_form(past.target, 'source');
+BEGIN
+    EXECUTE format($sql$
+        SELECT count(*) FILTER (WHERE scd2_from = scd2_previous OR scd2_from < least(scd2_until, scd2_reach))
+        FROM (SELECT scd2_from, scd2_until, lag(scd2_from) OVER earlier AS scd2_previous,
+                     coalesce(max(scd2_until) OVER earlier, '-infinity') AS scd2_reach
+              FROM (SELECT %1$s, %2$s AS scd2_from, coalesce(%3$s, 'infinity') AS scd2_until
+                    FROM %4$s source WHERE %5$s) versions
+              WINDOW earlier AS (PARTITION BY %1$s ORDER BY scd2_from
+                                 ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)) neighbours$sql$,
+        scd2_engine.name_list(form.key), form.valid_from, form.valid_to, past.target,
+        CASE WHEN keys IS NULL THEN 'true'
+             ELSE format('EXISTS (SELECT FROM (%s) k WHERE %s)',
+                         keys, scd2_engine.same_columns_sql(past, form.key, 'source', 'k')) END)
+    INTO problems;
+END $$;
+
 -- The state after an undo. The columns stay, and a horizon that is too late only costs reading.
 CREATE FUNCTION scd2_engine.undone_state(before jsonb, present jsonb) RETURNS jsonb
 LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -126,7 +149,7 @@ DECLARE
     changes  record;
     listed   text;
     problems bigint;
-    found    record;
+    keys     text;
     counts   bigint[];
 BEGIN
     IF past.relation IS NOT NULL THEN
@@ -143,13 +166,14 @@ BEGIN
     END IF;
 
     changes := scd2_engine.plan_undo(past, run_id, loaded);
-    problems := (scd2_engine.count_problems(target, clashes)).problems;
+    IF loaded IS NULL THEN
+        keys := format('SELECT %s FROM (%s) entries WHERE scd2_run = %s',
+                       scd2_engine.name_list(past.place[:cardinality(past.place) - 1]), past.entries, run_id);
+    END IF;
+    problems := scd2_engine.count_overlaps(past, keys);
     listed := format('unnest(%L::oid[], %L::tid[], %L::tid[]) c (tab, place, entry)',
                      changes.tables, changes.places, changes.entries);
-    counts := scd2_engine.write_steps(target,
-        CASE WHEN loaded IS NULL THEN format('SELECT %s FROM (%s) entries WHERE scd2_run = %s',
-                                             scd2_engine.name_list(past.place[:cardinality(past.place) - 1]),
-                                             past.entries, run_id) END,
+    counts := scd2_engine.write_steps(target, keys,
         format('(tableoid, ctid) IN (SELECT c.tab, c.place FROM %s WHERE c.entry IS NULL)', listed),
         scd2_engine.undo_steps(target, past.relation, listed));
     IF counts[1] + counts[2] + counts[3] < cardinality(changes.places) THEN
@@ -161,11 +185,11 @@ BEGIN
     END IF;
 
     -- A row that was added by hand since the run may be in the way.
-    found := scd2_engine.count_problems(target, clashes);
-    IF found.problems > problems THEN
+    IF scd2_engine.count_overlaps(past, keys) > problems THEN
         PERFORM scd2_engine.fail('object_not_in_prerequisite_state',
             format('cannot undo run %s, because versions would overlap', run_id),
-            'Remove any row that was added since, or correct the range with scd2.merge.', found.example);
+            'Remove any row that was added since, or correct the range with scd2.merge.',
+            (scd2_engine.count_problems(target, clashes)).example);
     END IF;
 
     EXECUTE format('UPDATE %s SET scd2_state = NULL WHERE scd2_state IS NOT NULL AND scd2_run = $1', past.relation)
