@@ -13,6 +13,7 @@ typedef struct Journal
 {
 	Oid relid;
 	int64 run_id;
+	struct Head *head; /* private to journal.c */
 } Journal;
 
 extern bool is_journal(Oid relid);
@@ -21,6 +22,7 @@ extern void journal_hand_over(Oid target, Oid journal);
 
 /* These run as the target's owner. */
 extern Journal journal_begin_run(Oid target, int64 run_id, Jsonb *state_before, bool is_load);
+extern void journal_before_writing(const Journal *journal);
 extern void journal_end_run(Oid target, const Journal *journal, int64 written);
 
 #endif

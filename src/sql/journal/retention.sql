@@ -73,6 +73,17 @@ BEGIN
         WHERE scd2_action = 'run' AND scd2_run = 0$sql$, journal) USING last_run, last_at;
 END $$;
 
+-- All that a merge owes its journal if it has written nothing: time has passed.
+CREATE FUNCTION scd2_engine.age_journal(target regclass, journal regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    options jsonb := (SELECT t.options FROM scd2.targets t WHERE t.target = age_journal.target);
+BEGIN
+    IF isfinite(scd2_engine.kept_since(options)) THEN
+        PERFORM scd2_engine.trim_journal(journal, options);
+    END IF;
+END $$;
+
 -- The oldest run of a target that may still have entries, or NULL. From it on, scd2.runs keeps all runs that wrote.
 CREATE FUNCTION scd2_engine.first_kept_run(target regclass) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

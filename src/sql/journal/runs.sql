@@ -1,7 +1,7 @@
 -- The start and the end of a run, as far as the journal and scd2.runs go.
 --
--- A merge calls begin_entries and end_entries. Anything else that writes a target calls open_run, then writes by plain
--- SQL, which the triggers note, and then calls close_run.
+-- A merge calls begin_entries and end_entries; journal/journal.c says when it can do with less. Anything else that
+-- writes a target calls open_run, then writes by plain SQL, which the triggers note, and then calls close_run.
 
 -- Adds the head of a run that is at work. No other transaction ever sees it so, and only the owner can add one, so no
 -- edit can pass itself off as a run.
@@ -12,26 +12,32 @@ BEGIN
                         VALUES ($1, 0, 'run', $2, $3)$sql$, journal) USING run_id, facts, state;
 END $$;
 
--- Begins a run in the target's journal, and returns that or NULL. "state" is what an undo would restore, and NULL if
--- there can be none. A first load ("is_load") writes no entries, nor does a run that takes values out of the journal.
-CREATE FUNCTION scd2_engine.begin_entries(target regclass, run_id bigint, kind text, state jsonb, is_load boolean)
-RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- Begins a run in a journal that fits its target. "state" is what an undo would restore, and NULL if there can be
+-- none. A first load ("is_load") writes no entries, nor does a run that takes values out of the journal.
+CREATE FUNCTION scd2_engine.begin_in_journal(
+    target regclass, journal regclass, run_id bigint, kind text, state jsonb, is_load boolean
+) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    entry   record;
-    journal regclass;
+    entry record;
 BEGIN
-    SELECT t.options, t.state ->> 'has_rows' = '1' AS had_rows INTO entry
-    FROM scd2.targets t WHERE t.target = begin_entries.target;
-    journal := scd2_engine.open_journal(target, entry.options);
-    IF journal IS NULL THEN
-        RETURN NULL;
-    ELSIF is_load AND entry.had_rows THEN
-        -- The target was emptied from outside.
+    SELECT t.options, is_load AND t.state ->> 'has_rows' = '1' AS was_emptied INTO entry
+    FROM scd2.targets t WHERE t.target = begin_in_journal.target;
+    IF entry.was_emptied THEN
         PERFORM scd2_engine.forbid_undo(journal), scd2_engine.trim_journal(journal, entry.options);
     END IF;
     PERFORM scd2_engine.add_head(journal, run_id, jsonb_strip_nulls(jsonb_build_object(
         'kind', kind, 'quiet', nullif(is_load OR kind IN ('erase', 'expire'), false),
         'loaded', CASE WHEN is_load THEN 0 END)), CASE WHEN entry.options ->> 'keep_undo' <> '0' THEN state END);
+END $$;
+
+-- Fits the target's journal first, and returns that or NULL.
+CREATE FUNCTION scd2_engine.begin_entries(target regclass, run_id bigint, kind text, state jsonb, is_load boolean)
+RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    journal regclass := scd2_engine.open_journal(
+        target, (SELECT t.options FROM scd2.targets t WHERE t.target = begin_entries.target));
+BEGIN
+    PERFORM scd2_engine.begin_in_journal(target, journal, run_id, kind, state, is_load) WHERE journal IS NOT NULL;
     RETURN journal;
 END $$;
 
