@@ -22,7 +22,7 @@ BEGIN
             'Copy the whole target again, and go on from its latest run in scd2.runs.',
             format('Its journal has the runs after run %s.', past.after_run));
     END IF;
-    PERFORM scd2_engine.require_triggers(past);
+    PERFORM scd2_engine.require_triggers(past), scd2_engine.require_same_parts(past);
 
     -- A first load has no entries. It inserted all that the target had after it.
     FOR load IN EXECUTE format($sql$SELECT scd2_run FROM %s

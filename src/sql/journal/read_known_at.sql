@@ -19,7 +19,7 @@ BEGIN
             'Ask for a later instant. A longer keep_past keeps more from now on.',
             format('Its past is known from %s on.', past.known_from));
     END IF;
-    PERFORM scd2_engine.require_triggers(past);
+    PERFORM scd2_engine.require_triggers(past), scd2_engine.require_same_parts(past);
     EXECUTE format($sql$SELECT scd2_run FROM %s WHERE scd2_action = 'run' AND scd2_written_at <= $1
                         ORDER BY scd2_run DESC LIMIT 1$sql$, past.relation) INTO after_run USING at;
     RETURN scd2_engine.past_rows_sql(past, after_run, scd2_engine.key_condition(target, key_filter, path));

@@ -41,16 +41,12 @@ BEGIN
     RETURN journal;
 END $$;
 
--- Ends what begin_entries began. "written" counts the rows; a run that has none, or is quiet, leaves no head.
-CREATE FUNCTION scd2_engine.end_entries(target regclass, run_id bigint, written bigint) RETURNS void
+-- Ends a run's head, and trims. "written" counts the rows; a run that has none, or is quiet, leaves no head.
+CREATE FUNCTION scd2_engine.end_head(target regclass, journal regclass, run_id bigint, written bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    journal regclass := scd2_engine.journal_of(target);
-    options jsonb := (SELECT t.options FROM scd2.targets t WHERE t.target = end_entries.target);
+    options jsonb := (SELECT t.options FROM scd2.targets t WHERE t.target = end_head.target);
 BEGIN
-    IF journal IS NULL THEN
-        RETURN;
-    END IF;
     -- Runs must keep their order if the clock steps back.
     EXECUTE format($sql$
         WITH idle AS (
@@ -65,6 +61,18 @@ BEGIN
             scd2_facts = jsonb_set(scd2_facts, '{loaded}', to_jsonb($2), false)
         WHERE scd2_action = 'run' AND scd2_run = $1 AND NOT EXISTS (TABLE idle)$sql$, journal) USING run_id, written;
     PERFORM scd2_engine.trim_journal(journal, options);
+END $$;
+
+-- Ends what begin_entries began.
+CREATE FUNCTION scd2_engine.end_entries(target regclass, run_id bigint, written bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    journal regclass := scd2_engine.journal_of(target);
+BEGIN
+    IF journal IS NOT NULL THEN
+        PERFORM scd2_engine.end_head(target, journal, run_id, written);
+        PERFORM scd2_engine.note_written_parts(target, journal) WHERE written > 0;
+    END IF;
 END $$;
 
 -- Takes a target's turn, brings its journal up to date, and returns that or NULL.

@@ -97,12 +97,16 @@ DECLARE
     routine    regprocedure := scd2_engine.trigger_function(target);
     known_from timestamptz := (scd2_engine.journal_start(journal)).known_from;
     has_gap    boolean := false;
+    has_parts  boolean := keeps_past AND scd2_engine.has_had_parts(target, journal);
+    has_hole   boolean := false;
     lacking    record;
     has_rows   boolean;
 BEGIN
     IF known_from IS NOT NULL AND NOT keeps_past THEN
         PERFORM scd2_engine.drop_triggers(target);
         routine := NULL;
+    ELSIF known_from IS NOT NULL AND has_parts THEN
+        has_hole := scd2_engine.parts_left_hole(target, journal);
     END IF;
     routine := coalesce(routine, scd2_engine.create_trigger_function(journal));
     FOR lacking IN
@@ -119,11 +123,16 @@ BEGIN
         PERFORM scd2_engine.create_trigger(lacking.relation, lacking.event, routine);
         has_gap := has_gap OR lacking.relation = target;
     END LOOP;
+    PERFORM scd2_engine.note_parts(target, journal, true) WHERE has_parts;
 
     IF keeps_past AND known_from IS NOT NULL AND has_gap THEN
         RAISE WARNING 'the past of target "%" begins anew, because a trigger of its journal was disabled or dropped',
                       scd2_engine.table_name(target)
             USING DETAIL = format('Edits may have gone unseen. The earlier entries are still in %s.', journal);
+    ELSIF has_hole THEN
+        RAISE WARNING 'the past of target "%" begins anew, because rows of a partition came or went unseen',
+                      scd2_engine.table_name(target)
+            USING DETAIL = format('The earlier entries are still in %s.', journal);
     ELSIF keeps_past = (known_from IS NOT NULL) THEN
         RETURN;
     END IF;
@@ -248,7 +257,13 @@ BEGIN
                         WHERE scd2_action = 'run' AND scd2_run = $1$sql$, head.journal) USING head.run_id, entries;
     IF head.facts ->> 'kind' = 'edit' THEN
         PERFORM scd2_engine.absorb_inner_edits(head.journal, head.run_id, head.facts) WHERE entries > 0;
-        PERFORM scd2_engine.end_entries(head.target, head.run_id, entries);
+        PERFORM scd2_engine.end_head(head.target, head.journal, head.run_id, entries);
+        IF entries > 0 AND operation <> 'TRUNCATE' THEN
+            PERFORM scd2_engine.note_written_parts(head.target, head.journal);
+        ELSIF entries > 0 AND relation <> head.target
+              AND (SELECT c.relkind = 'r' FROM pg_class c WHERE c.oid = relation) THEN
+            PERFORM scd2_engine.note_emptied_part(head.journal);
+        END IF;
         run.run_id := head.run_id;
         run.target := head.target;
         run.kind := 'edit';
