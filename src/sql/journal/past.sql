@@ -143,7 +143,8 @@ BEGIN
             SELECT scd2_is_new, scd2_is_odd, %4$s
             FROM (SELECT *, row_number() OVER place = 1 AS scd2_is_first,
                          CASE WHEN lead(scd2_is_new) OVER place = scd2_is_new THEN true
-                              WHEN scd2_is_new THEN lead(ROW(%4$s)) OVER place *<> ROW(%4$s)
+                              WHEN scd2_is_new
+                              THEN lead(CASE WHEN NOT scd2_is_new THEN ROW(%4$s) END) OVER place *<> ROW(%4$s)
                               ELSE false END AS scd2_is_odd
                   FROM (%2$s) since
                   WINDOW place AS (PARTITION BY %3$s ORDER BY scd2_run, scd2_position, scd2_is_new

@@ -7,17 +7,19 @@
 CREATE FUNCTION scd2_engine.journal_parts(target regclass) RETURNS TABLE (part regclass, is_watched boolean)
 LANGUAGE plpgsql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    owner   oid := (SELECT c.relowner FROM pg_class c WHERE c.oid = target);
-    routine regprocedure := scd2_engine.trigger_function(target);
-    parts   oid[] := array_remove(scd2_engine.parts_of(target), target::oid);
+    owner      oid := (SELECT c.relowner FROM pg_class c WHERE c.oid = target);
+    routine    regprocedure := scd2_engine.trigger_function(target);
+    parts      oid[] := array_remove(scd2_engine.parts_of(target), target::oid);
+    -- The children of a hypertable come as rows need them, and have its row triggers.
+    has_chunks boolean := EXISTS (SELECT FROM pg_extension e WHERE e.extname = 'timescaledb');
 BEGIN
     RETURN QUERY
     SELECT c.oid::regclass, own.triggers = 4
     FROM pg_class c,
          LATERAL (SELECT count(*) FROM pg_trigger g
                   WHERE g.tgrelid = c.oid AND g.tgfoid = routine AND g.tgenabled IN ('A', 'O')) own (triggers)
-    WHERE c.oid = ANY (parts) AND c.relkind = 'r' AND (own.triggers = 4 OR pg_has_role(owner, c.relowner, 'USAGE'))
-      AND c.relnamespace::regnamespace::text <> '_timescaledb_internal';
+    WHERE c.oid = ANY (parts) AND c.relkind = 'r'
+      AND (own.triggers = 4 OR pg_has_role(owner, c.relowner, 'USAGE') AND (c.relispartition OR NOT has_chunks));
 END $$;
 
 -- Whether any of this concerns a target.
