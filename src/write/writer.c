@@ -106,6 +106,11 @@ writer_finish(Writer *writer)
 	const Following *following = following_begin(writer->changes, writer->was_empty);
 
 	progress_phase("writing");
+	for (ChangeKind kind = 0; kind < NCHANGE_KINDS; kind++)
+	{
+		if (writer->changes->queues[kind] != NULL)
+			journal_before_writing(writer->journal);
+	}
 	row_builder_destroy(writer->builder);
 	if (writer->stream != NULL)
 		bulk_end(writer->stream);
