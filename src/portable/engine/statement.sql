@@ -56,7 +56,7 @@ BEGIN
     END IF;
 
     IF job.strategy = 'periods' THEN
-        stages := stages || scd2_engine.stage_periods(job, shape, input);
+        stages := stages || scd2_engine.stage_periods(job, shape, input) || scd2_engine.stage_covers(job);
         input := 'scd2_periods_cut';
     END IF;
     IF scd2_engine.inherits(job) THEN
