@@ -76,7 +76,11 @@ BEGIN
     stages := stages || scd2_engine.stage_finalists(job, input) || scd2_engine.stage_winners(job, shape);
     output := 'scd2_winners';
     IF job.strategy = 'dumps' THEN
-        stages := stages || scd2_engine.stage_dumps(job, shape.read) || scd2_engine.stage_dumped(job, shape, output)
+        stages := stages || scd2_engine.stage_dumps(job, shape.read);
+        IF job.deletes_missing THEN
+            stages := stages || scd2_engine.stage_absences(job, shape, output);
+        END IF;
+        stages := stages || scd2_engine.stage_dumped(job, shape, output)
                          || scd2_engine.gone_dump_stages(job, shape, 'scd2_dumped');
         output := 'scd2_with_gone';
     ELSIF job.on_current THEN

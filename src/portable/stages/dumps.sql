@@ -55,35 +55,71 @@ BEGIN
     RETURN 'bucket IN (SELECT bucket FROM scd2_dumps)';
 END $$;
 
+-- The keys that complete dumps lack, each with such a dump's instant. All keys times all dumps would be quadratic
+-- where keys come and go, and a deletion that follows another changes nothing. So a key gets only the first two after
+-- each "turn": the first may delete it, and the second ends the walk of stage_applied. Its turns are its events, the
+-- gone dumps, from which more may be recalled, and the dumps at which the run's ranges begin or end.
+CREATE FUNCTION scd2_engine.stage_absences(job scd2_engine.job, shape scd2_engine.shape, input text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN scd2_engine.render(job.slots, $sql$
+        scd2_calendars AS MATERIALIZED (
+            SELECT series{scope:, scope_@}, array_agg(bucket ORDER BY bucket) AS buckets,
+                   array_agg(at ORDER BY bucket) AS instants
+            FROM (SELECT DISTINCT d.*{scope:, @ AS scope_@}
+                  FROM scd2_deliveries JOIN scd2_dumps d USING (series, bucket)) dumps
+            GROUP BY series{scope:, scope_@}
+        ),
+        scd2_common_turns AS MATERIALIZED (
+            SELECT bucket FROM scd2_gone_dumps
+            UNION
+            SELECT bucket
+            FROM (SELECT bucket, ({merged}) IS DISTINCT FROM lag({merged}) OVER (PARTITION BY series ORDER BY bucket)
+                  FROM scd2_dumps) dumps (bucket, is_edge)
+            WHERE is_edge AND {is_wide}
+        ),
+        scd2_turns AS (
+            SELECT *, lead(bucket, 1, 'infinity') OVER (PARTITION BY {keys} ORDER BY bucket, is_present) AS next_bucket
+            FROM (SELECT {keys}, bucket, true AS is_present FROM {input}
+                  UNION ALL
+                  SELECT {keys}, bucket, false FROM scd2_stored_events
+                  UNION ALL
+                  SELECT {keys}, bucket, false
+                  FROM (SELECT {keys} FROM {input} UNION SELECT {keys} FROM scd2_stored) k, scd2_common_turns
+                  WHERE EXISTS (TABLE scd2_common_turns)) turns
+        ),
+        scd2_absences AS (
+            SELECT {keys}, unnest(instants[passed + 1:least(passed + 2, last)]) AS at
+            FROM (SELECT {keys}, instants, width_bucket(next_bucket - interval '1 us', buckets) AS last,
+                         width_bucket(CASE WHEN is_present THEN bucket ELSE bucket - interval '1 us' END, buckets)
+                             AS passed
+                  FROM scd2_turns
+                  JOIN scd2_calendars ON series = {series} AND {scope&ARRAY[@] = ARRAY[scope_@]}) placed
+            WHERE passed < last
+        )$sql$,
+        'input', input, 'merged', shape.merged, 'is_wide', shape.is_wide::text, 'series', scd2_engine.series_sql(job));
+END $$;
+
 -- A key that a complete dump lacks is deleted there.
 CREATE FUNCTION scd2_engine.stage_dumped(job scd2_engine.job, shape scd2_engine.shape, input text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    join_dumps text := 'CROSS JOIN scd2_dumps';
-    absences   text := '';
+    absences text := '';
 BEGIN
-    IF scd2_engine.has_slots(job.slots, 'scope') THEN
-        join_dumps := scd2_engine.render(job.slots, $sql$
-            JOIN (SELECT DISTINCT {scope|@ AS scope_@}, scd2_dumps.*
-                  FROM scd2_deliveries JOIN scd2_dumps USING (series, bucket)) d
-                ON {scope&ARRAY[@] = ARRAY[scope_@]}$sql$);
-    END IF;
     IF job.deletes_missing THEN
         absences := scd2_engine.render(job.slots, $sql$
             UNION ALL
-            SELECT {keys}{values:, NULL::@type}, at, true, bucket, {merged}, true, NULL, false,
-                   NULL, false, false, false, true
-            FROM (SELECT {keys} FROM {input} UNION SELECT {keys} FROM scd2_stored) k
-            {join_dumps}
-            WHERE series = {series}$sql$,
-            'merged', shape.merged, 'input', input, 'join_dumps', join_dumps, 'series', scd2_engine.series_sql(job));
+            SELECT {keys}{values:, NULL::@type}, at, true, {bucket}, {merged}, true, NULL, false,
+                   NULL, false, true, false
+            FROM scd2_absences$sql$,
+            'bucket', shape.bucket, 'merged', shape.merged);
     END IF;
     RETURN scd2_engine.render(job.slots, $sql$
         scd2_dumped AS (
-            SELECT DISTINCT ON ({keys}, bucket) {columns}, at, gone, bucket, merged, is_source, n, follows,
+            SELECT {columns}, at, gone, bucket, merged, is_source, n, follows,
                    tie, is_alone, {is_dumped} AS is_complete, is_pruned
-            FROM (SELECT *, false AS is_absent FROM {input} {absences}) events
-            ORDER BY {keys}, bucket, is_absent
+            FROM {input}
+            {absences}
         )$sql$,
         'input', input, 'absences', absences, 'is_dumped', scd2_engine.is_dumped_sql(job));
 END $$;

@@ -77,11 +77,14 @@ END $$;
 -- The same for each dump, with the keys that it deletes anew.
 CREATE FUNCTION scd2_engine.stage_deleted_by_dumps(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    is_in_scope text := 'true';
+    alive text := 'grown';
 BEGIN
     IF scd2_engine.has_slots(job.slots, 'scope') THEN
-        is_in_scope := scd2_engine.render(job.slots,
-            'EXISTS (SELECT FROM scd2_deliveries e WHERE e.bucket = d.bucket AND {scope&ARRAY[e.@] = ARRAY[s.@]})');
+        alive := scd2_engine.render(job.slots, $sql$
+            (SELECT sum(growth) FROM scd2_steps s
+             WHERE s.series = d.series AND s.bucket < d.bucket
+               AND EXISTS (SELECT FROM scd2_deliveries e
+                           WHERE e.bucket = d.bucket AND {scope&ARRAY[e.@] = ARRAY[s.@]}))$sql$);
     END IF;
     RETURN scd2_engine.render(job.slots, $sql$
         scd2_steps AS MATERIALIZED (
@@ -93,13 +96,14 @@ BEGIN
         scd2_deleted AS (
             SELECT coalesce((SELECT max(at) FROM scd2_deliveries WHERE series = d.series AND bucket = d.bucket),
                             (SELECT max(at) FROM scd2_gone_dumps WHERE series = d.series AND bucket = d.bucket)
-                   )::{time_type}::text AS dump, deleted,
-                   (SELECT sum(growth) FROM scd2_steps s
-                    WHERE s.series = d.series AND s.bucket < d.bucket AND {is_in_scope}) AS alive
-            FROM (SELECT series, bucket, sum(deleted) AS deleted FROM scd2_steps
-                  GROUP BY series, bucket HAVING sum(deleted) > {few_keys} ORDER BY series, bucket) d
+                   )::{time_type}::text AS dump, deleted, {alive} AS alive
+            FROM (SELECT series, bucket, sum(deleted) AS deleted,
+                         sum(sum(growth)) OVER (PARTITION BY series ORDER BY bucket
+                                                ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS grown
+                  FROM scd2_steps GROUP BY series, bucket ORDER BY series, bucket) d
+            WHERE deleted > {few_keys}
         )$sql$,
-        'time_type', job.time_type::text, 'is_in_scope', is_in_scope, 'series', scd2_engine.series_sql(job),
+        'time_type', job.time_type::text, 'alive', alive, 'series', scd2_engine.series_sql(job),
         'few_keys', scd2_engine.few_keys(job)::text);
 END $$;
 
