@@ -8,12 +8,12 @@
 --   keep      no change; only under plan.lists_all
 
 -- Where a new version "v" starts under first_valid_from. A first start stays if the key had versions that expired.
--- No time before expired_before is taken anew, but a start may stay there.
-CREATE FUNCTION scd2_engine.first_start_sql(job scd2_engine.job, shape scd2_engine.shape) RETURNS text
+-- No time before expired_before is taken anew, but a start may stay there. "skipped" counts the key's past versions.
+CREATE FUNCTION scd2_engine.first_start_sql(job scd2_engine.job, shape scd2_engine.shape, skipped text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN scd2_engine.render(job.slots, $sql$
-        CASE WHEN v.ordinal > 1 OR v.gone OR v.at IS NULL THEN v.at
+        CASE WHEN v.ordinal + {skipped} > 1 OR v.gone OR v.at IS NULL THEN v.at
              WHEN NOT (v.is_source OR {stores_first})
                   OR bool_or(s.is_oldest AND isfinite({expired_before})
                              AND (s.gone OR s.at <= {expired_before}
@@ -22,7 +22,7 @@ BEGIN
                  THEN CASE WHEN v.at = min(s.at) OVER same_key THEN min(s.starts) OVER same_key ELSE v.at END
              ELSE least(v.at, greatest(coalesce(v.first_start, 'infinity'),
                                        least({expired_before}, min(s.starts) OVER same_key))) END$sql$,
-        'stores_first', (job.mapping).stores_first::text, 'expired_before', shape.expired_before);
+        'stores_first', (job.mapping).stores_first::text, 'expired_before', shape.expired_before, 'skipped', skipped);
 END $$;
 
 -- The difference between the new chains "v" and the stored rows "s".
@@ -32,30 +32,41 @@ DECLARE
     starts   text := 'v.starts';
     number   text := 'NULL::bigint';
     is_stale text := 'NOT is_sound';
+    skipped  text := '0';
+    pivots   text := '';
+    past     text := '';
 BEGIN
+    IF scd2_engine.skips_past(job, shape) THEN
+        skipped := 'coalesce(min(s.position) OVER same_key - 1, 0)';
+        pivots := format(', s.n - s.position AS chain, s.position > 1 AND s.position = %s + 1 AS is_pivot', skipped);
+        past := 'UNION ALL' || scd2_engine.past_changes_sql(job);
+    END IF;
     IF job.options ? 'first_valid_from' THEN
-        starts := scd2_engine.first_start_sql(job, shape);
+        starts := scd2_engine.first_start_sql(job, shape, skipped);
     END IF;
     IF job.roles ? 'version_number' THEN
-        number := 'coalesce(max(s.first_number) OVER same_key, 1) + v.ordinal - 1';
+        number := 'coalesce(max(s.first_number) OVER same_key, 1) + v.ordinal - 1 + ' || skipped;
         is_stale := is_stale || ' OR number IS DISTINCT FROM old_number';
     END IF;
     RETURN scd2_engine.render(job.slots, $sql$
+        scd2_pairs AS (
+            SELECT {columns|CASE WHEN v.at IS NULL THEN s.@ ELSE v.@ END AS @}, v.at,
+                   coalesce(v.gone, s.gone) AS gone, v.is_source, v.until, {starts} AS starts, {number} AS number,
+                   {old|@source AS @}, s.is_sound,
+                   CASE WHEN v.is_source OR {rewrites_stored}
+                        THEN v.at <> s.at OR v.gone <> s.gone
+                             OR ROW({written|v.@})::record *<> ROW({written|s.@})::record END AS is_replaced{pivots}
+            FROM {input} v FULL JOIN scd2_stored s USING (n)
+            WINDOW same_key AS (PARTITION BY {keys|coalesce(v.@, s.@)})
+        ),
         scd2_compared AS (
-            SELECT *
-            FROM (SELECT {columns|CASE WHEN v.at IS NULL THEN s.@ ELSE v.@ END AS @}, v.at,
-                         coalesce(v.gone, s.gone) AS gone, v.is_source, v.until, {starts} AS starts, {number} AS number,
-                         {old|@source AS @}, s.is_sound,
-                         CASE WHEN v.is_source OR {rewrites_stored}
-                              THEN v.at <> s.at OR v.gone <> s.gone
-                                   OR ROW({written|v.@})::record *<> ROW({written|s.@})::record END AS is_replaced
-                  FROM {input} v FULL JOIN scd2_stored s USING (n)
-                  WINDOW same_key AS (PARTITION BY {keys|coalesce(v.@, s.@)})) pairs,
-                 LATERAL (SELECT {is_stale}) checked (is_stale)
+            SELECT {columns}, at, gone, is_source, until, starts, number, {old}, is_replaced, is_stale
+            FROM scd2_pairs, LATERAL (SELECT {is_stale}) checked (is_stale)
             WHERE at IS NULL OR place IS NULL OR is_replaced OR starts <> old_starts OR until <> old_until OR is_stale
                OR {lists_all}
+            {past}
         )$sql$,
-        'input', input, 'starts', starts, 'number', number, 'is_stale', is_stale,
+        'input', input, 'starts', starts, 'number', number, 'is_stale', is_stale, 'pivots', pivots, 'past', past,
         'rewrites_stored', (scd2_engine.has_lists(job) OR job.roles ? 'is_deleted')::text,
         'lists_all', (job.plan).lists_all::text);
 END $$;

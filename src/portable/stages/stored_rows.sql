@@ -128,7 +128,14 @@ DECLARE
     follows    text := 'false';
     extras     text := '';
     unreadable text := '';
+    item       text := 'scd2_stored';
+    not_past   text := '';
 BEGIN
+    IF scd2_engine.skips_past(job, shape) THEN
+        extras := scd2_engine.past_columns_sql(job, shape);
+        item := 'scd2_whole_chains';
+        not_past := ', scd2_stored AS MATERIALIZED (SELECT * FROM scd2_whole_chains WHERE NOT is_past)';
+    END IF;
     IF (job.mapping).holds_events THEN
         at := 'CASE WHEN row_number() OVER chain = 1 AND event_at < until THEN greatest(starts, event_at)
                     ELSE starts END';
@@ -152,20 +159,21 @@ BEGIN
     END IF;
 
     RETURN scd2_engine.render(job.slots, $sql$
-        scd2_stored AS MATERIALIZED (
+        {item} AS MATERIALIZED (
             SELECT *, row_number() OVER () AS n
             FROM (SELECT *, lead(starts, 1, 'infinity') OVER chain AS next_starts, {at} AS at, {follows} AS follows
                          {extras}
                   FROM scd2_stored_rows
                   WHERE starts < until OR starts IS NULL
-                  WINDOW chain AS (PARTITION BY {keys} ORDER BY starts)) chains
+                  WINDOW chain AS (PARTITION BY {keys} ORDER BY starts
+                                   ROWS BETWEEN UNBOUNDED PRECEDING AND 1 FOLLOWING)) chains
             WHERE CASE WHEN starts IS NULL THEN NOT {skips} AND scd2_engine.refuse_no_start({key_text}, {start_name})
                        {unreadable}
                        WHEN starts = next_starts AND NOT {skips}
                            THEN scd2_engine.refuse_duplicate({name}, {key_text}, starts::{time_type}::text)
                        ELSE true END
-        )$sql$,
-        'at', at, 'follows', follows, 'extras', extras, 'unreadable', unreadable,
+        ){not_past}$sql$,
+        'at', at, 'follows', follows, 'extras', extras, 'unreadable', unreadable, 'item', item, 'not_past', not_past,
         'skips', (job.plan).skips_duplicates::text, 'key_text', (job.form).key_text, 'time_type', job.time_type::text,
         'start_name', quote_literal(job.roles ->> 'valid_from'), 'name', quote_literal(job.name));
 END $$;
