@@ -45,7 +45,7 @@ END $$;
 
 -- The stages that leave one source event for each key and bucket, by the strategy's rules.
 CREATE FUNCTION scd2_engine.event_stages(
-    job scd2_engine.job, shape scd2_engine.shape, input text, OUT stages text[], OUT output text
+    job scd2_engine.job, shape scd2_engine.shape, input text, is_crowded boolean, OUT stages text[], OUT output text
 ) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF shape.is_stacked THEN
@@ -55,7 +55,10 @@ BEGIN
         RETURN;
     END IF;
 
-    IF job.strategy = 'periods' THEN
+    IF is_crowded THEN
+        stages := stages || scd2_engine.stage_hopefuls(job, input);
+        input := 'scd2_hopefuls';
+    ELSIF job.strategy = 'periods' THEN
         stages := stages || scd2_engine.stage_periods(job, shape, input) || scd2_engine.stage_covers(job);
         input := 'scd2_periods_cut';
     END IF;
@@ -169,7 +172,7 @@ BEGIN
 END $$;
 
 -- Keeps the planner from what it would choose for lack of estimates. The caller's SET clause undoes it.
-CREATE FUNCTION scd2_engine.steer_planner(job scd2_engine.job, shape scd2_engine.shape) RETURNS void
+CREATE FUNCTION scd2_engine.steer_planner(job scd2_engine.job, shape scd2_engine.shape, is_crowded boolean) RETURNS void
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     scans_for_keys boolean := NOT shape.all_keys AND NOT job.is_empty
@@ -177,7 +180,7 @@ DECLARE
 BEGIN
     -- It cannot estimate a join on which NULL equals NULL, and its nested loop would be quadratic.
     IF shape.is_sifted OR scans_for_keys OR job.strategy = 'periods' OR (job.source).scope <> '{}'
-       OR scd2_engine.is_sequenced(job) THEN
+       OR scd2_engine.is_sequenced(job) OR is_crowded THEN
         PERFORM set_config('enable_nestloop', 'off', true);
     END IF;
     -- Nor does it know how few distinct rows dumps have.
@@ -191,12 +194,14 @@ CREATE FUNCTION scd2_engine.statement(job scd2_engine.job, is_wide boolean) RETU
 DECLARE
     shape   scd2_engine.shape := scd2_engine.shape_of(job, is_wide);
     reading record := scd2_engine.reading_stages(job, shape);
-    events  record := scd2_engine.event_stages(job, shape, reading.output);
+    -- Only the source's own rows can be read twice without being kept.
+    crowded boolean := reading.output = 'scd2_source_rows' AND scd2_engine.has_crowded_buckets(job, shape);
+    events  record := scd2_engine.event_stages(job, shape, reading.output, crowded);
     chains  record := scd2_engine.chain_stages(job, shape, events.output);
     stages  text[] := reading.stages || events.stages || chains.stages || scd2_engine.guard_stages(job, shape)
                       || scd2_engine.change_stages(job, shape, chains.output);
 BEGIN
-    PERFORM scd2_engine.steer_planner(job, shape);
+    PERFORM scd2_engine.steer_planner(job, shape, crowded);
     -- RECURSIVE also lets a stage name a later one.
     RETURN 'WITH RECURSIVE' || array_to_string(stages, ',') || E'\n';
 END $$;
