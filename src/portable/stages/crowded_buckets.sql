@@ -19,7 +19,7 @@ DECLARE
     starts timestamp;
 BEGIN
     is_crowded := false;
-    IF job.strategy <> 'log' OR job.grain = 'none' OR (job.survey).rows_read < 20000 OR NOT job.options ? 'source'
+    IF job.strategy <> 'log' OR job.grain = 'none' OR (job.survey).rows_read < 20000 OR job.options ? 'source_query'
        OR NOT isfinite((job.survey).newest) OR scd2_engine.inherits(job) OR shape.is_wide THEN
         RETURN;
     ELSIF EXISTS (SELECT FROM unnest((job.source).labels) label JOIN pg_class c ON c.oid = label::regclass
