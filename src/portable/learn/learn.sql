@@ -47,7 +47,7 @@ BEGIN
     IF job.writes THEN
         PERFORM scd2_engine.refuse_renamed(job);
     END IF;
-    job := scd2_engine.survey_source(job);
+    job := scd2_engine.survey_source(job, days);
     job.survey.truncations := scd2_engine.find_truncations(job);
     IF job.writes AND days IS NOT NULL THEN
         job := scd2_engine.distrust_days_read(job, widens);

@@ -17,8 +17,14 @@ BEGIN
         WHEN base = 'uuid'::regtype THEN 'uuid_hash_extended(%1$s, %2$s)'
         WHEN base IN ('text'::regtype, 'varchar'::regtype) THEN 'hashtextextended(%1$s COLLATE "C", %2$s)'
         -- The seconds lose the last digits of a far time, which the type's own hash has.
-        WHEN base IN ('timestamptz'::regtype, 'timestamp'::regtype, 'date'::regtype)
-            THEN $sql$hashfloat8extended(date_part('epoch', %1$s), hash_array_extended(ARRAY[%1$s], %2$s))$sql$
+        WHEN base IN ('timestamptz'::regtype, 'timestamp'::regtype, 'date'::regtype) THEN $sql$
+            hashfloat8extended(date_part('epoch', %1$s),
+                               CASE WHEN %1$s BETWEEN '1700-01-01 00:00+00' AND '2240-01-01 00:00+00' THEN %2$s
+                                    ELSE hash_array_extended(ARRAY[%1$s], %2$s) END)$sql$
+        -- The type's own hash has all the bits, but for the sign of a zero.
+        WHEN base IN ('real'::regtype, 'float8'::regtype) THEN $sql$
+            CASE WHEN %1$s = 0 THEN hashtextextended(%1$s::text COLLATE "C", %2$s)
+                 ELSE hashfloat8extended(%1$s, %2$s) END$sql$
         -- How it is printed depends on lc_monetary.
         WHEN base = 'money'::regtype THEN 'hashtextextended(cash_send(%1$s)::text COLLATE "C", %2$s)'
         -- A cast to text may drop something, as that of character drops spaces.

@@ -65,7 +65,8 @@ BEGIN
 END $$;
 
 -- Fills in job.survey, refuses rows with a bad time, and moves job.state on.
-CREATE FUNCTION scd2_engine.survey_source(INOUT job scd2_engine.job) LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION scd2_engine.survey_source(INOUT job scd2_engine.job, days scd2_engine.day[])
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     plan        scd2_engine.plan := job.plan;
     parts       text[] := (job.source).parts;
@@ -100,8 +101,10 @@ BEGIN
     FOR part IN 1 .. cardinality(parts) LOOP
         rows := format('FROM %s WHERE %s AND %s', parts[part], condition, plan.source_filter);
         FOR facts.pattern, facts.rows, facts.timed, facts.instants, facts.oldest, facts.newest, facts.loaded,
-            facts.unloaded IN EXECUTE
-            CASE WHEN lists_dumps THEN scd2_engine.dump_facts_sql(job, rows) ELSE scd2_engine.facts_sql(job, rows) END
+            facts.unloaded IN EXECUTE coalesce(
+            scd2_engine.summed_facts_sql(job, days, part, lists_dumps),
+            CASE WHEN lists_dumps THEN scd2_engine.dump_facts_sql(job, rows) ELSE scd2_engine.facts_sql(job, rows) END)
+            USING days
         LOOP
             CONTINUE WHEN coalesce(facts.rows, 0) = 0;
             -- A later catch-up cannot place rows without a time, and only warns of them.
