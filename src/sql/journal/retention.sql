@@ -75,7 +75,7 @@ END $$;
 
 -- All that a merge owes its journal if it has written nothing: time has passed.
 CREATE FUNCTION scd2_engine.age_journal(target regclass, journal regclass) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     options jsonb := (SELECT t.options FROM scd2.targets t WHERE t.target = age_journal.target);
 BEGIN

@@ -2,6 +2,9 @@
 --
 -- A merge calls begin_entries and end_entries; journal/journal.c says when it can do with less. Anything else that
 -- writes a target calls open_run, then writes by plain SQL, which the triggers note, and then calls close_run.
+--
+-- What a merge calls reads the catalog by index. Under SERIALIZABLE, a scan of it would set runs on different targets
+-- at odds.
 
 -- Adds the head of a run that is at work. No other transaction ever sees it so, and only the owner can add one, so no
 -- edit can pass itself off as a run.
@@ -16,7 +19,7 @@ END $$;
 -- none. A first load ("is_load") writes no entries, nor does a run that takes values out of the journal.
 CREATE FUNCTION scd2_engine.begin_in_journal(
     target regclass, journal regclass, run_id bigint, kind text, state jsonb, is_load boolean
-) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     entry record;
 BEGIN
@@ -32,7 +35,7 @@ END $$;
 
 -- Fits the target's journal first, and returns that or NULL.
 CREATE FUNCTION scd2_engine.begin_entries(target regclass, run_id bigint, kind text, state jsonb, is_load boolean)
-RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     journal regclass := scd2_engine.open_journal(
         target, (SELECT t.options FROM scd2.targets t WHERE t.target = begin_entries.target));
@@ -65,7 +68,7 @@ END $$;
 
 -- Ends what begin_entries began.
 CREATE FUNCTION scd2_engine.end_entries(target regclass, run_id bigint, written bigint) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     journal regclass := scd2_engine.journal_of(target);
 BEGIN
