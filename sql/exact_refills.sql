@@ -42,6 +42,17 @@ CALL restart($$check_cols => 'v'$$);
 SELECT load($$SELECT id, 'a', NULL, mar(day) FROM generate_series(1, 500) id, (VALUES (1), (5)) days (day)$$);
 SELECT load($$SELECT id, 'a', NULL, mar(5) FROM generate_series(2, 501) id UNION ALL SELECT 1, 'b', NULL, mar(3)$$);
 
+-- A day is emptied, and gets a fifth of its rows back among many others. Each of twelve such days is seen to lack some.
+CREATE FUNCTION refilled(first int) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    CALL restart($o$check_cols => 'v'$o$);
+    PERFORM load(format('SELECT id, ''a'', NULL, mar(day) FROM (VALUES (1), (5)) days (day), '
+                        '(SELECT 1 UNION ALL SELECT generate_series(%1$s, %1$s + 48)) keys (id)', first));
+    RETURN load(format('SELECT id, ''a'', NULL, mar(5) FROM generate_series(%1$s + 39, %1$s + 99) id '
+                       'UNION ALL SELECT 1, ''b'', NULL, mar(3)', first));
+END $$;
+SELECT refilled(100 * n), count(*) FROM generate_series(1, 12) n GROUP BY 1 ORDER BY 1;
+
 -- A day whose rows are all corrected, and that grows, has lost none. Nor has it under another type of key.
 CALL restart($$check_cols => 'v'$$);
 SELECT load($$VALUES (1, 'a', NULL, mar(1)), (1, 'a', NULL, mar(5)), (-1, 'a', NULL, mar(5))$$);

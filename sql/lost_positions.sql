@@ -38,6 +38,15 @@ CALL start();
 SELECT load($$(1, 'a', 5, mar(1)), (1, 'a', 11, mar(2))$$);
 SELECT refused($q$SELECT load($$(1, 'read', 10, mar(3))$$)$q$);
 
+-- Rows that are put back settle it, also after a run has missed them.
+SELECT load($$(2, 'm', 12, mar(2, 6))$$);
+SELECT load($$(1, 'a', 5, mar(1)), (1, 'a', 11, mar(2)), (1, 'read', 10, mar(3))$$, keeps => true);
+
+-- A version of the same position voids nothing, so it settles nothing.
+CALL start();
+SELECT load($$(1, 'a', 5, mar(1)), (1, 'a', 11, mar(2))$$);
+SELECT left(refused($q$SELECT load($$(1, 'read', 5, mar(3))$$)$q$), 60);
+
 -- A source that keeps its rows is right.
 CALL start();
 SELECT load($$(1, 'a', 5, mar(1), false), (1, NULL, 11, mar(2), true)$$);

@@ -52,7 +52,7 @@
 #define MAX_CACHE_BYTES (256 * 1024 * 1024)
 
 /* The cache is a run of these, as they lie in memory. A change to them needs a new number. */
-#define CACHE_FORMAT 2
+#define CACHE_FORMAT 3
 
 typedef struct CachedStretch
 {

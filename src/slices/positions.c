@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/names.h"
 #include "base/query.h"
+#include "catalog/pg_type_d.h"
 #include "read/source_filter.h"
 #include "slices/slices.h"
 #include "utils/builtins.h"
@@ -25,7 +26,7 @@ names_sql(List *names)
 }
 
 /* A FROM item for all parts of the source. */
-static char *
+char *
 whole_source_sql(const Source *source)
 {
 	StringInfo sql = makeStringInfo();
@@ -34,6 +35,30 @@ whole_source_sql(const Source *source)
 		appendStringInfo(sql, "%sSELECT * FROM %s", part > 0 ? " UNION ALL " : "",
 						 source->parts[part].from);
 	return psprintf("(%s) source", sql->data);
+}
+
+/* A literal of type tsmultirange. With "closed", each range includes its last microsecond. */
+char *
+times_sql(const RangeSet *times, bool closed)
+{
+	List *ranges = NIL;
+
+	for (const TimeRange *time = times->ranges; time < times->ranges + times->count; time++)
+		ranges = lappend(ranges,
+						 psprintf("[\"%s\",\"%s\"%s",
+								  value_text(TIMESTAMPOID, TimestampGetDatum(time->start)),
+								  value_text(TIMESTAMPOID, TimestampGetDatum(time->end - closed)),
+								  closed ? "]" : ")"));
+	return psprintf("'{%s}'", ranges ? list_text(ranges) : "");
+}
+
+/* The condition that a source row deletes its key, or all keys. */
+char *
+is_deletion_sql(const Source *source)
+{
+	return psprintf("%s IS TRUE OR %s IS TRUE",
+					source->deleted_when ? source->deleted_when->sql : "false",
+					source->truncated_when ? source->truncated_when->sql : "false");
 }
 
 /* The condition that the time from "first" to "last" is pruned. */
@@ -56,7 +81,7 @@ is_pruned_sql(const Job *job)
 /* Returns the state's "positions" after a job that is yet to be written. They go with its slices.
  */
 Jsonb *
-follow_positions(const Job *job, const State *state)
+follow_positions(const Survey *survey, const Job *job, const State *state)
 {
 	const ColumnMap *map = job->map;
 	const Source *source = map->source;
@@ -73,16 +98,17 @@ follow_positions(const Job *job, const State *state)
 
 	found = query_strings(psprintf(
 		"SELECT p::pg_catalog.text"
-		" FROM scd2_engine.follow_positions('%u', %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) p"
+		" FROM scd2_engine.follow_positions('%u', %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) p"
 		" WHERE p IS NOT NULL",
 		map->target, known ? quote_literal_cstr(json_text(known)) : "NULL",
 		quote_literal_cstr(whole_source_sql(source)), names_sql(source->named[OPTION_SEQUENCE_BY]),
 		names_sql(compared), quote_literal_cstr(map->time_sql),
-		quote_literal_cstr(psprintf(
-			"%s IS TRUE OR %s IS TRUE", source->deleted_when ? source->deleted_when->sql : "false",
-			source->truncated_when ? source->truncated_when->sql : "false")),
+		quote_literal_cstr(is_deletion_sql(source)),
 		quote_literal_cstr(time_condition(map, ranges)),
 		quote_literal_cstr(job->key_filter ? job->key_filter : "true"),
-		quote_literal_cstr(is_pruned_sql(job)), job->force ? "true" : "false"));
+		quote_literal_cstr(is_pruned_sql(job)), job->force ? "true" : "false",
+		job->is_catch_up && known != NULL && survey->parts != NULL
+			? times_sql(lost_times(survey, job), true)
+			: "NULL"));
 	return found ? json_parse(linitial(found)) : NULL;
 }

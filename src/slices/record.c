@@ -201,6 +201,26 @@ distrust_days_read(const Survey *survey, const Job *job, const RangeSet *read, S
 		mark_changed_days(survey, job, whole_days(survey->days, outside->ranges[i]), book);
 }
 
+/*
+ * Under sequence_by it may also void a row by one that no run has merged. If that is taken back, no
+ * day differs. So the next catch-up merges the days of void rows again.
+ */
+static void
+distrust_void_days(const Survey *survey, const Source *source, TimeRange voided, SliceBook *book)
+{
+	TimeRange days = whole_days(survey->days, voided);
+
+	for (int part = 0; part < source->nparts && days.start < days.end; part++)
+	{
+		List *slices = book_read(book, source->parts[part].label, survey->days, days);
+		ListCell *cell;
+
+		foreach(cell, slices)
+			((Slice *) lfirst(cell))->is_stale = true;
+		book_write(book, source->parts[part].label, days, slices);
+	}
+}
+
 /* Marks and coverage go by all that a catch-up has found merged, not only by what it has read. */
 static void
 note_newest(const Job *job, const Digests *digests, int part, SourceTally *seen)
@@ -252,6 +272,8 @@ survey_record(const Survey *survey, const Job *job, bool wrote, Outcome *outcome
 	book.trimmed_before = survey->trimmed_before;
 	if (is_complete || (job->key_filter == NULL && job->mode == MODE_FULL_REFRESH))
 		book.assumed = NULL;
+	else
+		distrust_void_days(survey, source, outcome->voided, &book);
 	state->slices = book_to_json(&book);
 	if (survey->skips_nulls)
 		state->settled = json_with_text(state->settled, "null_updated_at",

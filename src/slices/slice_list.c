@@ -7,7 +7,7 @@
  *	{"hash": "c2", "unfollowed": 1, "trimmed_before": instant, "assumed": {"source": instant},
  *	 "placed_by": "columns and types", "top": see top_rank.c, "days": {"source": "text"}}
  *
- * A source's text is base64, without line breaks, of 36 bytes for each day, in the order of time.
+ * A source's text is base64, without line breaks, of 51 bytes for each day, in the order of time.
  * They hold these numbers, each with its highest byte first:
  *
  *	8 bytes		first, in microseconds since 2000 on the clock of valid_from; signed
@@ -16,9 +16,9 @@
  *	4 bytes		most
  *	6 bytes		sum
  *	4 bytes		places
- *	5 bytes		lowest
+ *	20 bytes	lowest, four times 5
  *
- * Each day is thus 48 characters, so a run on a few days finds and replaces them without decoding
+ * Each day is thus 68 characters, so a run on a few days finds and replaces them without decoding
  * the others.
  */
 #include "postgres.h"
@@ -26,8 +26,8 @@
 #include "base/json.h"
 #include "slices/slice_list.h"
 
-#define SLICE_BYTES 36
-#define SLICE_CHARS 48
+#define SLICE_BYTES 51
+#define SLICE_CHARS 68
 
 #define STALE_BIT (UINT64CONST(1) << 39)
 #define MIXED_BIT (UINT64CONST(1) << 38)
@@ -98,7 +98,8 @@ decode(SliceText text, int position)
 	slice.most = (int64) take_number(&in, 4);
 	slice.merged.sum = take_number(&in, 6);
 	slice.merged.places = take_number(&in, 4);
-	slice.merged.lowest = take_number(&in, 5);
+	for (int i = 0; i < NWITNESSES; i++)
+		slice.merged.lowest[i] = take_number(&in, 5);
 	return slice;
 }
 
@@ -117,7 +118,8 @@ encode(const Slice *slice, StringInfo text)
 	put_number(&out, 4, Min(slice->most, PG_UINT32_MAX));
 	put_number(&out, 6, slice->merged.sum);
 	put_number(&out, 4, slice->merged.places);
-	put_number(&out, 5, slice->merged.lowest);
+	for (int i = 0; i < NWITNESSES; i++)
+		put_number(&out, 5, slice->merged.lowest[i]);
 	for (const uint8 *in = bytes; in < out;)
 	{
 		uint64 group = take_number(&in, 3);
@@ -208,7 +210,10 @@ book_read(const SliceBook *book, const char *label, Calendar *days, TimeRange wi
 		slice->merged.day = bucket_of(days, slice->merged.first);
 		slice->is_stale |= !book->has_own_hash;
 		if (!book->has_own_places)
-			slice->merged.places = slice->merged.lowest = 0;
+		{
+			slice->merged.places = 0;
+			memset(slice->merged.lowest, 0, sizeof(slice->merged.lowest));
+		}
 		slices = lappend(slices, slice);
 	}
 	return slices;

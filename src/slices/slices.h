@@ -34,6 +34,7 @@ extern void survey_arrange(Survey *survey, Job *job, const State *state);
 extern void survey_finish(Survey *survey, Job *job, const Outcome *outcome, const State *state);
 extern bool null_times_are_settled(const Definition *def, const State *state);
 extern TimeRange whole_days(Calendar *days, TimeRange range);
+extern RangeSet *lost_times(const Survey *survey, const Job *job);
 
 /* Whether a late row's place depends on rows that left no trace in the target. */
 static inline bool
@@ -60,8 +61,16 @@ extern void surprises_watch(const Survey *survey, Job *job, const State *state);
 extern void surprises_check(const Survey *survey, const Job *job, const Outcome *outcome,
 							State *state);
 
+/* rereads.c */
+extern bool job_rereads(const Survey *survey, const Job *job);
+extern void rereads_check(const Survey *survey, const Job *job, int64 altered);
+extern void vet_repeated_hour(const Job *job, State *state);
+
 /* positions.c */
-extern Jsonb *follow_positions(const Job *job, const State *state);
+extern char *whole_source_sql(const Source *source);
+extern char *times_sql(const RangeSet *times, bool closed);
+extern char *is_deletion_sql(const Source *source);
+extern Jsonb *follow_positions(const Survey *survey, const Job *job, const State *state);
 
 /* record.c */
 extern bool is_overruled(const Job *job, const Digest *old, const Digest *now);

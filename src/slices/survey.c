@@ -117,11 +117,11 @@ vet_times(Survey *survey, Job *job, const State *state)
 	job->null_times = has_nulls ? NULL_TIMES_COUNTED : NULL_TIMES_UNSEEN;
 }
 
-/* Where the time ends, before a limit, in which the source has lost rows; or INSTANT_MIN. */
-static Instant
-end_of_losses(const Survey *survey, const Job *job, Instant limit)
+/* The times of the merged rows on the days that have lost some, for a catch-up. */
+RangeSet *
+lost_times(const Survey *survey, const Job *job)
 {
-	Instant end = INSTANT_MIN;
+	RangeSet *lost = ranges_empty();
 	ListCell *cell;
 
 	for (int part = 0; part < job->map->source->nparts; part++)
@@ -131,12 +131,20 @@ end_of_losses(const Survey *survey, const Job *job, Instant limit)
 		{
 			const Slice *slice = lfirst(cell);
 
-			if (slice->merged.first < limit &&
-				slice_has_lost_rows(slice, digests_find(&survey->parts[part], slice->merged.first)))
-				end = Max(end, Min(slice->merged.last + 1, limit));
+			if (slice_has_lost_rows(slice, digests_find(&survey->parts[part], slice->merged.first)))
+				ranges_add(lost, slice->merged.first, slice->merged.last + 1);
 		}
 	}
-	return end;
+	return lost;
+}
+
+/* Where the time ends, before a limit, in which the source has lost rows; or INSTANT_MIN. */
+static Instant
+end_of_losses(const Survey *survey, const Job *job, Instant limit)
+{
+	const RangeSet *lost = ranges_intersect(lost_times(survey, job), ranges_of(INSTANT_MIN, limit));
+
+	return lost->count > 0 ? ranges_hull(lost).end : INSTANT_MIN;
 }
 
 /*
@@ -362,7 +370,7 @@ survey_arrange(Survey *survey, Job *job, const State *state)
 void
 survey_finish(Survey *survey, Job *job, const Outcome *outcome, const State *state)
 {
-	if (!job->sums_up)
+	if (!job->sums_up || survey->parts != NULL)
 		return;
 	survey->parts = outcome->seen.days;
 	find_refills(survey, job);

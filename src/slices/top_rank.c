@@ -4,15 +4,19 @@
  *
  * Rows of one instant go by sequence_by and order_by, and one that has folded leaves no rank in the
  * target. So the highest rank at the newest instant is kept, with its values as text and without
- *NULLs:
+ * NULLs:
  *
  *	{"at": instant, "1": "first value", "2": "second value"}
+ *
+ * After scd2.erase, and if the target hides values from some of its readers, it is
+ * {"at": instant, "unknown": 1}.
  */
 #include "postgres.h"
 
 #include "base/json.h"
 #include "base/names.h"
 #include "base/query.h"
+#include "base/routine.h"
 #include "read/source_filter.h"
 #include "slices/slices.h"
 #include "utils/builtins.h"
@@ -90,6 +94,12 @@ top_at(const SliceBook *book, Instant at)
 																					: NULL;
 }
 
+static bool
+is_unknown(Jsonb *top)
+{
+	return json_get_int(top, "unknown", 0) != 0;
+}
+
 /* The time of the newest row that has been merged from any source, or INSTANT_MIN. */
 Instant
 newest_merged(const SliceBook *book, const Source *source)
@@ -118,7 +128,7 @@ continues_last_load(const SliceBook *book, const ColumnMap *map)
 			return false;
 	}
 	return rank_columns(source) == NIL ||
-		   (top != NULL && extreme_rank(map, newest, top, false).is_kept);
+		   (top != NULL && !is_unknown(top) && extreme_rank(map, newest, top, false).is_kept);
 }
 
 /* The book's "top" after a job. "newest" is what newest_merged() gives by then. */
@@ -131,5 +141,9 @@ next_top_rank(const SliceBook *book, const Job *job, Instant newest)
 	if (newest == INSTANT_MIN || map->def->strategy->lists_all_keys || !needs_folded_rows(map) ||
 		rank_columns(map->source) == NIL)
 		return NULL;
-	return ranges_find(job->ranges, newest) ? extreme_rank(map, newest, top, true).rank : top;
+	if (DatumGetBool(routine_call("hides_values", typed_relation(map->target)).value))
+		return json_parse(psprintf("{\"at\": " INT64_FORMAT ", \"unknown\": 1}", newest));
+	if (is_unknown(top) || ranges_find(job->ranges, newest) == NULL)
+		return top;
+	return extreme_rank(map, newest, top, true).rank;
 }

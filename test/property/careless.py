@@ -159,6 +159,7 @@ class LogUser(User):
         "cannot tell whether",
         "cannot tell the partial_cols",
         "cannot tell the update_cols",
+        "cannot tell the value of column",
     )
 
     def __init__(self, *arguments) -> None:
@@ -185,7 +186,7 @@ class LogUser(User):
         elif kind == "remove":
             # The oldest rows would seem to have been trimmed.
             is_oldest = not any(self.trimmed_before <= r.at < self.bucket(old) for r in feed.rows)
-            if not is_oldest and not self.takes_value_back(old):
+            if not is_oldest:
                 feed.write(feed.copies(old), [], slowly)
         else:
             new = self.row(id=old.id, part=old.part, at=old.at, seq=old.seq)
@@ -222,21 +223,9 @@ class LogUser(User):
     def is_gone(self, row: Row) -> bool:
         return bool(self.unplaced([row]))
 
-    def takes_value_back(self, new: Row) -> bool:
-        """Whether a row displaces one that is still there, whose value replaced a gone row's."""
-        d = self.d
-        if not (d.update_cols or d.overwrite_cols):
-            return False
-        own = [row for row in self.known.values() if d.key(row) == d.key(new)]
-        return any(self.is_gone(row) and row.at < self.bucket(new) for row in own) and any(
-            not self.is_gone(row) and self.bucket(row) == self.bucket(new) for row in own
-        )
-
     def may_follow(self, new: Row, old: Row | None = None) -> bool:
         """To take back a partial value or a whole version is to remove it, which needs a prune."""
         d = self.d
-        if self.takes_value_back(new):
-            return False
         return not any(
             needing_prune(d, [row], [new]) or (d.deletes(new) and not d.deletes(row))
             for row in (old, self.known.get(self.place(new)))

@@ -23,6 +23,7 @@ pytestmark = pytest.mark.both_editions
 
 # How many stories the short test plays of each kind. The long one plays twenty times as many.
 STORIES = {"extension": 4, "portable": 1}
+CARRIED = ("update_cols", "overwrite_cols")
 KINDS = [
     *(
         (strategy, habit)
@@ -63,9 +64,7 @@ def definition(rng: Random, strategy: str, habit: str, edition: str) -> Definiti
     }
     if strategy == "log":
         choices["partial_cols"] = (None, None, None, "v")
-        # A row that folded or deleted voids nothing once it is gone.
-        if habit == "keeps":
-            choices["sequence_by"] = (None, None, None, "seq")
+        choices["sequence_by"] = (None, None, None, "seq")
     if strategy == "periods":
         choices |= {"valid_until": ("until",), "update_cols": (None,), "overwrite_cols": (None,)}
         choices["hard_deletes"] = ("invalidate", "new_record")
@@ -74,6 +73,8 @@ def definition(rng: Random, strategy: str, habit: str, edition: str) -> Definiti
     drawn = {name: rng.choice(values) for name, values in choices.items()}
     if drawn.get("sequence_by"):
         drawn["order_by"] = None
+    if drawn.get("partial_cols"):
+        drawn["partial_cols"] = rng.choice(["v", *filter(None, map(drawn.get, CARRIED))])
     return Definition(
         strategy,
         Calendar(grain if has_grain else "none", zone),

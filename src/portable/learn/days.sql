@@ -27,10 +27,12 @@ END $$;
 -- One scan of a source: a slice for each day's rows that meet a condition. It hashes their places only if it is given
 -- the witnesses to look for. The planner cannot know how few days there are, and would sort the rows.
 CREATE FUNCTION scd2_engine.sum_up(job scd2_engine.job, part int, condition text, witnesses bigint[])
-RETURNS TABLE (slice scd2_engine.slice, has_witness boolean) LANGUAGE plpgsql STABLE SET enable_sort = off AS $$
+RETURNS TABLE (slice scd2_engine.slice, seen bigint[]) LANGUAGE plpgsql STABLE SET enable_sort = off AS $$
 -- @plpgsql_check_options: extra_warnings = off
 DECLARE
-    places text := CASE WHEN witnesses IS NULL THEN 'NULL, NULL' ELSE 'sum(place) % 4294967296, min(place)' END;
+    places text := CASE WHEN witnesses IS NULL THEN 'NULL, NULL'
+                        ELSE 'sum(place) % 4294967296, ARRAY[min(place), min(place # (1::bigint << 38)), '
+                             'min(place # (2::bigint << 38)), min(place # (3::bigint << 38))]' END;
 BEGIN
     IF condition IS NULL THEN
         RETURN;
@@ -38,12 +40,15 @@ BEGIN
     job.grain := 'day';
     RETURN QUERY EXECUTE scd2_engine.render(job.slots, $sql$
         SELECT ROW(scd2_engine.instant(min(at)), scd2_engine.instant(max(at)), count(*), sum(hash) % 281474976710656,
-                   count(*), false, false, {places})::scd2_engine.slice, {has_witness}
-        FROM (SELECT {time}::{clock} AS at, {hash} AS hash, {place} AS place FROM {source} WHERE {condition}) hashed
+                   count(*), false, false, {places})::scd2_engine.slice, {seen}
+        FROM (SELECT {time}::{clock} AS at, {hash} AS hash, {place} AS place FROM {source} WHERE {condition}
+              {hashes_once}) hashed
         GROUP BY {day}$sql$,
         'time', (job.mapping).event_time, 'clock', (job.form).clock, 'hash', scd2_engine.row_hash_sql(job),
         'place', CASE WHEN witnesses IS NULL THEN '0' ELSE scd2_engine.place_hash_sql(job) END, 'places', places,
-        'has_witness', CASE WHEN witnesses <> '{}' THEN 'bool_or(place = ANY ($1))' ELSE 'false' END,
+        'seen', CASE WHEN witnesses <> '{}' THEN 'array_agg(place) FILTER (WHERE place = ANY ($1))'
+                     ELSE 'NULL::bigint[]' END,
+        'hashes_once', scd2_engine.only_if(witnesses IS NOT NULL, 'OFFSET 0'),
         'source', (job.source).parts[part], 'condition', condition, 'day', scd2_engine.bucket_sql(job))
     USING witnesses;
 END $$;
@@ -61,18 +66,22 @@ BEGIN
         WITH old AS (
             SELECT tsrange(b.starts, b.ends) AS bounds,
                    ROW(s.first, s.last, s.rows, s.sum, s.most, s.is_stale OR all_stale, s.is_mixed,
-                       s.places * is_placed, s.lowest * is_placed)::scd2_engine.slice AS slice
+                       s.places * is_placed, CASE is_placed WHEN 1 THEN s.lowest ELSE '{0,0,0,0}' END
+                      )::scd2_engine.slice AS slice
             FROM (SELECT bytes FROM scd2_engine.stored_slices(job, part, within) WHERE is_within OFFSET 0) stored,
                  scd2_engine.decode_slice(stored.bytes) s, scd2_engine.bucket(s.first, time_type, 'day') b
         ), new AS (
             SELECT CASE WHEN isfinite((s.slice).first) THEN tsrange(b.starts, b.ends) END AS bounds, s.*
             FROM scd2_engine.sum_up(job, part, condition,
-                                    CASE WHEN with_places THEN ARRAY(SELECT (old.slice).lowest FROM old) END) s,
+                                    CASE WHEN with_places THEN ARRAY(
+                                        SELECT unnest(scd2_engine.witnesses_of((old.slice).lowest)) FROM old) END) s,
                  scd2_engine.bucket((s.slice).first, time_type, 'day') b
         )
         SELECT ROW(part, bounds, old.slice, new.slice,
                    scd2_engine.has_shrunk(old.slice, new.slice)
-                   OR with_places AND scd2_engine.is_refilled(old.slice, new.slice, has_witness))::scd2_engine.day
+                   OR with_places AND scd2_engine.is_refilled(
+                       old.slice, new.slice, (scd2_engine.witnesses_of((old.slice).lowest) <@ seen) IS TRUE)
+                  )::scd2_engine.day
         FROM old FULL JOIN new USING (bounds)
         ORDER BY bounds);
 END $$;
@@ -95,7 +104,7 @@ BEGIN
         SELECT scd2_engine.fewer_ranges(coalesce(range_agg(d.bounds), '{}')) INTO changed FROM unnest(own) d
         WHERE (d.found).rows > 0
           AND ((d.found).rows = (d.merged).rows AND (d.found).sum = (d.merged).sum
-               AND (d.is_lost OR (d.merged).lowest <> 0)) IS NOT TRUE;
+               AND (d.is_lost OR (d.merged).lowest[1] <> 0)) IS NOT TRUE;
         FOREACH day IN ARRAY own LOOP
             CONTINUE WHEN day.bounds <@ changed;
             day.found.places := (day.merged).places;

@@ -33,11 +33,13 @@ BEGIN
     END IF;
 
     IF job.writes THEN
-        job.state := scd2_engine.with_positions(job, is_exact => days IS NOT NULL);
+        job.state := scd2_engine.with_positions(job, days);
+        job.state := scd2_engine.check_repeated_hour(job);
     END IF;
 
     -- What becomes of each day. A run that goes by marks leaves days merged that no slice knows of.
     IF job.writes AND days IS NOT NULL THEN
+        PERFORM scd2_engine.check_rereads(job, days);
         job := scd2_engine.record_days(scd2_engine.plan_watch(job, days, widens), days);
     ELSE
         job.state := job.state - 'slices';
@@ -50,7 +52,7 @@ BEGIN
     job := scd2_engine.survey_source(job, days);
     job.survey.truncations := scd2_engine.find_truncations(job);
     IF job.writes AND days IS NOT NULL THEN
-        job := scd2_engine.distrust_days_read(job, widens);
+        job := scd2_engine.distrust_void_days(scd2_engine.distrust_days_read(job, widens));
     END IF;
     IF job.writes AND job.strategy = 'dumps' THEN
         job := scd2_engine.note_dumps(job);

@@ -1,6 +1,6 @@
 -- The state with its member "positions" as it will be after the run, which may be refused for them; see
 -- sql/catch_up/positions.sql. They go with the slices.
-CREATE FUNCTION scd2_engine.with_positions(job scd2_engine.job, is_exact boolean) RETURNS jsonb
+CREATE FUNCTION scd2_engine.with_positions(job scd2_engine.job, days scd2_engine.day[]) RETURNS jsonb
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     plan      scd2_engine.plan := job.plan;
@@ -8,7 +8,7 @@ DECLARE
     positions jsonb := CASE WHEN job.state ? 'slices' THEN job.state -> 'positions' END;
     pruned    tsmultirange := plan.ranges * scd2_engine.span(plan.pruned_from, 'infinity');
 BEGIN
-    IF NOT (is_exact AND scd2_engine.is_sequenced(job) AND scd2_engine.can_fold(job)) THEN
+    IF NOT (days IS NOT NULL AND scd2_engine.is_sequenced(job) AND scd2_engine.can_fold(job)) THEN
         RETURN job.state - 'positions';
     ELSIF plan.ranges <> '{}' THEN
         positions := scd2_engine.follow_positions(job.target, positions, source.item, source.sequence,
@@ -22,7 +22,10 @@ BEGIN
                               THEN format('(%s) AND (%s)', scd2_engine.ranges_sql('first', job.time_type, pruned),
                                           scd2_engine.ranges_sql('last', job.time_type, pruned))
                               ELSE 'false' END,
-            force => plan.force);
+            force => plan.force,
+            lost => CASE WHEN plan.is_catch_up THEN
+                (SELECT coalesce(range_agg(tsrange((d.merged).first, (d.merged).last, '[]')), '{}')
+                 FROM unnest(days) d WHERE d.is_lost) END);
     END IF;
     RETURN job.state - 'positions' || jsonb_strip_nulls(jsonb_build_object('positions', positions));
 END $$;

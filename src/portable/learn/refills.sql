@@ -1,8 +1,8 @@
 -- Tells a day that was emptied and filled with other rows from one that was corrected or has grown.
 --
 -- A row's place is its key, its time and its rank: a correction keeps that, and any other row has another. With as many
--- rows as before, the sum of their places tells. With more, no sum can. So one row stands witness for the others: that
--- whose place has the lowest hash.
+-- rows as before, the sum of their places tells. With more, no sum can. So four rows stand witness for the others:
+-- each the lowest in some order of the hashes of their places.
 
 -- The columns that, with its time, are a row's place.
 CREATE FUNCTION scd2_engine.place_fields(job scd2_engine.job) RETURNS scd2_engine.field[] LANGUAGE plpgsql STABLE AS $$
@@ -23,6 +23,10 @@ BEGIN
                                      ' # '))
             FROM unnest(scd2_engine.place_fields(job)) f);
 END $$;
+
+-- The hashes of the places of a day's witnesses. Each order flips other high bits of a hash.
+CREATE FUNCTION scd2_engine.witnesses_of(lowest bigint[]) RETURNS bigint[] IMMUTABLE
+RETURN ARRAY[lowest[1], lowest[2] # (1::bigint << 38), lowest[3] # (2::bigint << 38), lowest[4] # (3::bigint << 38)];
 
 -- What those hashes depend on. Under other names or types, every row would seem to be gone.
 CREATE FUNCTION scd2_engine.places_signature(job scd2_engine.job) RETURNS text LANGUAGE plpgsql STABLE AS $$
@@ -50,5 +54,5 @@ RETURN (old).first IS NOT NULL
 -- Whether it has lost rows, though as many others have come.
 CREATE FUNCTION scd2_engine.is_refilled(old scd2_engine.slice, new scd2_engine.slice, has_witness boolean)
 RETURNS boolean IMMUTABLE
-RETURN ((old).lowest <> 0 AND NOT has_witness AND ((new).rows <> (old).rows OR (new).sum <> (old).sum)
+RETURN ((old).lowest[1] <> 0 AND NOT has_witness AND ((new).rows <> (old).rows OR (new).sum <> (old).sum)
         OR (old).places <> 0 AND (new).rows = (old).most AND (new).places <> (old).places) IS TRUE;

@@ -2,7 +2,7 @@
 --
 --   {"hash": "p1", "unfollowed": 1, "trimmed_before": instant, "assumed": {"source": instant},
 --    "placed_by": "columns and types", "top": {"at": instant, "1": "value"},
---    "days": {"source": "base64 of 36 bytes a day"}}
+--    "days": {"source": "base64 of 51 bytes a day"}}
 
 -- The name of this edition's row hash. Sums that another made say nothing.
 CREATE FUNCTION scd2_engine.hash_name() RETURNS text IMMUTABLE RETURN 'p1';
@@ -30,7 +30,8 @@ BEGIN
     slice.most := scd2_engine.number_at(bytes, 18, 4);
     slice.sum := scd2_engine.number_at(bytes, 22, 6);
     slice.places := scd2_engine.number_at(bytes, 28, 4);
-    slice.lowest := scd2_engine.number_at(bytes, 32, 5);
+    slice.lowest := ARRAY[scd2_engine.number_at(bytes, 32, 5), scd2_engine.number_at(bytes, 37, 5),
+                          scd2_engine.number_at(bytes, 42, 5), scd2_engine.number_at(bytes, 47, 5)];
     slice.is_stale := (span >> 39) & 1 = 1;
     slice.is_mixed := (span >> 38) & 1 = 1;
 END $$;
@@ -47,7 +48,8 @@ BEGIN
         || scd2_engine.number_bytes(least(slice.most, 4294967295), 4)
         || scd2_engine.number_bytes(slice.sum, 6)
         || scd2_engine.number_bytes(slice.places, 4)
-        || scd2_engine.number_bytes(slice.lowest, 5);
+        || scd2_engine.number_bytes(slice.lowest[1], 5) || scd2_engine.number_bytes(slice.lowest[2], 5)
+        || scd2_engine.number_bytes(slice.lowest[3], 5) || scd2_engine.number_bytes(slice.lowest[4], 5);
 END $$;
 
 -- The bytes of each of a source's slices, and whether it lies in some whole days.
@@ -59,13 +61,13 @@ DECLARE
     ends   bigint := scd2_engine.micros(upper(days));
     whole  bytea;
 BEGIN
-    IF length(stored) % 48 <> 0 OR stored COLLATE "C" ~ '[^A-Za-z0-9+/]' THEN
+    IF length(stored) % 68 <> 0 OR stored COLLATE "C" ~ '[^A-Za-z0-9+/]' THEN
         PERFORM scd2_engine.fail('data_corrupted', 'the record of the days that were merged is damaged',
             'Call scd2.forget, and then scd2.define again.');
     END IF;
     whole := decode(stored, 'base64');
-    RETURN QUERY SELECT substr(whole, i, 36), (scd2_engine.number_at(whole, i, 8) BETWEEN starts AND ends - 1) IS TRUE
-                 FROM generate_series(1, length(whole), 36) i;
+    RETURN QUERY SELECT substr(whole, i, 51), (scd2_engine.number_at(whole, i, 8) BETWEEN starts AND ends - 1) IS TRUE
+                 FROM generate_series(1, length(whole), 51) i;
 END $$;
 
 -- A source's text, with other slices in some whole days.

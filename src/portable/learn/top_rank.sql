@@ -38,7 +38,7 @@ END $$;
 -- The time of the newest row that has been merged from any source, by the texts of their slices.
 CREATE FUNCTION scd2_engine.newest_merged(texts jsonb) RETURNS timestamp LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN (SELECT max((scd2_engine.decode_slice(decode(right(value, 48), 'base64'))).last)
+    RETURN (SELECT max((scd2_engine.decode_slice(decode(right(value, 68), 'base64'))).last)
             FROM jsonb_each_text(texts) WHERE value <> '');
 END $$;
 
@@ -56,6 +56,8 @@ BEGIN
         RETURN bucket.ends;
     ELSIF NOT job.options ?| '{order_by,sequence_by}' THEN
         RETURN newest;
+    ELSIF top ? 'unknown' THEN
+        RETURN bucket.ends;
     END IF;
     RETURN CASE WHEN top IS NOT NULL AND (scd2_engine.extreme_rank(job, newest, top, highest => false)).is_kept
                 THEN newest ELSE bucket.ends END;
@@ -71,7 +73,9 @@ BEGIN
         RETURN NULL;
     END IF;
     newest := scd2_engine.newest_merged(texts);
-    IF (job.plan).ranges @> newest THEN
+    IF newest IS NOT NULL AND scd2_engine.hides_values(job.target) THEN
+        RETURN jsonb_build_object('at', scd2_engine.micros(newest), 'unknown', 1);
+    ELSIF (job.plan).ranges @> newest AND (scd2_engine.top_at(job, newest) ? 'unknown') IS NOT TRUE THEN
         RETURN (scd2_engine.extreme_rank(job, newest, scd2_engine.top_at(job, newest), highest => true)).rank;
     END IF;
     RETURN scd2_engine.top_at(job, newest);

@@ -1,5 +1,5 @@
 -- Refuses staged changes that would rewrite old versions unasked, or that need rows which are gone. learn/watch.sql
--- says what to look for. Nothing here reads a source row.
+-- says what to look for. Only the check of periods reads a source row.
 
 -- The oldest version before old_before that keeps its instant and gets other values. Columns that take their values
 -- from other rows change in old versions by design.
@@ -185,6 +185,11 @@ BEGIN
                                                    can_drift);
             END IF;
         END IF;
+    END IF;
+    -- Periods have no slices, so this goes by how many stored rows the run alters. See sql/catch_up/wiped_columns.sql.
+    IF job.strategy = 'periods' AND NOT ((job.plan).force OR (job.plan).full_refresh) THEN
+        PERFORM scd2_engine.refuse_wiped_columns(job.target, scd2_engine.reading_of(job), '{[-infinity,infinity]}')
+        WHERE scd2_engine.exists_row('(SELECT FROM pg_temp.scd2_changes WHERE kind <> ''insert'' OFFSET 9) c', 'true');
     END IF;
     IF cardinality((job.comparison).gaps) > 0 THEN
         PERFORM scd2_engine.check_gaps(job);

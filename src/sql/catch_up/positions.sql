@@ -1,6 +1,7 @@
 -- Under sequence_by, a deletion or a row that folded stores no position, yet it voids rows that arrive later. So the
 -- state's member "positions" keeps the highest position of each day: one entry for the rows that the source had when
--- they were last seen, and one, which is "gone", for those that have left it since.
+-- they were last seen, and one, which is "gone", for those that have left it since. After an erasure it
+-- "is_rounded" to that of a stored version; see erasure/erase_ranks.sql.
 --
 -- These routines read the source, so they run under the run's snapshot and its search_path. "rows" is a query for the
 -- source rows that have a position. "columns" has the names in sequence_by, "places" their aliases p1, p2 and so on,
@@ -9,7 +10,26 @@
 -- A query for the entries in $1, each with its position in columns of its own.
 CREATE FUNCTION scd2_engine.position_entries_sql(time_type regtype, fields text) RETURNS text STABLE
 RETURN format('(SELECT e.*, p.* FROM jsonb_to_recordset($1) e (day date, gone boolean, n bigint, first %1$s, '
-              'last %1$s, top jsonb), jsonb_to_record(e.top) p (%2$s))', time_type, fields);
+              'last %1$s, top jsonb, is_rounded boolean), jsonb_to_record(e.top) p (%2$s))', time_type, fields);
+
+-- The entries, less those whose rows are back: their day is whole again, and has the highest of them.
+CREATE FUNCTION scd2_engine.without_returned(
+    INOUT entries jsonb, rows text, time_type regtype, fields text, places text, lost tsmultirange
+) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    back date[];
+BEGIN
+    EXECUTE format($q$
+        SELECT array_agg(day) FROM %2$s b
+        WHERE CASE WHEN gone AND NOT $2 && tsrange(scd2_engine.instant(first), scd2_engine.instant(last), '[]')
+                   THEN is_rounded OR EXISTS (SELECT FROM %1$s r
+                                              WHERE r.at BETWEEN b.first AND b.last AND (%3$s) = (%4$s)) END$q$,
+        rows, scd2_engine.position_entries_sql(time_type, fields), replace(places, 'p', 'r.p'),
+        replace(places, 'p', 'b.p'))
+    INTO back USING entries, lost;
+    entries := (SELECT coalesce(jsonb_agg(e), '[]') FROM jsonb_array_elements(entries) e
+                WHERE (e -> 'gone' = 'true' AND (e ->> 'day')::date = ANY (back)) IS NOT TRUE);
+END $$;
 
 -- The entries as they are now, on the days that the run merges and on those whose rows could void one of its own.
 CREATE FUNCTION scd2_engine.positions_now(
@@ -41,22 +61,23 @@ BEGIN
             SELECT at, at::date AS day, %3$s FROM %1$s r
             WHERE at >= %5$L::date - 1 AND at < %6$L::date + 2 AND at::date = ANY ($3)
         ), kept AS (
-            SELECT day, count(*) FILTER (WHERE (%7$s) <= (%8$s)) >= min(b.n) AND bool_or((%7$s) = (%8$s)) AS is_whole
+            SELECT day, count(*) FILTER (WHERE (%7$s) <= (%8$s) OR b.is_rounded) >= min(b.n)
+                        AND bool_or((%7$s) = (%8$s) OR b.is_rounded IS TRUE) AS is_whole
             FROM seen s JOIN book b USING (day) WHERE NOT b.gone GROUP BY day
         ), entries AS (
-            SELECT day, gone OR day = ANY ($3) AND is_whole IS NOT TRUE AS gone, n, first, last, %3$s
+            SELECT day, gone OR day = ANY ($3) AND is_whole IS NOT TRUE AS gone, n, first, last, is_rounded, %3$s
             FROM book LEFT JOIN kept USING (day)
             WHERE gone OR NOT (day = ANY ($2) AND is_whole IS TRUE)
             UNION ALL
-            SELECT day, false, n, first, last, %3$s
+            SELECT day, false, n, first, last, NULL, %3$s
             FROM (SELECT day, count(*) AS n, min(at) AS first, max(at) AS last FROM seen GROUP BY day) sums
             JOIN (SELECT DISTINCT ON (day) day, %3$s FROM seen ORDER BY day, %4$s) tops USING (day)
             LEFT JOIN kept USING (day)
             WHERE day = ANY ($2) OR is_whole IS FALSE
         )
-        SELECT jsonb_agg(e ORDER BY day, gone)
+        SELECT jsonb_strip_nulls(jsonb_agg(e ORDER BY day, gone))
         FROM (SELECT DISTINCT ON (day, gone) day, gone, sum(n) OVER same AS n, min(first) OVER same AS first,
-                     max(last) OVER same AS last, (SELECT to_jsonb(p) FROM (SELECT %3$s) p) AS top
+                     max(last) OVER same AS last, is_rounded, (SELECT to_jsonb(p) FROM (SELECT %3$s) p) AS top
               FROM entries
               WINDOW same AS (PARTITION BY day, gone)
               ORDER BY day, gone, %4$s) e$q$,
@@ -93,7 +114,8 @@ BEGIN
         SELECT (SELECT %16$s FROM (SELECT %11$s) key (%4$s)) AS key, at::text, day::text
         FROM suspects r
         WHERE day IN (TABLE folded)
-          AND (SELECT CASE WHEN bool_or(v.at > r.last AND num_nulls(%14$s) = 0 OR (%14$s) >= (%13$s)) THEN false
+          AND (SELECT CASE WHEN bool_or(v.at > r.last AND num_nulls(%14$s) = 0 OR (%14$s) > (%13$s)
+                                        OR (%14$s) = (%13$s) AND v.at = r.at) THEN false
                            WHEN r.gone THEN bool_or(coalesce(v.until > r.at, true))
                            ELSE bool_or(coalesce(v.until > r.at, true) AND v.state = r.state AND $3) IS NOT TRUE END
                FROM stored v WHERE %15$s AND v.at <= r.at)
@@ -118,9 +140,10 @@ END $$;
 -- Gives the member "positions" after a run, and refuses that as above, unless it is forced. The arguments from "at" to
 -- "is_picked" are SQL over a row of the FROM item "source". A prune says what the history of its time is to be, so the
 -- entries go that meet "is_pruned", which is SQL over "first" and "last". Rows fold if they agree in "compared".
+-- "lost" is the time in which the source lacks rows by the slices, or NULL if the run has not compared them all.
 CREATE FUNCTION scd2_engine.follow_positions(
     target regclass, positions jsonb, source text, columns text[], compared text[],
-    at text, is_deletion text, is_merged text, is_picked text, is_pruned text, force boolean
+    at text, is_deletion text, is_merged text, is_picked text, is_pruned text, force boolean, lost tsmultirange
 ) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 DECLARE
     form    record := scd2.stored_form(target);
@@ -151,6 +174,9 @@ BEGIN
         EXECUTE format('SELECT coalesce(jsonb_agg(e), ''[]'') FROM jsonb_array_elements($1) e, '
                        'jsonb_to_record(e) r (first %1$s, last %1$s) WHERE NOT (%2$s)', form.time_type, is_pruned)
         INTO before USING before;
+    END IF;
+    IF lost IS NOT NULL AND before @> '[{"gone": true}]' THEN
+        before := scd2_engine.without_returned(before, rows, form.time_type, fields, places, lost);
     END IF;
     entries := scd2_engine.positions_now(before, rows, form.time_type, fields, places);
     IF entries @> '[{"gone": true}]' AND NOT force THEN
