@@ -94,6 +94,11 @@ scd2_amend(PG_FUNCTION_ARGS)
 					 Max(PG_GETARG_TIMESTAMPTZ(3), entry->state.expired_before));
 	if (!PG_ARGISNULL(4))
 		json_put_object(state, "expired_rows", PG_GETARG_JSONB_P(4));
+	if (!PG_ARGISNULL(5))
+	{
+		json_put_object(state, "slices", json_get_object(PG_GETARG_JSONB_P(5), "slices"));
+		json_put_object(state, "positions", json_get_object(PG_GETARG_JSONB_P(5), "positions"));
+	}
 	catalog_amend(entry->target, options, json_end(state));
 	PG_RETURN_VOID();
 }

@@ -124,7 +124,10 @@ mark_void_rows(Sieve *sieve)
 	}
 }
 
-/* Keeps a stored event, unless the source still has its row. "version" is NULL for a deletion. */
+/*
+ * Keeps a stored event, unless the source still has its row. "version" is NULL for a deletion. That
+ * stores no position, so any row of its instant may be its own, corrected.
+ */
 static void
 keep_if_unmatched(Sieve *sieve, Instant at, Row *version)
 {
@@ -138,8 +141,8 @@ keep_if_unmatched(Sieve *sieve, Instant at, Row *version)
 	{
 		Row *row = &source->rows[i];
 
-		if (row->packed->kind == (version ? ROW_SOURCE : ROW_DELETION) &&
-			(version == NULL || !is_ahead(sieve->rules->map, version, row)))
+		if (version == NULL ||
+			(row->packed->kind == ROW_SOURCE && !is_ahead(sieve->rules->map, version, row)))
 			return;
 	}
 	ranges_add(sieve->kept, at, at + 1);

@@ -103,17 +103,26 @@ write_watched(Run *run, const Journal *journal)
 	const Backend *backend = run->target.backend;
 	State *state = &run->target.entry->state;
 	Job *job = &run->job;
+	bool rereads = job_rereads(run->survey, job);
 
-	state->positions =
-		run->survey != NULL && backend->rehearse == NULL ? follow_positions(job, state) : NULL;
+	if (backend->rehearse == NULL)
+		vet_repeated_hour(job, state);
+	state->positions = run->survey != NULL && backend->rehearse == NULL
+						   ? follow_positions(run->survey, job, state)
+						   : NULL;
 	if (run->survey != NULL)
 		surprises_watch(run->survey, job, state);
-	if (job_is_watched(job) && backend->rehearse == NULL)
+	if ((rereads || job_is_watched(job)) && backend->rehearse == NULL)
 	{
 		/* Only the copy comes to see the writes, so the check finds the target as it was. */
 		PushCopiedSnapshot(GetActiveSnapshot());
 		run->record.counts = backend->write(job, journal, &run->outcome);
 		PopActiveSnapshot();
+		if (run->survey != NULL)
+			survey_finish(run->survey, job, &run->outcome, state);
+		if (rereads)
+			rereads_check(run->survey, job,
+						  run->record.counts.updated + run->record.counts.deleted);
 		surprises_check(run->survey, job, &run->outcome, state);
 		query_see_own_writes();
 		return;

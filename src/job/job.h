@@ -120,6 +120,7 @@ typedef struct Outcome
 	int64 deleted_keys; /* that had an open version; not counted for dumps */
 	DumpCount *dump_counts;
 	int ndump_counts;
+	TimeRange voided; /* the hull of the merged buckets with a void row; empty if there is none */
 	DumpArray *deliveries; /* for each part of the source, its dumps in the first pass */
 
 	/* See engine/watch.c. */
@@ -138,6 +139,15 @@ is_first_rewrite(const Rewrite *known, const Rewrite *other)
 {
 	return known->key == NULL || other->at < known->at ||
 		   (other->at == known->at && strcmp(other->key, known->key) < 0);
+}
+
+static inline void
+outcome_add_voided(Outcome *outcome, TimeRange more)
+{
+	TimeRange *voided = &outcome->voided;
+
+	if (more.start < more.end)
+		*voided = voided->start < voided->end ? range_hull(*voided, more) : more;
 }
 
 /* The source rows that a job reads in some ranges. */

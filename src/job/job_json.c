@@ -153,6 +153,8 @@ outcome_to_json(const Job *job, const Outcome *outcome, StringInfo json)
 	json_put_int(json, "lost_at", outcome->lost_at);
 	period_tally_to_json(&outcome->periods, json);
 	json_put_int(json, "deleted_keys", outcome->deleted_keys);
+	json_put_int(json, "voided_from", outcome->voided.start);
+	json_put_int(json, "voided_until", outcome->voided.end);
 	json_put_text(json, "rewritten_key", outcome->rewrite.key);
 	json_put_int(json, "rewritten_at", outcome->rewrite.at);
 	json_put_text(json, "rewritten_column", outcome->rewrite.column);
@@ -232,6 +234,8 @@ outcome_add(const Job *job, Jsonb *json, Outcome *sum)
 	sum->seen.rows_read += json_get_int(json, "rows_read", 0);
 	sum->seen.rows_without_time += json_get_int(json, "rows_without_time", 0);
 	sum->deleted_keys += json_get_int(json, "deleted_keys", 0);
+	outcome_add_voided(sum, (TimeRange){json_get_int(json, "voided_from", 0),
+										json_get_int(json, "voided_until", 0)});
 	sum->seen.newest = Max(sum->seen.newest, json_get_int(json, "newest", INSTANT_MIN));
 	sum->seen.newest_past =
 		Max(sum->seen.newest_past, json_get_int(json, "newest_past", INSTANT_MIN));

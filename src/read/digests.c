@@ -17,7 +17,7 @@
 #define TIME_NAME "(updated_at)"
 
 /* The numbers by which JSON holds a Digest. */
-#define DIGEST_NUMBERS 8
+#define DIGEST_NUMBERS (7 + NWITNESSES)
 
 typedef struct DigestReader
 {
@@ -77,7 +77,9 @@ insert_day(Digests *digests, int position, TimeRange day)
 	}
 	memmove(&digests->days[position + 1], &digests->days[position],
 			(digests->count++ - position) * sizeof(Digest));
-	digests->days[position] = (Digest){day, INSTANT_MAX, INSTANT_MIN, .lowest = PLACE_MASK};
+	digests->days[position] = (Digest){day, INSTANT_MAX, INSTANT_MIN};
+	for (int i = 0; i < NWITNESSES; i++)
+		digests->days[position].lowest[i] = PLACE_MASK;
 }
 
 static inline void
@@ -88,7 +90,8 @@ add_rows(Digest *digest, Digest more)
 	digest->rows += more.rows;
 	digest->sum = (digest->sum + more.sum) & ROW_HASH_MASK;
 	digest->places = (digest->places + more.places) & PLACE_SUM_MASK;
-	digest->lowest = Min(digest->lowest, more.lowest);
+	for (int i = 0; i < NWITNESSES; i++)
+		digest->lowest[i] = Min(digest->lowest[i], more.lowest[i]);
 }
 
 /* Adds rows that were summed up elsewhere. */
@@ -113,10 +116,11 @@ digests_to_json(const Digests *parts, int nparts, StringInfo json)
 		for (int i = 0; i < parts[part].count; i++)
 		{
 			const Digest *day = &parts[part].days[i];
-			int64 own[DIGEST_NUMBERS] = {day->day.start,	  day->day.end,		  day->first,
-										 day->last,			  day->rows,		  (int64) day->sum,
-										 (int64) day->places, (int64) day->lowest};
+			int64 own[DIGEST_NUMBERS] = {day->day.start,	 day->day.end, day->first,
+										 day->last,			 day->rows,	   (int64) day->sum,
+										 (int64) day->places};
 
+			memcpy(&own[DIGEST_NUMBERS - NWITNESSES], day->lowest, sizeof(day->lowest));
 			memcpy(&numbers[(size_t) i * DIGEST_NUMBERS], own, sizeof(own));
 		}
 		json_put_ints(json, psprintf("days %d", part), numbers, parts[part].count * DIGEST_NUMBERS);
@@ -133,7 +137,9 @@ digests_add_json(Digests *parts, int nparts, Jsonb *json)
 		const int64 *numbers = json_get_ints(json, psprintf("days %d", part), &count);
 
 		for (const int64 *n = numbers; n + DIGEST_NUMBERS <= numbers + count; n += DIGEST_NUMBERS)
-			digests_add(&parts[part], &(Digest){{n[0], n[1]}, n[2], n[3], n[4], n[5], n[6], n[7]});
+			digests_add(
+				&parts[part],
+				&(Digest){{n[0], n[1]}, n[2], n[3], n[4], n[5], n[6], {n[7], n[8], n[9], n[10]}});
 	}
 }
 
@@ -285,15 +291,17 @@ void
 digest_timed_row(DigestScan *scan, TupleTableSlot *slot, Instant at, Digests *digests)
 {
 	RowHash hash = digest_hash(scan, slot);
+	Digest row = {{0}, at, at, 1, hash.whole, hash.place};
 
+	for (int i = 0; i < NWITNESSES; i++)
+		row.lowest[i] = WITNESS_ORDER(hash.place, i);
 	if (unlikely(!is_day_of(digests, digests->latest, at)))
 	{
 		digests->latest = position_of(digests, at);
 		if (!is_day_of(digests, digests->latest, at))
 			insert_day(digests, digests->latest, bucket_of(scan->days, at));
 	}
-	add_rows(&digests->days[digests->latest],
-			 (Digest){{0}, at, at, 1, hash.whole, hash.place, hash.place});
+	add_rows(&digests->days[digests->latest], row);
 }
 
 /* Adds one row of digest_scan_sql(). */
@@ -345,7 +353,8 @@ read_day(void *arg, TupleTableSlot *slot)
 	day.last = instant_from_datum(days->type, slot->tts_values[1]);
 	day.sum = DatumGetInt64(slot->tts_values[3]);
 	day.places = DatumGetInt64(slot->tts_values[4]);
-	day.lowest = DatumGetInt64(slot->tts_values[5]);
+	for (int i = 0; i < NWITNESSES; i++)
+		day.lowest[i] = DatumGetInt64(slot->tts_values[5 + i]);
 	day.day = bucket_of(days, day.first);
 	if (TIMESTAMP_NOT_FINITE(day.first))
 		reader->digests->infinite += day.rows;
@@ -375,14 +384,19 @@ digest_remotely(DigestScan *scan, const char *from, Digests *digests)
 {
 	const char *at = scan->map->time_sql;
 	const char *place = hash_sql(scan, scan->nplace);
+	List *lowest = NIL;
 
+	for (int i = 0; i < NWITNESSES; i++)
+		lowest = lappend(
+			lowest, psprintf("pg_catalog.min(pg_catalog.int8xor(pg_catalog.mod(%s, " UINT64_FORMAT
+							 "), " UINT64_FORMAT "))",
+							 place, PLACE_MASK + 1, WITNESS_ORDER(0, i)));
 	query_each(psprintf("SELECT pg_catalog.min(%s), pg_catalog.max(%s), pg_catalog.count(*),"
 						" pg_catalog.mod(pg_catalog.sum(%s), " UINT64_FORMAT ")::bigint,"
 						" pg_catalog.mod(pg_catalog.sum(%s), " UINT64_FORMAT ")::bigint,"
-						" pg_catalog.min(pg_catalog.mod(%s, " UINT64_FORMAT "))"
-						" FROM %s WHERE %s GROUP BY (%s)::pg_catalog.date",
+						" %s FROM %s WHERE %s GROUP BY (%s)::pg_catalog.date",
 						at, at, hash_sql(scan, list_length(scan->items)), ROW_HASH_MASK + 1, place,
-						PLACE_SUM_MASK + 1, place, PLACE_MASK + 1, from, scan->where, at),
+						PLACE_SUM_MASK + 1, list_text(lowest), from, scan->where, at),
 			   read_day, &(DigestReader){scan, digests});
 }
 

@@ -10,6 +10,10 @@
 #include "read/row_hash.h"
 #include "utils/jsonb.h"
 
+/* Each of a day's witnesses is its first row in another order of places. See slices/refills.c. */
+#define NWITNESSES 4
+#define WITNESS_ORDER(place, witness) ((place) ^ ((uint64) (witness) << 38))
+
 /*
  * Some rows of one day. Instants are on the map's clock. A row's "place" is its key, its time and
  * its rank: a correction keeps that, and any other row has another.
@@ -20,10 +24,10 @@ typedef struct Digest
 	Instant first; /* the times of the oldest and the newest row */
 	Instant last;
 	int64 rows;
-	uint64 sum;			/* of their hashes */
-	uint64 places;		/* the same for their places */
-	uint64 lowest;		/* among the hashes of their places */
-	bool lacks_witness; /* see slices/refills.c */
+	uint64 sum;				   /* of their hashes */
+	uint64 places;			   /* the same for their places */
+	uint64 lowest[NWITNESSES]; /* of WITNESS_ORDER */
+	bool lacks_witness;		   /* see slices/refills.c */
 } Digest;
 
 /* In the order of their days. */

@@ -89,6 +89,8 @@ replay_sequenced_key(Pass *pass, KeyGroup *group, EventMaker make_events, EventA
 
 	/* What is void is pruned, and no guard need count it as lost. */
 	voided = sequence_sift(&own.rules, &counting.source, stored);
+	if (voided->count > 0)
+		outcome_add_voided(pass->outcome, ranges_hull(voided));
 	own.rules.pruned = ranges_union(pass->rules.pruned, voided);
 	own.rules.dumped = voided;
 	own.stored.of_all_keys = true;

@@ -3,7 +3,8 @@ CREATE FUNCTION scd2_engine.amend(
     options jsonb DEFAULT NULL,
     columns text[] DEFAULT NULL,
     expired_before timestamptz DEFAULT NULL,
-    expired_rows jsonb DEFAULT NULL
+    expired_rows jsonb DEFAULT NULL,
+    ranks jsonb DEFAULT NULL
 ) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -28,10 +29,12 @@ BEGIN
 
     job.options := job.options || coalesce(options, '{}');
     job.state := job.state || jsonb_strip_nulls(jsonb_build_object('columns', columns, 'expired_rows', expired_rows));
+    job.state := job.state || jsonb_strip_nulls(jsonb_build_object('slices', ranks -> 'slices',
+                                                                   'positions', ranks -> 'positions'));
     job.state := scd2_engine.with_instant(job.state,
         greatest(scd2_engine.instant_of(job.state -> 'expired_before'), expired_before AT TIME ZONE 'UTC'),
         'expired_before');
     PERFORM scd2_engine.save(job);
 END $$;
 
-COMMENT ON FUNCTION scd2_engine.amend IS 'internal: stores what scd2.rename_column and scd2.expire change';
+COMMENT ON FUNCTION scd2_engine.amend IS 'internal: stores what scd2.rename_column, scd2.erase and scd2.expire change';

@@ -1,15 +1,6 @@
 -- The guard for update_cols and overwrite_cols that may depend on rows which have left the source. The head of
 -- src/chain/lost_values.c says how a late row can make them wrong.
 
--- A version that has kept a value which may not be its own. "until" is its new end.
-CREATE FUNCTION scd2_engine.refuse_lost_values(key text, until text) RETURNS boolean STABLE PARALLEL SAFE
-RETURN scd2_engine.fail('object_not_in_prerequisite_state',
-    format('cannot tell the update_cols of key %s before %s', key, until),
-    'Keep the source''s rows for as long as late ones can come. To let this run pass, pass force => true; to let all '
-    'pass, set the option lookback.',
-    'A late row splits a version there. The stored values may stem from the later part, and the rows of the earlier '
-    'part have left the source.');
-
 -- A row that loses its bucket still gives partial values, unless a later one that is gone gave others.
 CREATE FUNCTION scd2_engine.refuse_beaten_row(key text, at text) RETURNS boolean STABLE PARALLEL SAFE
 RETURN scd2_engine.fail('object_not_in_prerequisite_state',

@@ -68,7 +68,7 @@ BEGIN
                    is_pruned OR merged AND (is_void OR meets_void AND is_matched IS TRUE) AS is_pruned
             FROM (SELECT *, bool_or(is_void) OVER same_bucket AS meets_void,
                          max(at) FILTER (WHERE is_source) OVER same_bucket >= at AS is_decided,
-                         CASE WHEN gone THEN bool_or(is_source AND gone) OVER same_instant
+                         CASE WHEN gone THEN bool_or(is_source) OVER same_instant
                               ELSE max(coalesce(place, 0)) FILTER (WHERE is_source AND NOT gone) OVER same_instant
                                    >= coalesce(place, 0) END AS is_matched
                   FROM scd2_sequenced

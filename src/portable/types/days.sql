@@ -11,7 +11,7 @@ CREATE TYPE scd2_engine.slice AS (
     is_mixed boolean,    -- rows may have come after others left, so it has had more than "most" in all
     -- Of the hashes of the rows' places, before the day lost any; 0 if unknown. See learn/refills.sql.
     places   bigint,     -- their sum
-    lowest   bigint
+    lowest   bigint[]    -- the witnesses
 );
 
 -- One source's day, as it was merged and as it is. Rows without a proper time make days without bounds.

@@ -31,6 +31,7 @@ BEGIN
                   DETAIL = 'A trigger kept the others, or they were changed meanwhile.',
                   HINT = 'Disable that trigger for this transaction, and call scd2.erase again.';
     END IF;
+    PERFORM scd2_engine.erase_ranks(target, columns);
     PERFORM scd2_engine.close_run(run, 0, CASE WHEN columns IS NULL THEN 0 ELSE rows END,
                                   CASE WHEN columns IS NULL THEN rows ELSE 0 END);
     RAISE NOTICE '%: % %', scd2_engine.table_name(target), rows,
