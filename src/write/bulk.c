@@ -44,6 +44,7 @@ typedef struct TableEntry
 struct BulkWriter
 {
 	Changes *changes;
+	BulkScope scope;
 	JournalWriter *journal;
 	Relation root;
 	BulkShared shared;
@@ -53,6 +54,9 @@ struct BulkWriter
 	HTAB *entries;
 	List *tables;
 	BulkTable *last; /* the one that was last asked for */
+
+	bool postpones_indexes;
+	List *late; /* LateIndexes */
 
 	/* These are NULL unless the target is partitioned. */
 	PartitionTupleRouting *routing;
@@ -101,8 +105,8 @@ begin_routing(BulkWriter *bulk)
 }
 
 /* Opens the target for writing. Its partitions are opened as they are needed. */
-BulkWriter *
-bulk_begin(Changes *changes, const Journal *journal)
+static BulkWriter *
+bulk_begin(Changes *changes, const Journal *journal, BulkScope scope)
 {
 	const ColumnMap *map = changes->map;
 	EState *estate = CreateExecutorState();
@@ -114,6 +118,7 @@ bulk_begin(Changes *changes, const Journal *journal)
 	estate->es_output_cid = GetCurrentCommandId(true);
 	estate->es_snapshot = GetActiveSnapshot();
 	bulk->changes = changes;
+	bulk->scope = scope;
 	bulk->journal = journal ? journal_writer_begin(journal, map) : NULL;
 	bulk->root = table_open(map->target, RowExclusiveLock);
 	bulk->shared.estate = estate;
@@ -126,6 +131,16 @@ bulk_begin(Changes *changes, const Journal *journal)
 	if (bulk->root->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 		begin_routing(bulk);
 	MemoryContextSwitchTo(previous);
+	return bulk;
+}
+
+/* Begins a first load, which writes no entries into the journal. */
+BulkWriter *
+bulk_begin_load(Changes *changes)
+{
+	BulkWriter *bulk = bulk_begin(changes, NULL, BULK_INSERTS);
+
+	bulk->postpones_indexes = late_indexes_are_possible(changes->map->target);
 	return bulk;
 }
 
@@ -143,7 +158,7 @@ find_table(BulkWriter *bulk, Oid relid)
 		MemoryContext previous = MemoryContextSwitchTo(bulk->shared.estate->es_query_cxt);
 
 		/* ATTACH PARTITION does not wait for a run. */
-		if (!bulk_table_is_plain(relid))
+		if (!bulk_table_is_plain(relid, bulk->scope))
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg("the partitions of target \"%s\" were changed during the run",
 						   RelationGetRelationName(bulk->root)),
@@ -151,6 +166,10 @@ find_table(BulkWriter *bulk, Oid relid)
 		entry->table =
 			bulk_table_open(&bulk->shared, relid, list_length(bulk->tables) < MAX_BATCHES);
 		bulk->tables = lappend(bulk->tables, entry->table);
+		if (bulk->postpones_indexes)
+			entry->table->late = late_indexes_postpone(entry->table->info);
+		if (entry->table->late != NULL)
+			bulk->late = lappend(bulk->late, entry->table->late);
 		MemoryContextSwitchTo(previous);
 	}
 	return bulk->last = entry->table;
@@ -281,6 +300,7 @@ bulk_end(BulkWriter *bulk)
 	table_close(bulk->root, NoLock);
 	if (bulk->journal != NULL)
 		journal_writer_end(bulk->journal);
+	late_indexes_fill(bulk->shared.map->target, bulk->late, estate->es_output_cid);
 	FreeExecutorState(estate);
 }
 
@@ -299,7 +319,7 @@ bulk_write(Changes *changes, const Journal *journal, int64 *written)
 		if (changes->queues[kind] == NULL)
 			continue;
 		if (bulk == NULL)
-			bulk = bulk_begin(changes, journal);
+			bulk = bulk_begin(changes, journal, BULK_ALL_CHANGES);
 		for (; changes_next(changes, kind, &row, &place); written[kind]++)
 		{
 			MemoryContext previous = enter_row_context(bulk);
@@ -318,4 +338,22 @@ bulk_write(Changes *changes, const Journal *journal, int64 *written)
 	}
 	if (bulk != NULL)
 		bulk_end(bulk);
+}
+
+/* Inserts the new rows alone, and returns their number. They stay in their queue. */
+int64
+bulk_write_inserts(Changes *changes, const Journal *journal)
+{
+	BulkWriter *bulk = bulk_begin(changes, journal, BULK_INSERTS);
+	int64 count = 0;
+	RowValues row;
+	Place place;
+
+	while (changes_next(changes, CHANGE_INSERT, &row, &place))
+	{
+		bulk_insert(bulk, row);
+		progress_count(++count);
+	}
+	bulk_end(bulk);
+	return count;
 }

@@ -4,7 +4,8 @@
  *
  * Only heap tables are, and partitioned tables that consist of them, with no triggers, rules or
  * children by inheritance, and which no extension has taken over. statements.c writes all others.
- * The journal's triggers do not count, since the bulk path does their work.
+ * The journal's triggers do not count, since the bulk path does their work. For inserts, neither do
+ * those that no insert fires, such as the triggers of a foreign key that points at the target.
  */
 #include "postgres.h"
 
@@ -13,6 +14,7 @@
 #include "base/query.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
 #include "changes/own_columns.h"
 #include "miscadmin.h"
 #include "optimizer/planner.h"
@@ -24,29 +26,35 @@
 #include "utils/syscache.h"
 #include "write/bulk.h"
 
-static int
-count_journal_triggers(Relation table)
+static bool
+needs_triggers(Relation table, BulkScope scope)
 {
-	int count = 0;
-
 	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
-		count += is_journal_trigger(&table->trigdesc->triggers[i]);
-	return count;
+	{
+		const Trigger *trigger = &table->trigdesc->triggers[i];
+
+		if (!is_journal_trigger(trigger) &&
+			(scope == BULK_ALL_CHANGES || TRIGGER_FOR_INSERT(trigger->tgtype)))
+			return true;
+	}
+	return false;
 }
 
 static bool
 has_journal_triggers(Oid relid)
 {
 	Relation table = table_open(relid, NoLock);
-	bool found = count_journal_triggers(table) > 0;
+	bool found = false;
 
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+		found |= is_journal_trigger(&table->trigdesc->triggers[i]);
 	table_close(table, NoLock);
 	return found;
 }
 
 /* Asks the catalog first, since there may be thousands of partitions, most of them left alone. */
 bool
-bulk_table_is_plain(Oid relid)
+bulk_table_is_plain(Oid relid, BulkScope scope)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	Form_pg_class form;
@@ -62,9 +70,7 @@ bulk_table_is_plain(Oid relid)
 	{
 		Relation table = table_open(relid, NoLock);
 
-		is_simple = table->rd_rules == NULL &&
-					(table->trigdesc == NULL ||
-					 table->trigdesc->numtriggers == count_journal_triggers(table));
+		is_simple = table->rd_rules == NULL && !needs_triggers(table, scope);
 		table_close(table, NoLock);
 	}
 	ReleaseSysCache(tuple);
@@ -92,7 +98,7 @@ inserts_are_diverted(Oid target)
 
 /* Whether the bulk path can do to a target all that SQL would. "journal" may be NULL. */
 bool
-bulk_is_possible(const ColumnMap *map, const Journal *journal)
+bulk_is_possible(const ColumnMap *map, const Journal *journal, BulkScope scope)
 {
 	const AclMode needed = ACL_INSERT | ACL_UPDATE | ACL_DELETE;
 	ListCell *cell;
@@ -106,7 +112,7 @@ bulk_is_possible(const ColumnMap *map, const Journal *journal)
 		return false;
 	foreach(cell, find_all_inheritors(map->target, RowExclusiveLock, NULL))
 	{
-		if (!bulk_table_is_plain(lfirst_oid(cell)))
+		if (!bulk_table_is_plain(lfirst_oid(cell), scope))
 			return false;
 	}
 	return !relation_is_hypertable(map->target) && !inserts_are_diverted(map->target) &&

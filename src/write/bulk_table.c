@@ -112,6 +112,8 @@ bulk_table_flush(BulkTable *table)
 			compat_insert_index_tuples(table->info, shared->slots[i], shared->estate, false);
 		ExecClearTuple(shared->slots[i]);
 	}
+	if (table->late != NULL)
+		table->late->rows += table->nwaiting;
 	shared->waiting_bytes -= table->waiting_bytes;
 	table->waiting_bytes = 0;
 	table->nwaiting = 0;

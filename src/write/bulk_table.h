@@ -8,6 +8,7 @@
 #include "access/heapam.h"
 #include "changes/changes.h"
 #include "nodes/execnodes.h"
+#include "write/late_indexes.h"
 
 #define MAX_ROWS_AT_ONCE 256
 
@@ -26,6 +27,7 @@ typedef struct BulkTable
 	Relation relation;
 	ResultRelInfo *info;
 	AttrNumber *attnums; /* its own for each of the target's; 0 for a dropped one */
+	LateIndexes *late; /* or NULL */
 	TupleTableSlot *old_row;
 	TupleTableSlot *new_row;
 	bool may_change[2]; /* whether its replica identity is known to allow a DELETE, an UPDATE */

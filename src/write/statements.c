@@ -20,6 +20,7 @@
 #include "rewrite/rewriteDefine.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "write/bulk.h"
 #include "write/cascades.h"
 #include "write/dml.h"
 #include "write/foreign_keys.h"
@@ -29,6 +30,7 @@ typedef struct Steps
 {
 	Changes *changes;
 	const Following *following; /* or NULL */
+	bool inserts_in_bulk;
 
 	/* The first shows the rows as the run read them, the others as each kind found them. */
 	Snapshot start;
@@ -188,6 +190,12 @@ make_changes(Steps *steps, ChangeKind kind, bool fires_triggers, int64 *written)
 	bool has_rule = has_instead_rule(target, dml_command(kind));
 
 	steps->before[kind] = keep_snapshot();
+	if (kind == CHANGE_INSERT && steps->inserts_in_bulk)
+	{
+		*written = bulk_write_inserts(steps->changes, NULL);
+		query_see_own_writes();
+		return;
+	}
 	*written = dml_run(steps->changes, kind, fires_triggers);
 
 	/* What a rule inserts into the target's children is not counted. */
@@ -257,9 +265,10 @@ show_step(void *arg)
 	errcontext("while %s versions of target \"%s\"", context->steps->doing, context->target);
 }
 
-/* Makes all the queued changes, and counts those of each kind in "written". */
+/* Makes all the queued changes, and counts those of each kind in "written". With
+ * "inserts_in_bulk" it leaves the last step to the bulk path. */
 void
-statements_write(Changes *changes, const Following *following, int64 *written)
+statements_write(Changes *changes, const Following *following, bool inserts_in_bulk, int64 *written)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	Steps *steps = palloc(sizeof(Steps));
@@ -268,7 +277,7 @@ statements_write(Changes *changes, const Following *following, int64 *written)
 									 &(Context){steps, get_rel_name(changes->map->target)}};
 
 	lock_rows(changes);
-	*steps = (Steps){changes, following, keep_snapshot(), .doing = "writing"};
+	*steps = (Steps){changes, following, inserts_in_bulk, keep_snapshot(), .doing = "writing"};
 	PG_TRY();
 	{
 		error_context_stack = &callback;

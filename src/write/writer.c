@@ -27,12 +27,12 @@ writer_begin(const ColumnMap *map, const Journal *journal, bool target_is_empty)
 	writer->builder = row_builder_create(map);
 	writer->changes = changes_create(map);
 	writer->journal = journal;
-	writer->is_bulk = bulk_is_possible(map, journal);
+	writer->is_bulk = bulk_is_possible(map, journal, BULK_ALL_CHANGES);
+	writer->inserts_in_bulk = writer->is_bulk || bulk_is_possible(map, journal, BULK_INSERTS);
 	writer->is_plain = writer->is_bulk && !defaults_depend_on_order(map);
 
-	/* A first load writes no entries. */
-	if (writer->is_bulk && target_is_empty)
-		writer->stream = bulk_begin(writer->changes, NULL);
+	if (writer->inserts_in_bulk && target_is_empty)
+		writer->stream = bulk_begin_load(writer->changes);
 	return writer;
 }
 
@@ -88,13 +88,38 @@ write_by_statements(Writer *writer, const Following *following, int64 *written)
 	Changes *arrivals = chunk_moves_split(writer->changes);
 	int64 moved[NCHANGE_KINDS] = {0};
 
-	statements_write(writer->changes, arrivals ? NULL : following, written);
+	/* The bulk path cannot number its entries on from those of the journal's triggers. */
+	statements_write(writer->changes, arrivals ? NULL : following,
+					 writer->inserts_in_bulk && writer->journal == NULL, written);
 	if (arrivals == NULL)
 		return;
-	statements_write(arrivals, following, moved);
+	statements_write(arrivals, following, false, moved);
 	changes_discard(arrivals, CHANGE_INSERT);
 	written[CHANGE_DELETE] -= moved[CHANGE_INSERT];
 	written[CHANGE_REPLACE] += moved[CHANGE_INSERT];
+}
+
+static bool
+only_inserts(const Changes *changes)
+{
+	for (ChangeKind kind = 0; kind < CHANGE_INSERT; kind++)
+	{
+		if (changes->queues[kind] != NULL)
+			return false;
+	}
+	return changes->queues[CHANGE_INSERT] != NULL;
+}
+
+static void
+write_in_bulk(Writer *writer, const Following *following, int64 *written)
+{
+	if (writer->stream != NULL)
+		bulk_end(writer->stream);
+	else if (writer->is_bulk)
+		bulk_write(writer->changes, writer->journal, written);
+	else
+		written[CHANGE_INSERT] = bulk_write_inserts(writer->changes, writer->journal);
+	following_finish(following);
 }
 
 /* Makes all the changes, lets later reads see them, and returns their numbers. */
@@ -112,14 +137,11 @@ writer_finish(Writer *writer)
 			journal_before_writing(writer->journal);
 	}
 	row_builder_destroy(writer->builder);
-	if (writer->stream != NULL)
-		bulk_end(writer->stream);
-	else if (writer->is_bulk)
-		bulk_write(writer->changes, writer->journal, written);
+	if (writer->is_bulk || writer->stream != NULL ||
+		(writer->inserts_in_bulk && only_inserts(writer->changes)))
+		write_in_bulk(writer, following, written);
 	else
 		write_by_statements(writer, following, written);
-	if (writer->is_bulk)
-		following_finish(following);
 	query_see_own_writes();
 
 	for (ChangeKind kind = 0; kind < NCHANGE_KINDS; kind++)

@@ -26,6 +26,7 @@ typedef struct Writer
 	bool was_empty;
 	bool is_plain; /* no trigger or default can tell in which order the keys come */
 	bool is_bulk;  /* the bulk path can do all that SQL would */
+	bool inserts_in_bulk; /* it can for new rows, at least */
 
 	/* Set if the target was empty, so that new rows have nothing to wait for. */
 	struct BulkWriter *stream;

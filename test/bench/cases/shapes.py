@@ -51,6 +51,9 @@ versions = table(
 SURROGATE = f"""
     CREATE TABLE {TARGET} (sk bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, LIKE {versions.name},
                            valid_from date, valid_to date, loaded_at timestamptz DEFAULT now())"""
+# The foreign key goes with the target, before each round.
+REFERRING = f"""CREATE TABLE IF NOT EXISTS run.referring (sk bigint);
+                ALTER TABLE run.referring ADD FOREIGN KEY (sk) REFERENCES {TARGET}"""
 
 
 def partitioned(name: str, source: Fixture, closed: Sequence[str]) -> list[str]:
@@ -175,6 +178,7 @@ def large_values(role: str, rows: int) -> Side:
 
 CASES = [
     real_target("with an identity key and a default", 1.6, [SURROGATE]),
+    real_target("with a foreign key to that key as well", 1.8, [SURROGATE, REFERRING]),
     real_target(
         "partitioned", 1.3, partitioned(TARGET, versions, ["FROM (MINVALUE) TO (MAXVALUE)"])
     ),
