@@ -140,6 +140,9 @@ bulk_begin_load(Changes *changes)
 {
 	BulkWriter *bulk = bulk_begin(changes, NULL, BULK_INSERTS);
 
+	/* Neither can be done in parallel mode, where a source's function may ask for a new command. */
+	(void) GetCurrentTransactionId();
+	CommandCounterIncrement();
 	bulk->postpones_indexes = late_indexes_are_possible(changes->map->target);
 	return bulk;
 }

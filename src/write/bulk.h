@@ -21,6 +21,9 @@ typedef enum BulkScope
 extern bool bulk_table_is_plain(Oid relid, BulkScope scope);
 extern bool bulk_is_possible(const ColumnMap *map, const Journal *journal, BulkScope scope);
 
+/* parallel_safety.c */
+extern bool bulk_is_parallel_safe(const ColumnMap *map);
+
 /* "journal" may be NULL. */
 extern void bulk_write(Changes *changes, const Journal *journal, int64 *written);
 extern int64 bulk_write_inserts(Changes *changes, const Journal *journal);

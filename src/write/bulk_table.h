@@ -27,7 +27,7 @@ typedef struct BulkTable
 	Relation relation;
 	ResultRelInfo *info;
 	AttrNumber *attnums; /* its own for each of the target's; 0 for a dropped one */
-	LateIndexes *late; /* or NULL */
+	LateIndexes *late;	 /* or NULL */
 	TupleTableSlot *old_row;
 	TupleTableSlot *new_row;
 	bool may_change[2]; /* whether its replica identity is known to allow a DELETE, an UPDATE */

@@ -90,7 +90,8 @@ late_indexes_postpone(ResultRelInfo *info)
 		if (!can_wait(info->ri_IndexRelationDescs[i], info->ri_IndexRelationInfo[i]))
 			continue;
 		info->ri_IndexRelationInfo[i]->ii_ReadyForInserts = false;
-		late->indexes = lappend_oid(late->indexes, RelationGetRelid(info->ri_IndexRelationDescs[i]));
+		late->indexes =
+			lappend_oid(late->indexes, RelationGetRelid(info->ri_IndexRelationDescs[i]));
 	}
 	return late->indexes != NIL ? late : NULL;
 }

@@ -8,6 +8,7 @@
 #include "changes/changes.h"
 #include "write/following.h"
 
-extern void statements_write(Changes *changes, const Following *following, bool inserts_in_bulk, int64 *written);
+extern void statements_write(Changes *changes, const Following *following, bool inserts_in_bulk,
+							 int64 *written);
 
 #endif

@@ -33,6 +33,7 @@ writer_begin(const ColumnMap *map, const Journal *journal, bool target_is_empty)
 
 	if (writer->inserts_in_bulk && target_is_empty)
 		writer->stream = bulk_begin_load(writer->changes);
+	writer->is_parallel_safe = writer->stream != NULL && bulk_is_parallel_safe(map);
 	return writer;
 }
 

@@ -24,13 +24,14 @@ typedef struct Writer
 	const Journal *journal; /* or NULL */
 
 	bool was_empty;
-	bool is_plain; /* no trigger or default can tell in which order the keys come */
-	bool is_bulk;  /* the bulk path can do all that SQL would */
+	bool is_plain;		  /* no trigger or default can tell in which order the keys come */
+	bool is_bulk;		  /* the bulk path can do all that SQL would */
 	bool inserts_in_bulk; /* it can for new rows, at least */
 
 	/* Set if the target was empty, so that new rows have nothing to wait for. */
 	struct BulkWriter *stream;
 	int64 streamed;
+	bool is_parallel_safe; /* they can be written while workers are running */
 } Writer;
 
 /* These need a snapshot that the caller has pushed as a copy. */

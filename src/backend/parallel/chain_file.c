@@ -1,6 +1,6 @@
 /*
  * chain_file.c
- *	  A member's results in a temporary file, and the merging of all such files by key.
+ *	  A member's results in a temporary file or a queue, and the merging of all of them by key.
  *
  * A file holds chains and deferred keys, in the order in which the member met them, and then its
  * outcome. Values that are toasted stay where they are: the leader has the same snapshot.
@@ -69,19 +69,26 @@ typedef struct Encoder
 typedef struct Input
 {
 	BufFile *file;
+	shm_mq_handle *queue;  /* in place of that */
 	MemoryContext context; /* for the chain at hand */
 	Chain chain;
 	Datum *key;
 	bool *key_nulls;
 } Input;
 
-typedef struct Merge
+struct ChainMerge
 {
 	const Job *job;
+	const ChainSink *sink;
 	Outcome *outcome;
 	DeferredKeys *deferred;
 	SortSupport order;
-} Merge;
+	MemoryContext context;
+
+	List *unread; /* Inputs that have yet to enter the heap */
+	binaryheap *heap;
+	Input *own; /* for the key of the leader's chain */
+};
 
 static char *
 file_name(int place)
@@ -97,10 +104,19 @@ chain_file_create(SharedFileSet *files, int place)
 }
 
 static void
+put_bytes(Member *member, void *data, size_t size)
+{
+	if (member->queue != NULL)
+		chain_queue_write(member->queue, data, size);
+	else
+		BufFileWrite(member->output, data, size);
+}
+
+static void
 put_item(Member *member, ItemKind kind)
 {
-	BufFileWrite(member->output, &(ItemHead){member->item.len, kind}, sizeof(ItemHead));
-	BufFileWrite(member->output, member->item.data, member->item.len);
+	put_bytes(member, &(ItemHead){member->item.len, kind}, sizeof(ItemHead));
+	put_bytes(member, member->item.data, member->item.len);
 	member->item.len = 0;
 }
 
@@ -210,7 +226,10 @@ chain_file_close(Member *member, const Outcome *outcome)
 	text = json_text(json_end(json));
 	encode(member, text, strlen(text) + 1);
 	put_item(member, ITEM_OUTCOME);
-	BufFileClose(member->output);
+	if (member->queue != NULL)
+		shm_mq_detach(member->queue);
+	else
+		BufFileClose(member->output);
 }
 
 typedef struct Decoder
@@ -285,9 +304,11 @@ decode_chain(const ColumnMap *map, char *bytes, Chain *chain)
 }
 
 static void
-read_exactly(BufFile *file, void *place, size_t size)
+read_exactly(Input *input, void *place, size_t size)
 {
-	if (BufFileRead(file, place, size) != size)
+	if (input->queue != NULL)
+		chain_queue_read(input->queue, place, size);
+	else if (BufFileRead(input->file, place, size) != size)
 		ereport(ERROR, errcode_for_file_access(), errmsg("unexpected end of temporary file"));
 }
 
@@ -302,10 +323,10 @@ read_item(Input *input, char **bytes)
 	do
 	{
 		CHECK_FOR_INTERRUPTS();
-		read_exactly(input->file, &head, sizeof(head));
+		read_exactly(input, &head, sizeof(head));
 		*bytes = size > 0 ? repalloc_huge(*bytes, size + head.size)
 						  : MemoryContextAllocHuge(input->context, head.size);
-		read_exactly(input->file, *bytes + size, head.size);
+		read_exactly(input, *bytes + size, head.size);
 		size += head.size;
 	} while (head.kind == ITEM_PART);
 	return (ItemKind) head.kind;
@@ -313,7 +334,7 @@ read_item(Input *input, char **bytes)
 
 /* Reads on to a file's next chain. At the end it adds up the outcome, and returns false. */
 static bool
-advance(Merge *merge, Input *input)
+advance(ChainMerge *merge, Input *input)
 {
 	for (;;)
 	{
@@ -334,7 +355,8 @@ advance(Merge *merge, Input *input)
 				break;
 			default:
 				outcome_add(merge->job, json_parse(bytes), merge->outcome);
-				BufFileClose(input->file);
+				if (input->file != NULL)
+					BufFileClose(input->file);
 				MemoryContextDelete(input->context);
 				return false;
 		}
@@ -345,7 +367,7 @@ advance(Merge *merge, Input *input)
 static int
 compare_inputs(Datum a, Datum b, void *arg)
 {
-	const Merge *merge = arg;
+	const ChainMerge *merge = arg;
 	const Input *x = (Input *) DatumGetPointer(a);
 	const Input *y = (Input *) DatumGetPointer(b);
 	MemoryContext previous = MemoryContextSwitchTo(x->context);
@@ -358,40 +380,108 @@ compare_inputs(Datum a, Datum b, void *arg)
 	return order;
 }
 
-/* Gives the sink the members' chains, which are in key order if each member's are. */
-void
-chain_files_merge(SharedFileSet *files, int members, const Job *job, const ChainSink *sink,
-				  Outcome *outcome, DeferredKeys *deferred)
+static Input *
+create_input(const ChainMerge *merge)
 {
-	Merge merge = {job, outcome, deferred, key_order_create(job->map)};
-	binaryheap *heap = binaryheap_allocate(members, compare_inputs, &merge);
+	Input *input = palloc0(sizeof(Input));
+
+	input->context = AllocSetContextCreate(merge->context, "scd2 key", ALLOCSET_DEFAULT_SIZES);
+	input->key = palloc(merge->job->map->ncolumns * sizeof(Datum));
+	input->key_nulls = palloc(merge->job->map->ncolumns * sizeof(bool));
+	return input;
+}
+
+/* Begins to give the sink the members' chains, which are in key order if each member's are. */
+ChainMerge *
+chain_merge_begin(const Job *job, const ChainSink *sink, Outcome *outcome, DeferredKeys *deferred)
+{
+	ChainMerge *merge = palloc(sizeof(ChainMerge));
+
+	*merge = (ChainMerge){
+		job, sink, outcome, deferred, key_order_create(job->map), CurrentMemoryContext};
+	merge->own = create_input(merge);
+	return merge;
+}
+
+/* Adds the file of a place, which must be complete. */
+void
+chain_merge_add_file(ChainMerge *merge, SharedFileSet *files, int place)
+{
+	Input *input = create_input(merge);
+
+	input->file = BufFileOpenFileSet(&files->fs, file_name(place), O_RDONLY, false);
+	merge->unread = lappend(merge->unread, input);
+}
+
+/* Adds a worker's queue. It is not read until a chain is needed. */
+void
+chain_merge_add_queue(ChainMerge *merge, shm_mq_handle *queue)
+{
+	Input *input = create_input(merge);
+
+	input->queue = queue;
+	merge->unread = lappend(merge->unread, input);
+}
+
+/* Gives the sink the inputs' chains that come before the key of "limit", or all if that is NULL. */
+static void
+deliver_before(ChainMerge *merge, const Input *limit)
+{
+	MemoryContext previous = MemoryContextSwitchTo(merge->context);
 	int64 count = 0;
+	ListCell *cell;
 
-	progress_phase("chaining");
-	for (int place = 0; place < members; place++)
+	if (merge->heap == NULL)
 	{
-		Input *input = palloc(sizeof(Input));
-
-		input->file = BufFileOpenFileSet(&files->fs, file_name(place), O_RDONLY, false);
-		input->context =
-			AllocSetContextCreate(CurrentMemoryContext, "scd2 key", ALLOCSET_DEFAULT_SIZES);
-		input->key = palloc(job->map->ncolumns * sizeof(Datum));
-		input->key_nulls = palloc(job->map->ncolumns * sizeof(bool));
-		if (advance(&merge, input))
-			binaryheap_add(heap, PointerGetDatum(input));
+		merge->heap = binaryheap_allocate(list_length(merge->unread), compare_inputs, merge);
+		foreach(cell, merge->unread)
+		{
+			if (advance(merge, lfirst(cell)))
+				binaryheap_add(merge->heap, PointerGetDatum(lfirst(cell)));
+		}
+		merge->unread = NIL;
 	}
-
-	while (!binaryheap_empty(heap))
+	while (!binaryheap_empty(merge->heap))
 	{
-		Input *input = (Input *) DatumGetPointer(binaryheap_first(heap));
-		MemoryContext previous = MemoryContextSwitchTo(input->context);
+		Input *input = (Input *) DatumGetPointer(binaryheap_first(merge->heap));
 
-		sink->put(sink->arg, &input->chain);
-		MemoryContextSwitchTo(previous);
-		progress_count(++count);
-		if (advance(&merge, input))
-			binaryheap_replace_first(heap, PointerGetDatum(input));
+		if (limit == NULL)
+			progress_count(++count);
+		else if (compare_inputs(PointerGetDatum(limit), PointerGetDatum(input), merge) > 0)
+			break;
+		MemoryContextSwitchTo(input->context);
+		merge->sink->put(merge->sink->arg, &input->chain);
+		MemoryContextSwitchTo(merge->context);
+		if (advance(merge, input))
+			binaryheap_replace_first(merge->heap, PointerGetDatum(input));
 		else
-			binaryheap_remove_first(heap);
+			binaryheap_remove_first(merge->heap);
 	}
+	MemoryContextSwitchTo(previous);
+}
+
+/* A ChainCallback for the leader's own chains, which join those of the inputs at their place. */
+void
+chain_merge_put(void *arg, const Chain *chain)
+{
+	ChainMerge *merge = arg;
+	Input *own = merge->own;
+
+	if (chain->count == 0 && chain->stored.count == 0)
+		return;
+	MemoryContextReset(own->context);
+	unpack_key(merge->job->map,
+			   chain->stored.count > 0 ? chain->stored.rows[0].key : chain->versions[0].row->key,
+			   own->key, own->key_nulls);
+	deliver_before(merge, own);
+	merge->sink->put(merge->sink->arg, chain);
+}
+
+/* Reads the inputs to their ends. Others may be added afterwards. */
+void
+chain_merge_drain(ChainMerge *merge)
+{
+	deliver_before(merge, NULL);
+	binaryheap_free(merge->heap);
+	merge->heap = NULL;
 }

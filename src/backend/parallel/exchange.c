@@ -185,8 +185,8 @@ receive(Exchange *exchange, Grouper *grouper)
  * The grouper can consume the latch that a queue has set, when it waits for a file or a lock. So
  * the wait is short.
  */
-static void
-wait_for_peers(void)
+void
+exchange_wait(void)
 {
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 10,
 					 PG_WAIT_EXTENSION);
@@ -205,7 +205,7 @@ send_outbox(Exchange *exchange, Grouper *grouper, Peer *peer)
 		   shm_mq_send(peer->out, outbox->len, outbox->data, true, true) != SHM_MQ_SUCCESS)
 	{
 		receive(exchange, grouper);
-		wait_for_peers();
+		exchange_wait();
 	}
 	begin_message(outbox, MESSAGE_ROWS);
 }
@@ -317,7 +317,7 @@ exchange_meet(Share *share, Grouper *grouper, const void *note, size_t size)
 		send_outbox(exchange, grouper, peer);
 	}
 	while (!receive(exchange, grouper))
-		wait_for_peers();
+		exchange_wait();
 
 	for (Peer *peer = exchange->peers; peer < end; peer++)
 	{

@@ -24,11 +24,14 @@ publish(ParallelContext *context, uint64 key, const void *data, size_t size)
 
 /*
  * Sets up shared memory and starts the workers. Returns the number of members: 0 without workers.
+ * Unless "merge" is NULL, it gets a queue from each worker.
  */
 static int
-launch(ParallelContext *context, const Job *job, Scans *scans, const Brief *draft)
+launch(ParallelContext *context, const Job *job, Scans *scans, const Brief *draft,
+	   ChainMerge *merge)
 {
 	StringInfo packed = job_pack(job, scans);
+	shm_mq_handle **queues = NULL;
 	Brief *brief;
 	int members;
 
@@ -37,6 +40,8 @@ launch(ParallelContext *context, const Job *job, Scans *scans, const Brief *draf
 	shm_toc_estimate_keys(&context->estimator, 2);
 	exchange_estimate(context, draft->places);
 	scans_estimate(scans, job, context);
+	if (merge != NULL)
+		chain_queues_estimate(context);
 	InitializeParallelDSM(context);
 	if (context->nworkers == 0)
 		return 0;
@@ -47,6 +52,8 @@ launch(ParallelContext *context, const Job *job, Scans *scans, const Brief *draf
 	publish(context, TOC_JOB, packed->data, packed->len);
 	exchange_initialize(context, brief->places);
 	scans_initialize(scans, job, context);
+	if (merge != NULL)
+		queues = chain_queues_create(context);
 
 	LaunchParallelWorkers(context);
 	if (context->nworkers_launched == 0)
@@ -57,12 +64,14 @@ launch(ParallelContext *context, const Job *job, Scans *scans, const Brief *draf
 
 	/* The others would wait for ever for one that has failed to start. */
 	WaitForParallelWorkersToAttach(context);
+	for (int i = 0; merge != NULL && i < context->nworkers_launched; i++)
+		chain_merge_add_queue(merge, queues[i]);
 	return members;
 }
 
-/* Has the members write their files, and returns their number, which is 0 if nothing was done. */
+/* Has the members work, and returns how many files they leave, or -1 if nothing was done. */
 static int
-run_team(const Job *job, const ChainSink *sink, Scans *scans, dsm_segment *files)
+run_team(const Job *job, const ChainSink *sink, Scans *scans, dsm_segment *files, ChainMerge *merge)
 {
 	int first_worker = parallel_leader_participation ? 1 : 0;
 	Brief brief = {.places = first_worker + scans->workers,
@@ -70,6 +79,7 @@ run_team(const Job *job, const ChainSink *sink, Scans *scans, dsm_segment *files
 				   .has_sink = sink != NULL,
 				   .in_key_order = sink != NULL && sink->in_key_order,
 				   .files = dsm_segment_handle(files)};
+	ChainMerge *at_once = sink != NULL && sink->is_parallel_safe ? merge : NULL;
 	int nest = NewGUCNestLevel();
 	ParallelContext *context;
 	int members;
@@ -78,17 +88,21 @@ run_team(const Job *job, const ChainSink *sink, Scans *scans, dsm_segment *files
 	setting_override("max_parallel_workers_per_gather", "0");
 	EnterParallelMode();
 	context = CreateParallelContext("$libdir/scd2", CppAsString2(SCD2_WORKER_MAIN), scans->workers);
-	members = launch(context, job, scans, &brief);
+	members = launch(context, job, scans, &brief, at_once);
 	ereport(DEBUG1, errmsg_internal("scd2 launched %d of %d parallel workers",
 									context->nworkers_launched, scans->workers));
 	if (members > 0 && first_worker > 0)
-		member_run(job, scans, 0, context->seg, context->toc, dsm_segment_address(files));
+		member_run(job, scans, 0, context->seg, context->toc, dsm_segment_address(files), at_once);
+	if (members > 0 && at_once != NULL)
+		chain_merge_drain(merge);
 	WaitForParallelWorkersToFinish(context);
 	scans_end(scans);
 	DestroyParallelContext(context);
 	ExitParallelMode();
 	AtEOXact_GUC(true, nest);
-	return members;
+	if (members == 0)
+		return -1;
+	return at_once != NULL ? first_worker : members;
 }
 
 /* A Divider's first_pass. */
@@ -100,7 +114,8 @@ divide_first_pass(const Job *job, const ChainSink *sink, Outcome *outcome, Defer
 	MemoryContext previous = MemoryContextSwitchTo(context);
 	Scans *scans = scans_plan(job);
 	dsm_segment *files = NULL;
-	int members = 0;
+	ChainMerge *merge = NULL;
+	int nfiles = -1;
 
 	if (scans != NULL && exchange_is_possible(job->map))
 		files = dsm_create(sizeof(SharedFileSet), DSM_CREATE_NULL_IF_MAXSEGMENTS);
@@ -108,16 +123,24 @@ divide_first_pass(const Job *job, const ChainSink *sink, Outcome *outcome, Defer
 	{
 		SharedFileSetInit(dsm_segment_address(files), files);
 		progress_phase("reading source");
-		members = run_team(job, sink, scans, files);
+		MemoryContextSwitchTo(previous);
+		merge = chain_merge_begin(job, sink, outcome, deferred);
+		MemoryContextSwitchTo(context);
+		nfiles = run_team(job, sink, scans, files, merge);
 	}
 	MemoryContextSwitchTo(previous);
 	MemoryContextDelete(context);
 
-	if (members > 0)
-		chain_files_merge(dsm_segment_address(files), members, job, sink, outcome, deferred);
+	if (nfiles > 0)
+	{
+		progress_phase("chaining");
+		for (int place = 0; place < nfiles; place++)
+			chain_merge_add_file(merge, dsm_segment_address(files), place);
+		chain_merge_drain(merge);
+	}
 	if (files != NULL)
 		dsm_detach(files);
-	return members > 0;
+	return nfiles >= 0;
 }
 
 /* The same job, for which the engine will use workers if they are safe and worth their cost. */

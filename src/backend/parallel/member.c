@@ -75,10 +75,11 @@ job_unpack(const char *packed, Scans *scans)
 	return job;
 }
 
-/* Makes the first pass for the keys of one place, and leaves the result in that place's file. */
+/* Makes the first pass for the keys of one place, and leaves the result in that place's file or
+ * queue. The leader's chains go straight into "merge", unless that is NULL. */
 void
 member_run(const Job *job, Scans *scans, int place, dsm_segment *segment, shm_toc *toc,
-		   SharedFileSet *files)
+		   SharedFileSet *files, ChainMerge *merge)
 {
 	Brief *brief = shm_toc_lookup(toc, TOC_BRIEF, false);
 	Member member = {.share = {.read_source = scans_read_source,
@@ -90,10 +91,14 @@ member_run(const Job *job, Scans *scans, int place, dsm_segment *segment, shm_to
 					 .place = place,
 					 .toc = toc,
 					 .scans = scans,
-					 .output = chain_file_create(files, place)};
+					 .queue = IsParallelWorker() ? chain_queue_attach(segment, toc) : NULL};
 	ChainSink sink = {chain_file_put_chain, &member, brief->in_key_order};
 	Outcome outcome;
 
+	if (member.queue == NULL)
+		member.output = chain_file_create(files, place);
+	if (merge != NULL)
+		sink = (ChainSink){chain_merge_put, merge, brief->in_key_order};
 	while ((member.share.members = (int) pg_atomic_read_u32(&brief->members)) == 0)
 		ConditionVariableSleep(&brief->launched, PG_WAIT_EXTENSION);
 	ConditionVariableCancelSleep();
@@ -121,7 +126,7 @@ SCD2_WORKER_MAIN(dsm_segment *segment, shm_toc *toc)
 	job = job_unpack(shm_toc_lookup(toc, TOC_JOB, false), &scans);
 	scans_attach(&scans, segment, toc);
 	member_run(&job, &scans, brief->first_worker + ParallelWorkerNumber, segment, toc,
-			   dsm_segment_address(files));
+			   dsm_segment_address(files), NULL);
 	scans_end(&scans);
 	dsm_detach(files);
 }

@@ -9,7 +9,8 @@
  *	                   (scans.c)         (exchange.c)                              (chain_file.c)
  *
  * When parallel mode has ended, the leader merges the files by key into the job's sink. So the sink
- * gets what one process would have given it, and nothing is written while a worker can still fail.
+ * gets what one process would have given it. A sink that may be called in parallel mode need not
+ * wait: the workers send their chains through queues (chain_queue.c), and go on while it writes.
  */
 #ifndef SCD2_TEAM_H
 #define SCD2_TEAM_H
@@ -24,6 +25,7 @@
 #include "utils/dsa.h"
 
 /* In the table of contents. The nodes of plans use small numbers, and the server the highest. */
+#define TOC_CHAIN_QUEUES UINT64CONST(0x5CD2000000000000)
 #define TOC_BRIEF UINT64CONST(0x5CD2000000000001)
 #define TOC_JOB UINT64CONST(0x5CD2000000000002)
 #define TOC_QUEUES UINT64CONST(0x5CD2000000000003)
@@ -62,7 +64,8 @@ typedef struct Member
 	Scans *scans;
 	struct Exchange *exchange;
 	BufFile *output;
-	StringInfoData item; /* on its way there */
+	shm_mq_handle *queue; /* in place of that */
+	StringInfoData item;  /* on its way there */
 	StringInfoData repacked;
 } Member;
 
@@ -84,19 +87,33 @@ extern void exchange_attach(Member *member, dsm_segment *segment, int places);
 extern void exchange_route(Share *share, Grouper *grouper, const Datum *values, const bool *nulls,
 						   const PackedRow *header);
 extern List *exchange_meet(Share *share, Grouper *grouper, const void *note, size_t size);
+extern void exchange_wait(void);
+
+/* chain_queue.c */
+extern void chain_queues_estimate(ParallelContext *context);
+extern shm_mq_handle **chain_queues_create(ParallelContext *context);
+extern shm_mq_handle *chain_queue_attach(dsm_segment *segment, shm_toc *toc);
+extern void chain_queue_write(shm_mq_handle *queue, const void *data, size_t size);
+extern void chain_queue_read(shm_mq_handle *queue, void *place, size_t size);
 
 /* chain_file.c */
+typedef struct ChainMerge ChainMerge;
+
 extern BufFile *chain_file_create(SharedFileSet *files, int place);
 extern void chain_file_put_chain(void *arg, const Chain *chain);
 extern void chain_file_put_key(Share *share, const PackedKey *key, TimeRange needed);
 extern void chain_file_close(Member *member, const Outcome *outcome);
-extern void chain_files_merge(SharedFileSet *files, int members, const Job *job,
-							  const ChainSink *sink, Outcome *outcome, DeferredKeys *deferred);
+extern ChainMerge *chain_merge_begin(const Job *job, const ChainSink *sink, Outcome *outcome,
+									 DeferredKeys *deferred);
+extern void chain_merge_add_file(ChainMerge *merge, SharedFileSet *files, int place);
+extern void chain_merge_add_queue(ChainMerge *merge, shm_mq_handle *queue);
+extern void chain_merge_put(void *arg, const Chain *chain);
+extern void chain_merge_drain(ChainMerge *merge);
 
 /* member.c */
 extern StringInfo job_pack(const Job *job, const Scans *scans);
 extern void member_run(const Job *job, Scans *scans, int place, dsm_segment *segment, shm_toc *toc,
-					   SharedFileSet *files);
+					   SharedFileSet *files, ChainMerge *merge);
 extern PGDLLEXPORT void SCD2_WORKER_MAIN(dsm_segment *segment, shm_toc *toc);
 
 #endif
