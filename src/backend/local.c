@@ -16,7 +16,8 @@ write_chains(const Job *job, const Journal *journal, Outcome *outcome, JobCounte
 	Writer *writer = writer_begin(job->map, journal, job->target_is_empty);
 
 	/* Sorted rows make the index cheap to build, and number an identity the same way each time. */
-	ChainSink sink = {writer_put_chain, writer, job->target_is_empty || !writer->is_plain};
+	ChainSink sink = {writer_put_chain, writer, job->target_is_empty || !writer->is_plain,
+					  writer->is_parallel_safe};
 
 	Assert(job->purpose == PURPOSE_WRITE);
 	engine_run_watched(job, &sink, outcome);

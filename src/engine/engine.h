@@ -19,6 +19,7 @@ typedef struct ChainSink
 	ChainCallback put;
 	void *arg;
 	bool in_key_order;
+	bool is_parallel_safe; /* it may be called in parallel mode */
 } ChainSink;
 
 /* How a backend has several processes make a job's first pass, each with engine_run_share(). */

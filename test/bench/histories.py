@@ -126,7 +126,7 @@ def building(
     return Side(
         role=role,
         needs=[answer],
-        prepare=[f"DROP TABLE IF EXISTS {TARGET}", *prepare],
+        prepare=[f"DROP TABLE IF EXISTS {TARGET} CASCADE", *prepare],
         run=run,
         result=fingerprint(f"TABLE {TARGET}"),
         expected=fingerprint(f"TABLE {answer.name}"),
