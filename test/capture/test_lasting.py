@@ -85,6 +85,48 @@ def test_dump_and_restore(db, dsn, tmp_path):
 
 
 @both_editions
+def test_dump_without_the_target(db, dsn, tmp_path):
+    db.execute(CAPTURE)
+    write(db, "a")
+    run("pg_dump", "-Fc", "-T", "h", "--exclude-table-data", "h__*", "-f", tmp_path / "dump", dsn)
+    with fresh_database(None) as restored, psycopg.connect(restored, autocommit=True) as copy:
+        run("pg_restore", "--exit-on-error", "-d", restored, tmp_path / "dump")
+        copy.execute("TRUNCATE t")
+        write(copy, "b")
+        assert not copy.execute("TABLE scd2.definitions").fetchall()
+        assert not copy.execute("TABLE h__queue").fetchall()
+        copy.execute("SELECT scd2.define('h', source => 't', strategy => 'capture')")
+        write(copy, "c")
+        assert chain(copy) == "bc"
+        assert copy.execute("SELECT FROM pg_trigger WHERE tgrelid = 't'::regclass").rowcount == 3
+
+
+@both_editions
+def test_dump_without_the_source(db, dsn, tmp_path):
+    db.execute(CAPTURE)
+    write(db, "a", "b")
+    run("pg_dump", "-Fc", "-T", "t", "-f", tmp_path / "dump", dsn)
+    with fresh_database(None) as restored, psycopg.connect(restored, autocommit=True) as copy:
+        run("pg_restore", "--exit-on-error", "-d", restored, tmp_path / "dump")
+        copy.execute("SELECT scd2.forget('h')")
+        assert copy.execute("SELECT v FROM h ORDER BY valid_from").fetchall() == [("a",), ("b",)]
+
+
+@both_editions
+def test_a_restored_copy_of_the_target_gets_its_own_queue(db, dsn, tmp_path):
+    db.execute(CAPTURE)
+    write(db, "a")
+    run("pg_dump", "-Fc", "-t", "h", "-f", tmp_path / "dump", dsn)
+    db.execute("CREATE SCHEMA old; ALTER TABLE h SET SCHEMA old")
+    run("pg_restore", "--exit-on-error", "-d", dsn, tmp_path / "dump")
+    db.execute("SELECT scd2.define('h', source => 't', strategy => 'capture')")
+    write(db, "b")
+    assert chain(db) == "ab"
+    db.execute("CALL scd2.merge('old.h')")
+    assert db.execute("SELECT v FROM old.h ORDER BY valid_from").fetchall() == [("a",), ("b",)]
+
+
+@both_editions
 def test_dropping_scd2(db, edition):
     db.execute(CAPTURE)
     write(db, "a")
@@ -174,6 +216,8 @@ def test_a_superuser_merges_for_the_owner(db):
 @both_editions
 def test_a_table_that_citus_lists_is_refused(db):
     db.execute("""CREATE TABLE t (id int PRIMARY KEY); SET allow_system_table_mods = on;
-                  CREATE TABLE pg_catalog.pg_dist_partition AS SELECT 't'::regclass logicalrelid""")
+                  CREATE TABLE pg_catalog.pg_dist_partition AS 
+                  SELECT 't'::regclass logicalrelid, ''::"char" partmethod, 1 colocationid,
+                         NULL::text partkey""")
     with pytest.raises(errors.FeatureNotSupported, match="does not work on Citus tables"):
         db.execute("SELECT scd2.define('h', source => 't', strategy => 'capture')")

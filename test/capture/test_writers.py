@@ -176,3 +176,29 @@ def test_another_session_migrates_under_warm_plans(db, other):
         db.execute(f"ALTER TABLE t {migration}")
         other.execute(f"UPDATE t SET v = '{v}' WHERE v <> 'm'")
     assert chains(db) == {1: "abcde", 2: "m"}
+
+
+@pytest.mark.parametrize("merges_meanwhile", [False, True])
+@pytest.mark.parametrize(
+    ("inserted", "steps", "expected"),
+    [
+        ("z", ["UPDATE t SET v = 'b' WHERE id = 1", "DELETE FROM t WHERE id = 1"], "abz"),
+        ("z", ["UPDATE t SET v = 'b' WHERE id = 1; DELETE FROM t WHERE id = 1"], "az"),
+        ("a", ["DELETE FROM t WHERE id = 1"], "aa"),
+    ],
+)
+def test_insert_overtakes_the_end_of_the_old_row(
+    db, other, inserted, steps, expected, merges_meanwhile
+):
+    db.execute(DEFINE)
+    with other.transaction():
+        other.execute("INSERT INTO t VALUES (1, %s)", [inserted])
+        for step in steps:
+            if merges_meanwhile:
+                db.execute("CALL scd2.merge('h')")
+            db.execute(step)
+    db.execute("UPDATE t SET v = 'n' WHERE id = 2")
+    assert chains(db) == {1: expected, 2: "mn"}
+    assert db.execute("SELECT v FROM h WHERE id = 1 AND valid_to IS NULL").fetchall() == [
+        (inserted,)
+    ]

@@ -5,10 +5,12 @@
 --   entries.sql   what a trigger writes                       drain.sql    what a run reads, and when it compares
 --   triggers.sql  the triggers, and putting them back         events.sql   from entries to a key's events
 --   upkeep.sql    forgetting, erasing and sweeping            images.sql   reading an entry's row after a migration
+--   settings.sql  text that no setting bears on               gone.sql     a source that has been dropped
 --
--- The catalog names none of these objects. They are tied by dependencies, which follow renames, dumps and drops. The
--- triggers on the source name the queue in their condition. The queue has three triggers that never fire: scd2_target
--- and scd2_source are constraint triggers FROM those tables, and scd2_queue names the target's own trigger function.
+-- The catalog names none of these objects. They are tied by triggers, which follow renames, dumps and drops. Those that
+-- write the queue name it in their condition. Three others never fire. scd2_queue, on the queue, and scd2_source_<n>,
+-- on the source, name the target's own trigger function, as only its owner can. scd2_target, on the target, has the
+-- same arguments as scd2_queue: a tag. So a dump restores without the target, or without the source.
 
 -- A queue is a table of this type, so it goes with scd2, and nobody can change its columns. An update keeps the type.
 DO $$
@@ -22,7 +24,8 @@ BEGIN
             kind    "char",       -- see entries.sql
             shape   text,
             context text[],
-            image   text          -- the row
+            image   text,         -- the row
+            seen    pg_snapshot   -- the writer's, if a row went and the table has a deferrable key
         );
     END IF;
 END $$;
@@ -44,6 +47,7 @@ CREATE TYPE scd2_engine.event_column AS (
     alias      text,
     type       text,
     collating  text,
+    is_touchy  boolean,  -- see settings.sql
     is_dropped boolean,  -- from the source, while entries that have it wait
     generation text      -- of a virtual column, which triggers do not see
 );
@@ -88,11 +92,21 @@ BEGIN
     END LOOP;
 END $$;
 
+-- The trigger that lets a table write a queue, or NULLs.
+CREATE FUNCTION scd2_engine.source_link(queue regclass, OUT link pg_trigger)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    SELECT t.* INTO link FROM pg_trigger own
+    JOIN pg_depend d ON (d.refclassid, d.refobjid, d.classid) = ('pg_proc'::regclass, own.tgfoid, own.tableoid)
+    JOIN pg_trigger t ON t.oid = d.objid
+    WHERE own.tgrelid = queue AND own.tgname = 'scd2_queue' AND starts_with(t.tgname, 'scd2_source_');
+END $$;
+
 -- The table whose changes a queue takes, or NULL.
 CREATE FUNCTION scd2_engine.captured_table(queue regclass) RETURNS regclass
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN (SELECT t.tgconstrrelid FROM pg_trigger t WHERE t.tgrelid = queue AND t.tgname = 'scd2_source');
+    RETURN (scd2_engine.source_link(queue)).tgrelid;
 END $$;
 
 -- What a target has under a definition. The parts that are missing are NULL.

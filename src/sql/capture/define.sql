@@ -47,7 +47,7 @@ CREATE FUNCTION scd2_engine.vet_capture(draft scd2_engine.draft) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     -- The trigger function has its own values of these.
-    fixed   CONSTANT text[] := '{search_path,datestyle,intervalstyle,extra_float_digits}'::text[];
+    fixed   CONSTANT text[] := '{search_path,datestyle,intervalstyle,extra_float_digits,timezone,bytea_output}'::text[];
     capture scd2_engine.capture := scd2_engine.capture_of(draft.target, draft.options - 'source', draft.state);
 BEGIN
     capture.name := draft.name;

@@ -8,7 +8,7 @@
 -- That member: "table" is an OID, "columns" has names and types by number, and "seen" is a digest of the storage, the
 -- columns and the triggers of each partition. There is no digest where rows can change without a trace.
 CREATE FUNCTION scd2_engine.table_facts(capture scd2_engine.capture) RETURNS jsonb
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     parts    oid[] := scd2_engine.captured_parts(capture.source);
     columns  jsonb;
@@ -34,8 +34,7 @@ BEGIN
     FROM pg_trigger t WHERE t.oid = ANY (ARRAY(SELECT own.oid FROM scd2_engine.triggers_of(capture.queue) own))
     HAVING bool_and(t.tgenabled = 'A' AND (current_setting('transaction_isolation') LIKE 'read %' OR age(t.xmin) > 0));
 
-    triggers := triggers || (SELECT t.oid FROM pg_trigger t
-                             WHERE t.tgrelid = capture.queue AND t.tgname = 'scd2_source');
+    triggers := triggers || (scd2_engine.source_link(capture.queue)).oid;
 
     RETURN jsonb_strip_nulls(jsonb_build_object(
         'table', capture.source::oid, 'columns', columns,
@@ -81,7 +80,8 @@ BEGIN
         SELECT r.kind <> 'merge' FROM scd2.runs r
         WHERE r.target = capture.target AND r.kind IN ('merge', 'retract', 'undo') AND r.status = 'succeeded'
         ORDER BY r.run_id DESC LIMIT 1) IS TRUE;
-    IF must_compare OR (drain.after -> 'seen' = capture.state #> '{capture,seen}') IS NOT TRUE THEN
+    IF (must_compare OR (drain.after -> 'seen' = capture.state #> '{capture,seen}') IS NOT TRUE)
+       AND NOT scd2_engine.is_stand_in(capture.source) THEN
         drain.present := scd2_engine.present_sql(capture.source, 1, (1::bigint << 60) - 1, drain.clock);
     END IF;
 END $$;
@@ -126,14 +126,16 @@ DECLARE
     shapes   text[];
     kinds    "char"[];
     earliest timestamptz;
+    defers   boolean;
     read     record;
     query    text;
     keys     text;
     clock    text;
 BEGIN
-    EXECUTE format('SELECT array_agg(DISTINCT shape), array_agg(kind), min(at) '
-                   'FROM (SELECT shape, kind, min(at) AS at FROM %s GROUP BY 1, 2) groups', waiting)
-    INTO shapes, kinds, earliest;
+    EXECUTE format('SELECT array_agg(DISTINCT shape), array_agg(kind), min(at), max(seen) > 0 '
+                   'FROM (SELECT shape, kind, min(at) AS at, count(seen) AS seen FROM %s GROUP BY 1, 2) groups',
+                   waiting)
+    INTO shapes, kinds, earliest, defers;
     IF drain.present IS NOT NULL THEN
         shapes := ARRAY(SELECT unnest(shapes) UNION SELECT scd2_engine.shape_now(capture.source));
     ELSIF shapes IS NULL THEN
@@ -151,8 +153,8 @@ BEGIN
     IF drain.present IS NOT NULL OR kinds && '{D,R}' THEN
         query := scd2_engine.last_states_sql(query, read.columns, keys);
     END IF;
-    IF 'D' = ANY (kinds) AND NOT EXISTS (SELECT FROM scd2_engine.key_indexes(capture) i WHERE i.indimmediate) THEN
-        query := scd2_engine.without_overtaken_sql(query, read.columns, keys);
+    IF defers AND kinds && '{D,R}' THEN
+        query := scd2_engine.in_commit_order_sql(query, read.columns, keys);
     END IF;
 
     clock := CASE (scd2.stored_form(capture.target)).time_type WHEN 'timestamptz'::regtype THEN 'timestamptz'

@@ -26,7 +26,7 @@ BEGIN
     RETURN shape;
 END $$;
 
--- The next four are not really immutable. A trigger passes them a NULL of its row type, so that they are computed once,
+-- The next seven are not really immutable. A trigger passes them a NULL of its row type, so that they are computed once,
 -- when it is planned. The OID that they leave in the plan has PostgreSQL plan it again when that table changes.
 
 -- The table of a row type.
@@ -53,7 +53,27 @@ BEGIN
             HAVING count(*) = cardinality(names));
 END $$;
 
--- The queue of a row trigger if it still has this name and a target, and otherwise NULL. A snapshot from before
+-- That table if it is sure to have no column that settings.sql calls touchy, and otherwise NULL.
+CREATE FUNCTION scd2_engine.planned_plain(model anyelement) RETURNS oid
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    relation oid := scd2_engine.planned_table(model);
+BEGIN
+    RETURN (SELECT relation FROM pg_attribute a WHERE a.attrelid = relation AND a.attnum > 0 AND a.xmax = '0'
+            HAVING count(*) = cardinality(scd2_engine.shape_now(relation)::text[]) - 1
+               AND NOT scd2_engine.has_touchy_column(relation));
+END $$;
+
+-- That table if it has no deferrable key, and otherwise NULL.
+CREATE FUNCTION scd2_engine.planned_immediate(model anyelement) RETURNS oid
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    relation oid := scd2_engine.planned_table(model);
+BEGIN
+    RETURN (SELECT relation WHERE NOT EXISTS (SELECT FROM pg_index i WHERE i.indrelid = relation AND NOT i.indimmediate));
+END $$;
+
+-- The queue of a row trigger if it still has this name, and otherwise NULL. A snapshot from before
 -- scd2.define shows neither the trigger nor the queue.
 CREATE FUNCTION scd2_engine.planned_queue(model anyelement, trigger_name name, queue_name text) RETURNS oid
 LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -66,8 +86,16 @@ BEGIN
     END IF;
     RETURN (SELECT queue WHERE NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = queue)
                             OR EXISTS (SELECT FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid
-                                       WHERE c.oid = queue AND t.tgname = 'scd2_target'
+                                       WHERE c.oid = queue AND t.tgname = 'scd2_queue'
                                          AND pg_get_userbyid(c.relowner) = current_user));
+END $$;
+
+-- The target of that queue, or NULL. It is 0 for a snapshot from before scd2.define.
+CREATE FUNCTION scd2_engine.planned_target(queue_name text) RETURNS oid
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN coalesce((SELECT scd2_engine.target_of_queue(c.oid)::oid FROM pg_class c WHERE c.oid = to_regclass(queue_name)),
+                    (SELECT 0::oid WHERE NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = to_regclass(queue_name))));
 END $$;
 
 -- The queue that a trigger is to write. It is NULL once the target is dropped, or a partition is detached.
@@ -79,9 +107,10 @@ DECLARE
 BEGIN
     RETURN (SELECT link.tgrelid FROM pg_trigger fired
             JOIN pg_depend d ON (d.classid, d.objid, d.refclassid) = (fired.tableoid, fired.oid, 'pg_class'::regclass)
-            JOIN pg_trigger link ON (link.tgrelid, link.tgfoid, link.tgname) = (d.refobjid, fired.tgfoid, 'scd2_target')
+            JOIN pg_trigger link ON (link.tgrelid, link.tgfoid, link.tgname) = (d.refobjid, fired.tgfoid, 'scd2_queue')
             WHERE fired.tgrelid = ANY (lineage) AND fired.tgname = trigger_name
               AND scd2_engine.captured_table(link.tgrelid)::oid = ANY (lineage)
+              AND scd2_engine.target_of_queue(link.tgrelid) IS NOT NULL
             LIMIT 1);
 END $$;
 
@@ -100,12 +129,13 @@ BEGIN
 END $$;
 
 -- Adds an entry to a queue that has been renamed.
-CREATE FUNCTION scd2_engine.enqueue(queue regclass, kind "char", shape text, context text[], image text) RETURNS void
+CREATE FUNCTION scd2_engine.enqueue(queue regclass, kind "char", shape text, context text[], image text,
+                                    seen pg_snapshot) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF queue IS NOT NULL AND image IS NOT NULL THEN
-        EXECUTE format('INSERT INTO %s (kind, shape, context, image) VALUES ($1, $2, $3, $4)', queue)
-        USING kind, shape, context, image;
+        EXECUTE format('INSERT INTO %s (kind, shape, context, image, seen) VALUES ($1, $2, $3, $4, $5)', queue)
+        USING kind, shape, context, image, seen;
     END IF;
 END $$;
 
@@ -117,8 +147,8 @@ DECLARE
 BEGIN
     -- If the table has changed hands, the next comparison finds that its rows are gone.
     IF queue IS NOT NULL AND has_table_privilege(relation, 'SELECT') THEN
-        EXECUTE format('INSERT INTO %s (kind, shape, context, image) SELECT ''R'', $1, $2, (t.*)::text FROM ONLY %s t',
-                       queue, relation)
+        EXECUTE format('INSERT INTO %s (kind, shape, context, image) SELECT ''R'', $1, $2, %s FROM ONLY %s t',
+                       queue, scd2_engine.image_sql(relation), relation)
         USING scd2_engine.shape_now(relation), context;
     END IF;
 END $$;
@@ -129,6 +159,7 @@ CREATE FUNCTION scd2_engine.present_sql(source regclass, xact int, place bigint,
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format($sql$
         SELECT %1$s::bigint AS place, '%2$s'::xid8 AS xact, %3$L::timestamptz AS began, %3$L::timestamptz AS at,
-               'I'::"char" AS kind, %4$L::text AS shape, NULL::text[] AS context, (t.*)::text AS image
-        FROM %5$s t$sql$, place, xact, at, scd2_engine.shape_now(source), source)
+               'I'::"char" AS kind, %4$L::text AS shape, NULL::text[] AS context, %6$s AS image,
+               NULL::pg_snapshot AS seen
+        FROM %5$s t$sql$, place, xact, at, scd2_engine.shape_now(source), source, scd2_engine.image_sql(source))
 $$;

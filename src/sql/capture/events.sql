@@ -29,13 +29,15 @@ DECLARE
     form record := scd2.stored_form(capture.target);
 BEGIN
     RETURN format($sql$
-        SELECT e.*, %2$s FROM (%1$s) r, LATERAL (
+        SELECT e.place, e.xact, e.began, e.at, e.kind, e.shape, e.context,
+               CASE WHEN e.xact <> '1' THEN r.seen END AS seen, e.gone, e.rank, %2$s
+        FROM (%1$s) r, LATERAL (
             VALUES (place, xact, began, at, kind, shape, context, gone, rank),
                    ((1::bigint << 59) + place, '1', %3$L, %3$L, 'D', NULL, NULL, true, CASE WHEN xact <> '1' THEN 1 END)
         ) e (place, xact, began, at, kind, shape, context, gone, rank)
         WHERE e.rank IS NOT NULL
         UNION ALL
-        SELECT (1::bigint << 59) - 1, '1', %3$L, %3$L, 'D', NULL, NULL, true, 1, %4$s
+        SELECT (1::bigint << 59) - 1, '1', %3$L, %3$L, 'D', NULL, NULL, NULL, true, 1, %4$s
         FROM %5$s WHERE %6$s AND NOT %7$s$sql$,
         query, scd2_engine.each_column(columns, '%1$s'), clock,
         (SELECT string_agg(CASE WHEN c.is_dropped OR c.name = ANY (capture.key) THEN format('%I::%s%s', c.name, c.type,
@@ -50,7 +52,7 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format($sql$
         SELECT * FROM (
             SELECT last_value(place) OVER w AS place, xact, last_value(at) OVER w AS at, kind, shape,
-                   last_value(context) OVER w AS context, gone, %s,
+                   last_value(context) OVER w AS context, seen, gone, %s,
                    rank > 0 AND (rank::bigint << 60) + place = max((rank::bigint << 60) + place) OVER w AS wins
             FROM (%s) r
             WINDOW w AS (PARTITION BY %s, xact, began ORDER BY place
@@ -63,17 +65,23 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM unnest(columns) c
 $$;
 
--- Under a deferred key, a transaction can insert a key before another deletes its old row, and commit after it. That
--- deletion is of another row than the one before it, and ends nothing.
-CREATE FUNCTION scd2_engine.without_overtaken_sql(query text, columns scd2_engine.event_column[], keys text)
+-- Under a deferrable key, a transaction can insert a key while others still update its old row and delete it. It
+-- commits after them, so the next deletion has not seen it. This moves it behind that deletion.
+--
+-- Transactions from before a restore are not comparable. They have another shape, or seem to be yet to come.
+CREATE FUNCTION scd2_engine.in_commit_order_sql(query text, columns scd2_engine.event_column[], keys text)
 RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format($sql$
-        SELECT * FROM (
-            SELECT *, kind = 'D' AND lag(kind = 'I' AND NOT gone) OVER w AND shape = lag(shape) OVER w
-                      AND ROW(%1$s)::record *<> lag(ROW(%1$s)::record) OVER w AS is_overtaken
-            FROM (%2$s) r WINDOW w AS (PARTITION BY %3$s ORDER BY place)) states
-        WHERE is_overtaken IS NOT TRUE$sql$, scd2_engine.each_column(columns, '%1$s'), query, keys)
+        SELECT CASE WHEN kind = 'I' AND NOT gone AND first_value(gone) OVER life AND shape = first_value(shape) OVER life
+                         AND NOT pg_visible_in_snapshot(xact, first_value(seen) OVER life)
+                         AND xact <= (SELECT pg_snapshot_xmax(pg_current_snapshot()))
+                    THEN 2 * first_value(place) OVER life + 1 ELSE 2 * place END AS place,
+               xact, at, context, gone, %1$s
+        FROM (SELECT *, count(*) FILTER (WHERE gone) OVER (PARTITION BY %3$s ORDER BY place DESC) AS deletions_ahead
+              FROM (%2$s) r) counted
+        WINDOW life AS (PARTITION BY %3$s, deletions_ahead ORDER BY place DESC)$sql$,
+        scd2_engine.each_column(columns, '%1$s'), query, keys)
 $$;
 
 -- A subquery for the last stored event of the key of a row "e".

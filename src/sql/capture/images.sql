@@ -14,7 +14,7 @@ END $$;
 -- A value in the type of "model", or NULL if it has none.
 CREATE FUNCTION scd2_engine.value_or_null(value text, INOUT model anyelement) LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    EXECUTE format('SELECT %L::%s', value, pg_typeof(model)) INTO model;
+    model := scd2_engine.value_of(value, model);
 EXCEPTION WHEN data_exception OR integrity_constraint_violation OR undefined_object OR undefined_table THEN
     RAISE WARNING 'a waiting value is stored as NULL: %', SQLERRM;
 END $$;
@@ -58,6 +58,7 @@ BEGIN
     END IF;
     result.name := read.attname;
     result.collating := coalesce(' COLLATE ' || nullif(read.attcollation, 0)::regcollation, '');
+    result.is_touchy := scd2_engine.is_touchy(read.atttypid);
     result.is_dropped := given.attnum IS NULL;
     IF given.attgenerated = 'v' THEN
         result.generation := (SELECT pg_get_expr(d.adbin, d.adrelid) FROM pg_attrdef d
@@ -101,19 +102,23 @@ CREATE FUNCTION scd2_engine.read_images_sql(
 ) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     SELECT format(
-        'SELECT place, xact, began, at, kind, shape, context, gone, rank, %s '
+        'SELECT place, xact, began, at, kind, shape, context, seen, gone, rank, %s '
         'FROM (SELECT *, %s AS fields FROM %s entries WHERE shape = ANY (%L) OFFSET 0) split',
         string_agg(format('(%s)::%s%s AS %s', CASE
             WHEN place IS NULL THEN 'NULL'
+            WHEN reading = 'strict' AND c.is_touchy
+            THEN format('scd2_engine.value_of(fields[%s], NULL::%s)', place, c.type)
             WHEN reading = 'strict' THEN format('fields[%s]', place)
             WHEN reading = 'lenient' THEN format('scd2_engine.value_or_null(fields[%s], NULL::%s)', place, c.type)
             ELSE format('(fields).%I', c.name) END, c.type, c.collating, c.alias), ', '),
-        CASE WHEN reading IN ('strict', 'lenient') THEN 'scd2_engine.image_fields(image)' ELSE 'image::' || reading END,
+        CASE WHEN reading IN ('strict', 'lenient') THEN 'scd2_engine.image_fields(image)'
+             WHEN bool_or(c.is_touchy) THEN format('scd2_engine.value_of(image, NULL::%s)', reading)
+             ELSE 'image::' || reading END,
         item, shapes)
     INTO query FROM unnest(columns) c, array_position(names, c.name) place;
 
     IF EXISTS (SELECT FROM unnest(columns) c WHERE c.generation IS NOT NULL) THEN
-        SELECT format('SELECT place, xact, began, at, kind, shape, context, gone, rank, %s FROM (%s) stored',
+        SELECT format('SELECT place, xact, began, at, kind, shape, context, seen, gone, rank, %s FROM (%s) stored',
                       string_agg(CASE WHEN c.generation IS NULL THEN c.alias
                                       ELSE format('(SELECT (%s)::%s%s FROM (SELECT %s) named) AS %s',
                                                   c.generation, c.type,

@@ -16,7 +16,10 @@ $$;
 CREATE FUNCTION scd2_engine.queue_row_sql(capture scd2_engine.capture, context text) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    key record;
+    model CONSTANT text := 'CASE WHEN false THEN NEW END';
+    image CONSTANT text := 'CASE WHEN TG_RELID = scd2_engine.planned_plain(%1$s) THEN %2$s::text '
+                           'ELSE scd2_engine.image_of(%2$s) END';
+    key   record;
 BEGIN
     SELECT array_agg(a.attname) AS names, array_agg(format_type(a.atttypid, NULL)) AS types,
            string_agg(format('OLD.%I', a.attname), ', ') AS old, string_agg(format('NEW.%I', a.attname), ', ') AS new
@@ -33,20 +36,23 @@ BEGIN
         END IF;
     END IF;
 
-    IF TG_RELID <> scd2_engine.planned_queue(%1$s, %6$L, %7$L) THEN
+    IF TG_RELID <> scd2_engine.planned_queue(%1$s, %6$L, %7$L)
+       AND TG_RELID <> scd2_engine.planned_target(%7$L) THEN
         IF went IS NOT NULL THEN
-            INSERT INTO %7$s (kind, shape, context, image) VALUES (went, shape, %8$s, OLD::text);
+            INSERT INTO %7$s (kind, shape, context, image, seen) VALUES (went, shape, %8$s, %10$s, %12$s);
         END IF;
         IF TG_OP <> 'DELETE' THEN
-            INSERT INTO %7$s (kind, shape, context, image) VALUES (%9$s, shape, %8$s, NEW::text);
+            INSERT INTO %7$s (kind, shape, context, image, seen) VALUES (%9$s, shape, %8$s, %11$s, %12$s);
         END IF;
     ELSE
-        PERFORM scd2_engine.enqueue(queue, went, shape, %8$s, CASE WHEN went IS NOT NULL THEN OLD::text END),
-                scd2_engine.enqueue(queue, %9$s, shape, %8$s, NEW::text)
+        PERFORM scd2_engine.enqueue(queue, went, shape, %8$s, CASE WHEN went IS NOT NULL THEN %10$s END, %12$s),
+                scd2_engine.enqueue(queue, %9$s, shape, %8$s, %11$s, %12$s)
         FROM scd2_engine.queue_of_trigger(TG_RELID, TG_NAME) queue;
     END IF;$sql$,
-        'CASE WHEN false THEN NEW END', key.names, key.types, key.old, key.new, scd2_engine.row_trigger_name(capture),
-        capture.queue, context, $sql$CASE WHEN went IS NULL AND TG_OP = 'UPDATE' THEN 'U' ELSE 'I' END::"char"$sql$);
+        model, key.names, key.types, key.old, key.new, scd2_engine.row_trigger_name(capture),
+        capture.queue, context, $sql$CASE WHEN went IS NULL AND TG_OP = 'UPDATE' THEN 'U' ELSE 'I' END::"char"$sql$,
+        format(image, model, 'OLD'), format(image, model, 'NEW'),
+        format('CASE WHEN TG_RELID = scd2_engine.planned_immediate(%s) THEN NULL ELSE pg_current_snapshot() END', model));
 END $$;
 
 -- The body of a target's trigger function. With the extension it serves only TRUNCATE.
@@ -71,14 +77,14 @@ BEGIN
 END$sql$, context, CASE WHEN scd2_engine.trigger_in_c() IS NULL THEN scd2_engine.queue_row_sql(capture, context) END);
 END $$;
 
--- Makes or replaces that function. Its settings make the text of a row readable in any session.
+-- Makes or replaces that function. Its settings make the text of a row the same in any session.
 CREATE FUNCTION scd2_engine.put_trigger_function(signature text, body text) RETURNS regprocedure
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE format($sql$
         CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
         SET search_path = pg_catalog, pg_temp SET DateStyle = ISO SET IntervalStyle = postgres
-        SET extra_float_digits = 1
+        SET extra_float_digits = 1 SET TimeZone = 'UTC' SET bytea_output = hex
         AS %L$sql$, signature, body);
     IF scd2_engine.trigger_in_c() IS NOT NULL THEN
         EXECUTE format('ALTER FUNCTION %s DEPENDS ON EXTENSION scd2', signature);
@@ -117,11 +123,15 @@ BEGIN
                    name, stem);
 
     capture.routine := scd2_engine.put_trigger_function(name || '()', scd2_engine.trigger_body(capture));
+    IF EXISTS (SELECT FROM pg_trigger t WHERE t.tgrelid = capture.target AND t.tgname = 'scd2_target') THEN
+        EXECUTE format('DROP TRIGGER scd2_target ON %s', capture.target);
+    END IF;
     EXECUTE format($sql$
-        CREATE TRIGGER scd2_queue AFTER UPDATE ON %1$s FOR EACH ROW WHEN (false) EXECUTE FUNCTION %2$s;
-        CREATE CONSTRAINT TRIGGER scd2_target AFTER UPDATE ON %1$s FROM %3$s
-        FOR EACH ROW WHEN (false) EXECUTE FUNCTION %2$s;
-        GRANT SELECT (place) ON %1$s TO pg_monitor$sql$, name, capture.routine, capture.target);
+        CREATE TRIGGER scd2_queue AFTER UPDATE ON %1$s FOR EACH ROW WHEN (false) EXECUTE FUNCTION %1$s(%3$L, %4$L);
+        CREATE TRIGGER scd2_target AFTER TRUNCATE ON %2$s WHEN (false)
+        EXECUTE FUNCTION suppress_redundant_updates_trigger(%3$L, %4$L);
+        GRANT SELECT (place) ON %1$s TO pg_monitor$sql$,
+        name, capture.target, gen_random_uuid(), md5(current_user));
 END $$;
 
 -- Takes back what default privileges, or a GRANT on a whole schema, gave on a queue, its sequence and its function.
@@ -167,7 +177,7 @@ $$;
 
 -- Gives the source the triggers that its definition calls for. Where it has them, this makes no writer wait.
 CREATE FUNCTION scd2_engine.put_triggers(capture scd2_engine.capture) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     body      text := scd2_engine.trigger_body(capture);
     parts     oid[] := scd2_engine.captured_parts(capture.source);
@@ -212,12 +222,10 @@ BEGIN
             WHERE r.oid = ANY (parts) AND r.relkind = 'r'
               AND r.oid NOT IN (SELECT t.tgrelid FROM kept t WHERE t.tgname ~ '_truncate$')
             UNION ALL
-            SELECT 5, format('%sCREATE CONSTRAINT TRIGGER scd2_source AFTER UPDATE ON %s FROM %s '
-                             'FOR EACH ROW WHEN (false) EXECUTE FUNCTION %s',
-                             CASE WHEN linked IS NOT NULL
-                                  THEN format('DROP TRIGGER scd2_source ON %s; ', capture.queue) END,
-                             capture.queue, capture.source, capture.routine)
-            FROM scd2_engine.captured_table(capture.queue) linked WHERE linked IS DISTINCT FROM capture.source
+            SELECT 5, format('%sCREATE TRIGGER %I AFTER TRUNCATE ON %s WHEN (%L::regclass IS NULL) EXECUTE FUNCTION %s',
+                             'DROP TRIGGER ' || quote_ident(link.tgname) || ' ON ' || link.tgrelid::regclass || '; ',
+                             'scd2_source_' || capture.queue::oid, capture.source, capture.queue, capture.routine)
+            FROM scd2_engine.source_link(capture.queue) link WHERE link.tgrelid IS DISTINCT FROM capture.source
         ) c (step, command) ORDER BY c.step
     LOOP
         EXECUTE command;
@@ -257,13 +265,14 @@ BEGIN
 END $$;
 
 -- Comes before each run that writes, under the definition's settings. It follows renames of the source and of its
--- columns, and restores the triggers. The caller must then read the definition again.
-CREATE FUNCTION scd2_engine.mend_capture(target regclass) RETURNS void
+-- columns, and restores the triggers. It says whether that has changed the definition.
+CREATE FUNCTION scd2_engine.mend_capture(target regclass, OUT is_redefined boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     capture scd2_engine.capture := scd2_engine.stored_capture(target);
     renamed record;
 BEGIN
+    is_redefined := false;
     IF capture.source IS NULL THEN
         RETURN;
     END IF;
@@ -283,9 +292,11 @@ BEGIN
         CALL scd2.rename_column(target, quote_ident(renamed.old), quote_ident(renamed.new));
         RAISE NOTICE '%: column "%" is renamed to "%", as in the source', capture.name, renamed.old, renamed.new;
         capture := scd2_engine.stored_capture(target);
+        is_redefined := true;
     END LOOP;
     IF to_regclass(capture.options ->> 'source') IS NULL THEN
         PERFORM scd2.set_option(target, 'source', scd2_engine.qualified(capture.source));
+        is_redefined := true;
     END IF;
     PERFORM scd2_engine.equip(capture);
 END $$;

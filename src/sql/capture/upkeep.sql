@@ -10,7 +10,8 @@ BEGIN
     -- In the order in which writers lock them.
     FOR command IN
         SELECT format('DROP TRIGGER %I ON %s', t.tgname, t.tgrelid::regclass)
-        FROM scd2_engine.triggers_of(queue) t JOIN pg_class c ON c.oid = t.tgrelid
+        FROM (SELECT * FROM scd2_engine.triggers_of(queue) UNION ALL SELECT * FROM scd2_engine.source_link(queue)) t
+        JOIN pg_class c ON c.oid = t.tgrelid
         WHERE t.tgparentid = 0 AND pg_has_role(c.relowner, 'USAGE') ORDER BY t.tgname
     LOOP
         EXECUTE command;
@@ -37,9 +38,9 @@ BEGIN
                                AND d.refobjid = 'scd2_engine.queue_entry'::regtype
                                AND d.classid = 'pg_class'::regclass))
       AND pg_has_role(c.relowner, 'USAGE') AND has_schema_privilege(c.relnamespace, 'USAGE')
-      AND ARRAY(SELECT t.tgname FROM pg_trigger t
-                JOIN pg_proc p ON p.oid = t.tgfoid AND p.proowner = c.relowner
-                WHERE t.tgrelid = c.oid AND t.tgname IN ('scd2_queue', 'scd2_target')) = '{scd2_queue}';
+      AND EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid AND p.proowner = c.relowner
+                  WHERE t.tgrelid = c.oid AND t.tgname = 'scd2_queue')
+      AND scd2_engine.target_of_queue(c.oid) IS NULL;
 
     FOR routine IN
         SELECT p.oid FROM pg_proc p
@@ -51,14 +52,19 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Whether a target has a queue with entries.
+CREATE FUNCTION scd2_engine.has_waiting(target regclass) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN scd2_engine.queue_of(target) IS NOT NULL
+       AND scd2_engine.as_owner(target, format('SELECT scd2_engine.pending(%L)', target::oid))::bigint > 0;
+END $$;
+
 -- Merges what waits, so that the target alone holds all that was captured.
 CREATE FUNCTION scd2_engine.merge_waiting(target regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF scd2_engine.queue_of(target) IS NOT NULL
-       AND scd2_engine.as_owner(target, format('SELECT scd2_engine.pending(%L)', target::oid))::bigint > 0 THEN
-        PERFORM scd2.apply(target);
-    END IF;
+    PERFORM scd2.apply(target) WHERE scd2_engine.has_waiting(target);
 END $$;
 
 -- Stops capturing, and loses no change.
@@ -75,11 +81,16 @@ BEGIN
             format('target "%s" can stop capturing only under READ COMMITTED', scd2_engine.table_name(target)),
             'Make this call in a transaction of that level.', 'An older snapshot would miss the latest changes.');
     END IF;
-    -- Most of the work is done before writers have to wait.
-    PERFORM scd2_engine.merge_waiting(target);
-    PERFORM scd2_engine.as_owner(target, format('LOCK TABLE %s', source)) WHERE source IS NOT NULL;
-    PERFORM scd2_engine.merge_waiting(target);
+    IF scd2_engine.as_owner(target, format('SELECT (scd2_engine.stored_capture(%L)).source', target::oid)) IS NULL THEN
+        PERFORM scd2_engine.merge_without_source(target) WHERE scd2_engine.has_waiting(target);
+    ELSE
+        -- Most of the work is done before writers have to wait.
+        PERFORM scd2_engine.merge_waiting(target);
+        PERFORM scd2_engine.as_owner(target, format('LOCK TABLE %s', source)) WHERE source IS NOT NULL;
+        PERFORM scd2_engine.merge_waiting(target);
+    END IF;
     PERFORM scd2_engine.as_owner(target, format('SELECT scd2_engine.drop_queue(%L)', queue::oid));
+    PERFORM scd2_engine.as_owner(target, format('DROP TRIGGER scd2_target ON %s', target));
 END $$;
 
 -- Carries the rename of a column over to the entries from before a restore, which know it only by name.
