@@ -25,7 +25,7 @@ BEGIN
             shape   text,
             context text[],
             image   text,         -- the row
-            seen    pg_snapshot   -- the writer's, if a row went and the table has a deferrable key
+            seen    pg_snapshot   -- the writer's, if the table has a deferrable key
         );
     END IF;
 END $$;

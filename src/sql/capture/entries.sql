@@ -26,7 +26,7 @@ BEGIN
     RETURN shape;
 END $$;
 
--- The next seven are not really immutable. A trigger passes them a NULL of its row type, so that they are computed once,
+-- The planned_ routines are not really immutable. A trigger passes them constants, so that they are computed once,
 -- when it is planned. The OID that they leave in the plan has PostgreSQL plan it again when that table changes.
 
 -- The table of a row type.
@@ -70,7 +70,8 @@ LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     relation oid := scd2_engine.planned_table(model);
 BEGIN
-    RETURN (SELECT relation WHERE NOT EXISTS (SELECT FROM pg_index i WHERE i.indrelid = relation AND NOT i.indimmediate));
+    RETURN (SELECT relation
+            WHERE NOT EXISTS (SELECT FROM pg_index i WHERE i.indrelid = relation AND NOT i.indimmediate));
 END $$;
 
 -- The queue of a row trigger if it still has this name, and otherwise NULL. A snapshot from before
@@ -93,9 +94,11 @@ END $$;
 -- The target of that queue, or NULL. It is 0 for a snapshot from before scd2.define.
 CREATE FUNCTION scd2_engine.planned_target(queue_name text) RETURNS oid
 LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    queue oid := to_regclass(queue_name);
 BEGIN
-    RETURN coalesce((SELECT scd2_engine.target_of_queue(c.oid)::oid FROM pg_class c WHERE c.oid = to_regclass(queue_name)),
-                    (SELECT 0::oid WHERE NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = to_regclass(queue_name))));
+    RETURN CASE WHEN EXISTS (SELECT FROM pg_class c WHERE c.oid = queue) THEN scd2_engine.target_of_queue(queue)::oid
+                ELSE 0 END;
 END $$;
 
 -- The queue that a trigger is to write. It is NULL once the target is dropped, or a partition is detached.

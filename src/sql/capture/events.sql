@@ -73,7 +73,8 @@ CREATE FUNCTION scd2_engine.in_commit_order_sql(query text, columns scd2_engine.
 RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format($sql$
-        SELECT CASE WHEN kind = 'I' AND NOT gone AND first_value(gone) OVER life AND shape = first_value(shape) OVER life
+        SELECT CASE WHEN kind = 'I' AND NOT gone AND first_value(gone) OVER life
+                         AND shape = first_value(shape) OVER life
                          AND NOT pg_visible_in_snapshot(xact, first_value(seen) OVER life)
                          AND xact <= (SELECT pg_snapshot_xmax(pg_current_snapshot()))
                     THEN 2 * first_value(place) OVER life + 1 ELSE 2 * place END AS place,

@@ -52,7 +52,8 @@ BEGIN
         model, key.names, key.types, key.old, key.new, scd2_engine.row_trigger_name(capture),
         capture.queue, context, $sql$CASE WHEN went IS NULL AND TG_OP = 'UPDATE' THEN 'U' ELSE 'I' END::"char"$sql$,
         format(image, model, 'OLD'), format(image, model, 'NEW'),
-        format('CASE WHEN TG_RELID = scd2_engine.planned_immediate(%s) THEN NULL ELSE pg_current_snapshot() END', model));
+        format('CASE WHEN TG_RELID = scd2_engine.planned_immediate(%s) THEN NULL ELSE pg_current_snapshot() END',
+               model));
 END $$;
 
 -- The body of a target's trigger function. With the extension it serves only TRUNCATE.
