@@ -119,7 +119,7 @@ INSERT INTO u VALUES (1, 'a'), (2, 'm');
 SELECT problem, key FROM scd2.verify('u_h', against_source => true) ORDER BY 2;
 SELECT lives('u_h');
 SELECT format('DROP TRIGGER %I ON u', tgname) AS command FROM pg_trigger
-WHERE tgrelid = 'u'::regclass AND tgname !~ 'truncate' \gset
+WHERE tgrelid = 'u'::regclass AND tgname !~ 'truncate|source' \gset
 :command;
 DELETE FROM u WHERE id = 2;
 SELECT lives('u_h');

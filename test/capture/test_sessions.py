@@ -69,7 +69,8 @@ def test_names_of_objects_and_xml(db):
 @pytest.mark.parametrize("setting", ["TimeZone = 'Asia/Tokyo'", "bytea_output = escape"])
 def test_a_trigger_that_writes_again_under_its_own_settings(db, setting):
     db.execute(f"""
-        CREATE TABLE t (id int PRIMARY KEY, v text, at timestamptz DEFAULT now(), b bytea DEFAULT 'b');
+        CREATE TABLE t (id int PRIMARY KEY, v text,
+                        at timestamptz DEFAULT now(), b bytea DEFAULT 'b');
         CREATE FUNCTION again() RETURNS trigger LANGUAGE plpgsql SET {setting} AS $$
         BEGIN UPDATE t SET v = 'second'; RETURN NULL; END $$;
         CREATE TRIGGER again AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION again()""")
