@@ -83,7 +83,7 @@ typedef struct Capture
 
 /* The session's captures. Making one costs more than a single row's entry does. */
 static HTAB *captures;
-static MemoryContext captures_memory;
+static MemoryContext captures_context;
 static bool captures_are_stale = true;
 
 static void
@@ -257,7 +257,7 @@ capture_begin(Capture *capture, const TriggerData *event, Oid queue_id)
 {
 	const Trigger *trigger = event->tg_trigger;
 	TupleDesc desc = RelationGetDescr(event->tg_relation);
-	MemoryContext previous = MemoryContextSwitchTo(captures_memory);
+	MemoryContext previous = MemoryContextSwitchTo(captures_context);
 	Relation queue = table_open(queue_id, RowExclusiveLock);
 	bool has_keys = true;
 
@@ -309,10 +309,10 @@ forget_captures(void)
 	if (!is_registered)
 		CacheRegisterRelcacheCallback(note_alteration, 0);
 	is_registered = true;
-	if (captures_memory != NULL)
-		MemoryContextSetParent(captures_memory, TopTransactionContext);
-	captures_memory = NULL;
-	captures_memory = control.hcxt =
+	if (captures_context != NULL)
+		MemoryContextSetParent(captures_context, TopTransactionContext);
+	captures_context = NULL;
+	captures_context = control.hcxt =
 		AllocSetContextCreate(TopMemoryContext, "scd2 captures", ALLOCSET_SMALL_SIZES);
 	captures = hash_create("scd2 captures", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	captures_are_stale = false;

@@ -216,7 +216,7 @@ def test_a_superuser_merges_for_the_owner(db):
 @both_editions
 def test_a_table_that_citus_lists_is_refused(db):
     db.execute("""CREATE TABLE t (id int PRIMARY KEY); SET allow_system_table_mods = on;
-                  CREATE TABLE pg_catalog.pg_dist_partition AS 
+                  CREATE TABLE pg_catalog.pg_dist_partition AS
                   SELECT 't'::regclass logicalrelid, ''::"char" partmethod, 1 colocationid,
                          NULL::text partkey""")
     with pytest.raises(errors.FeatureNotSupported, match="does not work on Citus tables"):

@@ -98,3 +98,13 @@ def test_forget_merges_what_waits_for_a_dropped_source(db, has_merged):
         (1, "c", "7", True),
     ]
     assert not db.execute("SELECT FROM pg_class WHERE relname LIKE 'h\\_\\_queue%'").fetchall()
+
+
+def test_force_keeps_the_values_that_still_fit(db):
+    db.execute("CREATE TYPE mood AS ENUM ('low')")
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, code char(3), m mood)")
+    db.execute(DEFINE)
+    db.execute("INSERT INTO t VALUES (1, 'abc', 'low')")
+    db.execute("ALTER TYPE mood RENAME VALUE 'low' TO 'down'")
+    db.execute("CALL scd2.merge('h', force => true)")
+    assert history(db, "code, m") == [("abc", None), ("abc", "down")]

@@ -34,7 +34,9 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE SET lc_monetary = 'C' SET xmloption = cont
 DECLARE
     found_value record;
 BEGIN
-    EXECUTE pg_catalog.format('SELECT %L::%s AS value', value, pg_catalog.pg_typeof(model)) INTO found_value;
+    PERFORM 'PRAGMA:TYPE: found_value (value int)';  -- for plpgsql_check, which takes anyelement for int
+    -- Without the -1, character and bit would mean a length of one.
+    EXECUTE format('SELECT %L::%s AS value', value, format_type(pg_typeof(model), -1)) INTO found_value;
     model := found_value.value;
 END $$;
 
