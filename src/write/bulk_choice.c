@@ -26,6 +26,9 @@
 #include "utils/syscache.h"
 #include "write/bulk.h"
 
+#define TRIGGER_FOR_TRUNCATE_ONLY(type)                                                            \
+	((TRIGGER_TYPE_EVENT_MASK & (type)) == TRIGGER_TYPE_TRUNCATE)
+
 static bool
 needs_triggers(Relation table, BulkScope scope)
 {
@@ -33,7 +36,7 @@ needs_triggers(Relation table, BulkScope scope)
 	{
 		const Trigger *trigger = &table->trigdesc->triggers[i];
 
-		if (!is_journal_trigger(trigger) &&
+		if (!is_journal_trigger(trigger) && !TRIGGER_FOR_TRUNCATE_ONLY(trigger->tgtype) &&
 			(scope == BULK_ALL_CHANGES || TRIGGER_FOR_INSERT(trigger->tgtype)))
 			return true;
 	}

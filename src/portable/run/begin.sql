@@ -75,8 +75,9 @@ CREATE FUNCTION scd2_engine.begin_run(target regclass, writes boolean, OUT job s
 BEGIN
     job := scd2_engine.open_target(target, writes);
     IF writes AND job.strategy = 'capture' THEN
-        PERFORM scd2_engine.mend_capture(target);
-        job := scd2_engine.open_target(target, writes);
+        IF scd2_engine.mend_capture(target) THEN
+            job := scd2_engine.open_target(target, writes);
+        END IF;
     END IF;
     job := scd2_engine.match_source(job);
     job := scd2_engine.note_emptiness(job);
