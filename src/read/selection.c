@@ -6,10 +6,12 @@
 
 #include "base/names.h"
 #include "base/query.h"
+#include "jit/jit.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
+#include "read/plain_scan.h"
 #include "read/selection.h"
 #include "utils/builtins.h"
 
@@ -38,6 +40,7 @@ plan_selection(const ColumnMap *map, bool stored, List *more, const char *from, 
 	ParseState *parse = make_parsestate(NULL);
 	char *sql = selection_sql(map, stored, more, from, where);
 	Query *query = query_analyze(sql);
+	PlannedStmt *plan;
 
 	/* A cast in SQL would cut a long string short, where an assignment refuses it. */
 	for (int i = 0; i < map->ncolumns; i++)
@@ -62,5 +65,8 @@ plan_selection(const ColumnMap *map, bool stored, List *more, const char *from, 
 			assign_expr_collations(parse, value);
 		entry->expr = (Expr *) value;
 	}
-	return (Selection){sql, query_plan(query, sql)};
+	plan = query_plan(query, sql);
+	if (plan_only_fetches(plan->planTree))
+		plan->jitFlags = PGJIT_NONE;
+	return (Selection){sql, plan};
 }

@@ -11,6 +11,7 @@
 #include "base/query.h"
 #include "base/ranges.h"
 #include "chain/chain.h"
+#include "read/plain_scan.h"
 #include "read/selection.h"
 #include "read/source_filter.h"
 #include "read/source_scan.h"
@@ -220,7 +221,7 @@ read_part(SourceReader *reader, int part, List *more, const char *where)
 	}
 	rows = plan_selection(map, false, more, from, where);
 	grouper_expect_source(reader->grouper, rows.plan->planTree->plan_rows);
-	query_execute(rows.plan, rows.sql, read_source_row, reader);
+	plain_scan_execute(rows.plan, rows.sql, read_source_row, reader);
 }
 
 /* The columns whose type in the target may refuse a source value, as text, or NULL. */

@@ -1,6 +1,6 @@
 /*
  * target_rows.c
- *	  Direct access to a target's rows: by their place, and all in turn.
+ *	  Direct access to a target's rows: by their place.
  */
 #include "postgres.h"
 
@@ -8,7 +8,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "base/progress.h"
 #include "base/query.h"
 #include "base/ranges.h"
 #include "catalog/pg_class.h"
@@ -234,38 +233,4 @@ leaf_values(TargetRows *stored, const Leaf *leaf, PackedRow *header)
 	stored_header_read_flags(map, flags, nulls, header);
 	for (int i = 0; i < map->ncolumns; i++)
 		stored->values[i] = leaf_value(leaf, map->columns[i].attnum, &stored->nulls[i]);
-}
-
-/* Does for a target without children what scan_target() does, at half the executor's cost. */
-bool
-scan_plain_target(const ColumnMap *map, TimeRange window, Grouper *grouper)
-{
-	TargetRows *stored = target_rows_open(map);
-	Leaf *leaf = find_leaf(stored, map->target);
-	Share *share = grouper_share(grouper);
-	TableScanDesc scan = share != NULL && !share->reads_all
-							 ? share->scan_target(share, leaf->table)
-							 : table_beginscan(leaf->table, GetActiveSnapshot(), 0, NULL);
-	bool saw_later = false;
-	int64 count = 0;
-
-	while (table_scan_getnextslot(scan, ForwardScanDirection, leaf->slot))
-	{
-		PackedRow header = leaf_header(map, leaf);
-
-		CHECK_FOR_INTERRUPTS();
-		progress_count(++count);
-		if (header.until < window.start && !(header.flags & ROW_NO_START))
-			continue;
-		if (header.at >= window.end && window.end != INSTANT_MAX)
-		{
-			saw_later = true;
-			continue;
-		}
-		leaf_values(stored, leaf, &header);
-		grouper_add(grouper, stored->values, stored->nulls, &header);
-	}
-	table_endscan(scan);
-	target_rows_close(stored);
-	return saw_later;
 }

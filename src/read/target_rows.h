@@ -20,7 +20,6 @@ extern void target_row_fetch(TargetRows *stored, Oid table, ItemPointer tid, Dat
 							 bool *nulls);
 extern void target_row_lock(TargetRows *stored, Oid table, ItemPointer tid);
 extern void refuse_changed_row(Oid target);
-extern bool scan_plain_target(const ColumnMap *map, TimeRange window, Grouper *grouper);
 
 /* target_probe.c */
 extern bool probes_prepare(TargetRows *stored, Instant since);

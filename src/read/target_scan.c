@@ -4,12 +4,20 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "base/progress.h"
 #include "base/query.h"
 #include "base/ranges.h"
+#include "read/page_scan.h"
+#include "read/plain_scan.h"
 #include "read/selection.h"
 #include "read/target_rows.h"
 #include "read/target_scan.h"
+#include "utils/snapmgr.h"
+
+/* What a stored row's header is made from. */
+static const MetaColumn header_metas[] = {META_VALID_FROM, META_VALID_TO, META_IS_DELETED,
+										  META_IS_CURRENT};
 
 typedef struct TargetReader
 {
@@ -40,33 +48,80 @@ read_target_row(void *arg, TupleTableSlot *slot)
 	grouper_add(reader->grouper, slot->tts_values, slot->tts_isnull, &header);
 }
 
-/* Whether a plan reads the whole of one table, and computes none of the map's columns. */
+/* Whether a plan reads the whole of one heap table, and computes none of the map's columns. */
 static bool
 is_plain_scan(const ColumnMap *map, const PlannedStmt *statement)
 {
 	const Plan *plan = statement->planTree;
+	Relation table = table_open(map->target, AccessShareLock);
+	bool has_pages = page_scan_can_read(table);
 
+	table_close(table, NoLock);
 	for (int i = 0; i < map->ncolumns; i++)
 	{
 		if (map->columns[i].stored_sql != NULL && map->columns[i].attnum == InvalidAttrNumber)
 			return false;
 	}
-	return list_length(statement->rtable) == 1 &&
+	return has_pages && list_length(statement->rtable) == 1 &&
 		   IsA(IsA(plan, Gather) ? plan->lefttree : plan, SeqScan);
+}
+
+/* Does without the executor what such a plan would. Returns whether any row begins later. */
+static bool
+scan_plain_target(const ColumnMap *map, TimeRange window, Grouper *grouper)
+{
+	Relation table = column_map_open_relation(map);
+	Share *share = grouper_share(grouper);
+	TableScanDesc scan = share != NULL && !share->reads_all
+							 ? share->scan_target(share, table)
+							 : table_beginscan(table, GetActiveSnapshot(), 0, NULL);
+	PageScan *pages = page_scan_begin(scan);
+	Datum *values = palloc(map->ncolumns * sizeof(Datum));
+	bool *nulls = palloc(map->ncolumns * sizeof(bool));
+	Datum metas[lengthof(header_metas)];
+	bool meta_nulls[lengthof(header_metas)];
+	bool saw_later = false;
+	int64 count = 0;
+
+	for (int i = 0; i < map->ncolumns; i++)
+		page_scan_want(pages, map->columns[i].attnum, &values[i], &nulls[i]);
+	for (size_t i = 0; i < lengthof(header_metas); i++)
+		page_scan_want(pages, map->form.meta[header_metas[i]].attnum, &metas[i], &meta_nulls[i]);
+
+	while (page_scan_next(pages))
+	{
+		PackedRow header;
+
+		page_scan_read(pages);
+		progress_count(++count);
+		header = stored_header(map, metas, meta_nulls);
+		if (header.until < window.start && !(header.flags & ROW_NO_START))
+			continue;
+		if (header.at >= window.end && window.end != INSTANT_MAX)
+		{
+			saw_later = true;
+			continue;
+		}
+		stored_header_read_flags(map, metas + 2, meta_nulls + 2, &header);
+		header.table = map->target;
+		header.tid = pages->tuple.t_self;
+		grouper_add(grouper, values, nulls, &header);
+	}
+	table_endscan(scan);
+	table_close(table, NoLock);
+	return saw_later;
 }
 
 /* What read_target_row() expects after the map's columns. */
 static List *
 header_columns(const StoredForm *form)
 {
-	static const MetaColumn metas[] = {META_VALID_FROM, META_VALID_TO, META_IS_DELETED,
-									   META_IS_CURRENT};
 	List *items = NIL;
 
-	for (size_t i = 0; i < lengthof(metas); i++)
-		items =
-			lappend(items, form->def->meta[metas[i]] ? stored_form_column_sql(form, metas[i], NULL)
-													 : "NULL");
+	for (const MetaColumn *meta = header_metas; meta < header_metas + lengthof(header_metas);
+		 meta++)
+		items = lappend(items, form->def->meta[*meta] ? stored_form_column_sql(form, *meta, NULL)
+													  : "NULL");
 	return lappend(lappend(items, "tableoid"), "ctid");
 }
 
@@ -91,7 +146,7 @@ scan_target(const ColumnMap *map, TimeRange window, const char *key_filter, Grou
 	if (is_plain)
 		reader.saw_later = scan_plain_target(map, window, grouper);
 	else
-		query_execute(rows.plan, rows.sql, read_target_row, &reader);
+		plain_scan_execute(rows.plan, rows.sql, read_target_row, &reader);
 	return share ? share_any(share, grouper, reader.saw_later) : reader.saw_later;
 }
 

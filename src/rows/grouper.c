@@ -100,7 +100,7 @@ static inline KeyEntry *
 next_entry(Grouper *grouper)
 {
 	CHECK_FOR_INTERRUPTS();
-	key_table_prefetch(grouper->entries, grouper->position, grouper->nentries);
+	key_table_prefetch(grouper->table, grouper->entries, grouper->position, grouper->nentries);
 	return grouper->entries[grouper->position++];
 }
 

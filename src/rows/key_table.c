@@ -5,11 +5,14 @@
  * Dropping losers is only an economy. Rows that tie are kept, and winners.c has the last word.
  *
  * A lookup follows three pointers, to the slot, the entry and the bucket's leader, and each is
- * likely a cache miss. So rows come in batches, and each step is prefetched for all of them.
+ * likely a cache miss. So rows come in batches, and each step is prefetched for all of them. But
+ * keys often come again in the order in which they first did: in the next dump, or in a target that
+ * was loaded from the source. Then each is simply the entry after the last, and needs no hash.
  */
 #include "postgres.h"
 
 #include "base/memory.h"
+#include "base/prefetch.h"
 #include "base/ranges.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
@@ -18,14 +21,16 @@
 
 #define MIN_BLOCK_SIZE (8 * 1024)
 #define MAX_BLOCK_SIZE (32 * 1024 * 1024)
-#define MAX_PREFETCHED_ROWS 64
-#define CACHE_LINE 64
 
-#ifdef __GNUC__
-#define prefetch(address) __builtin_prefetch(address)
-#else
-#define prefetch(address) ((void) (address))
-#endif
+/* Prefetching too much at once pushes the first of it out of the cache of addresses again. */
+#define PREFETCHED_ROWS 512
+#define MIN_PREFETCHED_KEYS 8
+#define MAX_PREFETCHED_DEPTH 64
+
+/* For keys that come in order: how many of a batch may not, and how far ahead memory is asked for.
+ */
+#define MAX_MISSES 8
+#define LOOKAHEAD (32 * CACHE_LINE)
 
 typedef struct KeySlot
 {
@@ -116,7 +121,8 @@ key_table_reset(KeyTable *table)
 	table->keys = keys_create(table->context, 64, table);
 	table->leaders = leaders_create(table->context, 4, NULL);
 	table->count = table->rows = 0;
-	table->first = NULL;
+	table->first = table->latest = NULL;
+	table->repeats_order = false;
 	table->last = &table->first;
 	table->free_bytes = 0;
 	table->block_size = MIN_BLOCK_SIZE;
@@ -363,14 +369,53 @@ guess_entry(const KeyTable *table, uint32 hash)
 	return NULL;
 }
 
-/* Unless it is inlined at once, GCC finds that it has no effect, and drops the calls. */
 static pg_attribute_always_inline void
-prefetch_bytes(const void *start, size_t size)
+add_rows(KeyTable *table, KeyEntry *entry, const Record *record, Calendar *buckets)
 {
-	prefetch(start);
-	prefetch((const char *) start + size - 1);
-	for (size_t offset = CACHE_LINE; offset < Min(size - 1, 4 * CACHE_LINE); offset += CACHE_LINE)
-		prefetch((const char *) start + offset);
+	RowReader reader = record_reader(record);
+	PackedRow row;
+
+	while (record_next_row(&reader, &row))
+	{
+		Assert(row.data != NULL);
+		if (!packed_is_stored(&row) && !table->map->keeps_losers)
+			row.bucket = bucket_of(buckets, row.at).start;
+		add_any_row(table, entry, &row);
+	}
+}
+
+/* Does what add_batch() does, for as long as the keys mostly keep their order. */
+static pg_noinline const Record *
+add_in_order(KeyTable *table, const Record *record, const Record *end, Calendar *buckets,
+			 int64 *added)
+{
+	KeyEntry *latest = table->latest;
+	int misses = 0;
+	int count = 0;
+
+	for (; count < KEY_TABLE_BATCH && record < end && misses <= MAX_MISSES;
+		 record = record_after(record), count++)
+	{
+		KeyEntry *entry = latest->next;
+
+		if (unlikely(entry == NULL ||
+					 !key_has_bytes(ENTRY_KEY(entry), RECORD_KEY(record), record->key_size)))
+		{
+			misses++;
+			entry = find_entry(table, RECORD_KEY(record), record->key_size,
+							   key_hash(RECORD_KEY(record), record->key_size), NULL);
+			if (entry == NULL)
+				continue;
+		}
+		prefetch_bytes((char *) entry + LOOKAHEAD, 4 * CACHE_LINE);
+		if (entry->newest != NULL)
+			prefetch_bytes((char *) entry->newest + LOOKAHEAD, 2 * CACHE_LINE);
+		add_rows(table, latest = entry, record, buckets);
+	}
+	table->latest = latest;
+	table->repeats_order = misses <= MAX_MISSES;
+	*added += count;
+	return record;
 }
 
 /* Adds a batch of records, and returns the first of those left before "end". */
@@ -380,6 +425,7 @@ add_batch(KeyTable *table, const Record *record, const Record *end, Calendar *bu
 	const Record *records[KEY_TABLE_BATCH];
 	uint32 hashes[KEY_TABLE_BATCH];
 	KeyEntry *guesses[KEY_TABLE_BATCH];
+	int in_order = 0;
 	int count = 0;
 
 	for (; count < KEY_TABLE_BATCH && record < end; record = record_after(record))
@@ -410,18 +456,13 @@ add_batch(KeyTable *table, const Record *record, const Record *end, Calendar *bu
 	{
 		KeyEntry *entry =
 			find_entry(table, RECORD_KEY(records[i]), records[i]->key_size, hashes[i], guesses[i]);
-		RowReader reader = record_reader(records[i]);
-		PackedRow row;
 
-		while (entry != NULL && record_next_row(&reader, &row))
-		{
-			Assert(row.data != NULL);
-			if (!packed_is_stored(&row) && !table->map->keeps_losers)
-				row.bucket = bucket_of(buckets, row.at).start;
-			add_any_row(table, entry, &row);
-		}
+		if (entry == NULL)
+			continue;
+		in_order += entry == guesses[i] && table->latest != NULL && table->latest->next == entry;
+		add_rows(table, table->latest = entry, records[i], buckets);
 	}
-	keep_slots_sparse(table);
+	table->repeats_order = in_order > count * 7 / 8;
 	*added += count;
 	return record;
 }
@@ -436,7 +477,11 @@ key_table_add(KeyTable *table, const char *records, size_t size, Calendar *bucke
 	int64 added = 0;
 
 	for (const Record *next = (const Record *) records; next < end;)
-		next = add_batch(table, next, end, buckets, &added);
+	{
+		next = table->repeats_order ? add_in_order(table, next, end, buckets, &added)
+									: add_batch(table, next, end, buckets, &added);
+		keep_slots_sparse(table);
+	}
 	return added;
 }
 
@@ -449,6 +494,10 @@ key_table_entries(KeyTable *table, bool skip_unchanged, int64 *count)
 	/* The slots have served, and there are more of them than entries. */
 	entries = (KeyEntry **) table->keys->data;
 	*count = 0;
+	table->prefetched_keys = KEY_TABLE_BATCH;
+	while (table->prefetched_keys > MIN_PREFETCHED_KEYS &&
+		   table->prefetched_keys * table->rows > PREFETCHED_ROWS * table->count)
+		table->prefetched_keys /= 2;
 	for (KeyEntry *entry = table->first; entry != NULL; entry = entry->next)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -478,19 +527,19 @@ key_entry_take_rows(KeyEntry *entry)
 
 /* Call this for each position in turn. It walks the lists of a batch of entries side by side. */
 void
-key_table_prefetch(KeyEntry *const *entries, int64 position, int64 count)
+key_table_prefetch(const KeyTable *table, KeyEntry *const *entries, int64 position, int64 count)
 {
 	const PackedRow *rows[KEY_TABLE_BATCH];
-	int active = (int) Min(KEY_TABLE_BATCH, count - position);
+	int active = (int) Min(table->prefetched_keys, count - position);
 
 	if (position + KEY_TABLE_BATCH < count)
 		prefetch_bytes(entries[position + KEY_TABLE_BATCH], 2 * CACHE_LINE);
-	if (position % KEY_TABLE_BATCH != 0)
+	if ((position & (table->prefetched_keys - 1)) != 0)
 		return;
 
 	for (int i = 0; i < active; i++)
 		prefetch(rows[i] = entries[position + i]->rows);
-	for (int depth = 0; depth < MAX_PREFETCHED_ROWS && active > 0; depth++)
+	for (int depth = 0; depth < MAX_PREFETCHED_DEPTH && active > 0; depth++)
 	{
 		int left = 0;
 

@@ -29,6 +29,7 @@ typedef struct KeyTable
 	int64 count; /* of keys */
 	int64 rows;
 	KeyEntry *first;
+	int prefetched_keys; /* at a time, once they are listed; a power of two */
 
 	const char *key_at_hand;
 	uint32 size_at_hand;
@@ -40,6 +41,8 @@ typedef struct KeyTable
 	struct keys_hash *keys;
 	struct leaders_hash *leaders;
 	KeyEntry **last;
+	KeyEntry *latest;	/* that a record was for */
+	bool repeats_order; /* the last batch's keys mostly came in their first order */
 	char *free_space;
 	size_t free_bytes;
 	size_t block_size;
@@ -50,7 +53,8 @@ extern int64 key_table_add(KeyTable *table, const char *records, size_t size, Ca
 extern void key_table_expect(KeyTable *table, double keys);
 extern KeyEntry **key_table_entries(KeyTable *table, bool skip_unchanged, int64 *count);
 extern const PackedRow *key_entry_take_rows(KeyEntry *entry);
-extern void key_table_prefetch(KeyEntry *const *entries, int64 position, int64 count);
+extern void key_table_prefetch(const KeyTable *table, KeyEntry *const *entries, int64 position,
+							   int64 count);
 extern void key_table_reset(KeyTable *table);
 
 #endif

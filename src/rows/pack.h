@@ -14,6 +14,7 @@
 #include "rows/row.h"
 
 #define PACK_HEADER_SLACK 128
+#define COPY_STEP 16
 
 /* The end of a buffer, which the compiler can keep in registers while bytes are stored. */
 typedef struct Packer
@@ -84,10 +85,15 @@ pack_aligned(Packer *out, const void *data, size_t size, char align)
 static pg_attribute_always_inline void
 copy_short(char *to, const char *from, size_t size)
 {
-	if (size >= sizeof(uint64))
+	if (size >= COPY_STEP)
 	{
-		for (size_t done = 0; done < size - sizeof(uint64); done += sizeof(uint64))
-			memcpy(to + done, from + done, sizeof(uint64));
+		for (size_t done = 0; done < size - COPY_STEP; done += COPY_STEP)
+			memcpy(to + done, from + done, COPY_STEP);
+		memcpy(to + size - COPY_STEP, from + size - COPY_STEP, COPY_STEP);
+	}
+	else if (size >= sizeof(uint64))
+	{
+		memcpy(to, from, sizeof(uint64));
 		memcpy(to + size - sizeof(uint64), from + size - sizeof(uint64), sizeof(uint64));
 	}
 	else if (size >= sizeof(uint32))
@@ -108,6 +114,12 @@ pack_short(Packer *out, const struct varlena *value, size_t size)
 {
 	packer_make_room(out, size);
 	copy_short(packer_take(out, size), (const char *) value, size);
+}
+
+static pg_attribute_always_inline bool
+is_short_varlena(const void *value)
+{
+	return VARATT_IS_1B(value) && !VARATT_IS_1B_E(value);
 }
 
 extern char *pack_varlena(Packer out, const Column *column, struct varlena *value, bool is_key);
@@ -146,8 +158,17 @@ pack_columns(Packer *out, const Column *columns, int count, const Datum *values,
 			pack_by_value(out, i == relative ? values[i] - base : values[i], column->length);
 		else if (column->length > 0)
 			pack_aligned(out, value, column->length, column->align);
-		else if (likely(VARATT_IS_1B(value) && !VARATT_IS_1B_E(value)))
-			pack_short(out, value, VARSIZE_1B(value));
+		else if (likely(is_short_varlena(value)))
+		{
+			const char *end = (const char *) value + VARSIZE_1B(value);
+
+			/* Neighbours in a tuple lie just as they are packed, and are copied together. */
+			for (; i + 1 < count && DatumGetPointer(values[i + 1]) == end && !nulls[i + 1] &&
+				   columns[i + 1].length < 0 && is_short_varlena(end);
+				 i++)
+				end += VARSIZE_1B(end);
+			pack_short(out, value, end - (const char *) value);
+		}
 		else
 			out->next = pack_varlena(*out, column, value, is_key);
 	}

@@ -33,13 +33,19 @@ is_java_object(const char *string, size_t size)
 	return true;
 }
 
-static bool
+/* Nearly all differ in their first byte. */
+static inline bool
 string_equals(const char *string, size_t size, const char *other)
 {
-	return strncmp(other, string, size) == 0 && other[size] == '\0';
+	for (size_t i = 0; i < size; i++)
+	{
+		if (other[i] != string[i] || other[i] == '\0')
+			return false;
+	}
+	return other[size] == '\0';
 }
 
-static bool
+static inline bool
 string_matches(const Placeholder *placeholder, const char *string, size_t size)
 {
 	ListCell *cell;

@@ -1,0 +1,102 @@
+/*
+ * page_scan.c
+ *	  Reads a heap table a page at a time, and puts each row's values where its caller wants them.
+ *
+ * The heap's own scan still chooses each page, pins it, and lists the rows that the snapshot sees.
+ * So parallel scans, ring buffers and predicate locks work as ever. Only the steps for each row are
+ * replaced: with the list at hand, rows can be prefetched, and need no slot.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "read/page_scan.h"
+#include "storage/bufmgr.h"
+
+/* Whether a table is stored in the way that this file knows. */
+bool
+page_scan_can_read(Relation table)
+{
+	return table->rd_tableam == GetHeapamTableAmRoutine();
+}
+
+/* Takes over a sequential scan that has given no row yet. The caller ends that. */
+PageScan *
+page_scan_begin(TableScanDesc heap)
+{
+	TupleDesc desc = RelationGetDescr(heap->rs_rd);
+	PageScan *scan = palloc0(sizeof(PageScan));
+
+	if (!page_scan_can_read(heap->rs_rd) || !(heap->rs_flags & SO_ALLOW_PAGEMODE))
+		elog(ERROR, "\"%s\" cannot be read by pages", RelationGetRelationName(heap->rs_rd));
+	scan->heap = (HeapScanDesc) heap;
+	scan->fields = palloc(desc->natts * sizeof(Field));
+	scan->copies = palloc(0);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+
+		scan->fields[i] =
+			(Field){&scan->unwanted, &scan->unwanted_is_null, attribute->attlen,
+					att_align_nominal(1, attribute->attalign) - 1, attribute->attbyval};
+	}
+	return scan;
+}
+
+/* Says where page_scan_read() is to put an attribute. InvalidAttrNumber is always NULL. */
+void
+page_scan_want(PageScan *scan, AttrNumber attnum, Datum *value, bool *is_null)
+{
+	Field *field;
+
+	*value = 0;
+	*is_null = true;
+	if (attnum == InvalidAttrNumber)
+		return;
+
+	field = &scan->fields[attnum - 1];
+	scan->nfields = Max(scan->nfields, attnum);
+	if (field->value == &scan->unwanted)
+	{
+		field->value = value;
+		field->is_null = is_null;
+		return;
+	}
+	scan->copies = repalloc(scan->copies, (scan->ncopies + 1) * sizeof(FieldCopy));
+	scan->copies[scan->ncopies++] = (FieldCopy){field, value, is_null};
+}
+
+/* Turns to the next page that has a visible row, and returns whether there is one. */
+bool
+page_scan_turn(PageScan *scan)
+{
+	HeapScanDesc heap = scan->heap;
+	HeapTuple first = heap_getnext(&heap->rs_base, ForwardScanDirection);
+
+	CHECK_FOR_INTERRUPTS();
+	if (first == NULL)
+		return false;
+	Assert(heap->rs_cindex == 0);
+	scan->tuple = *first;
+	scan->page = BufferGetPage(heap->rs_cbuf);
+	scan->position = 0;
+	scan->count = (int) heap->rs_ntuples;
+	for (int i = 0; i < Min(scan->count, PAGE_SCAN_LOOKAHEAD); i++)
+		page_scan_prefetch(scan, i);
+
+	/* For the heap's scan and for the statistics, the other rows have been read too. */
+	heap->rs_cindex = heap->rs_ntuples - 1;
+	for (int i = 1; i < scan->count; i++)
+		pgstat_count_heap_getnext(heap->rs_base.rs_rd);
+	return true;
+}
+
+/* Sets the attributes that were added to the table after the row at hand was written. */
+void
+page_scan_fill_missing(const PageScan *scan, int first)
+{
+	TupleDesc desc = RelationGetDescr(scan->heap->rs_base.rs_rd);
+
+	for (int i = first; i < scan->nfields; i++)
+		*scan->fields[i].value = getmissingattr(desc, i + 1, scan->fields[i].is_null);
+}
