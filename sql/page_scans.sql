@@ -45,7 +45,8 @@ CREATE TABLE wide_before AS TABLE wide;
 CREATE TABLE wide_h (valid_to timestamptz, gone int8, LIKE wide, valid_from timestamptz);
 ALTER TABLE wide_h DROP added, DROP empty;
 INSERT INTO wide_h
-SELECT NULL, 1, flag, id, a, b, small, c, real, letter, uid, span, d, label, amount, list, e, mar(1) FROM wide ORDER BY id;
+SELECT NULL, 1, flag, id, a, b, small, c, real, letter, uid, span, d, label, amount, list, e, mar(1)
+FROM wide ORDER BY id;
 ALTER TABLE wide_h DROP gone, ADD added text DEFAULT 'missing', ADD empty int;
 \set columns 'flag, id, a, b, small, c, real, letter, uid, span, d, label, amount, list, e, added, empty'
 \set got 'SELECT ' :columns ', valid_from, valid_to FROM wide_h'

@@ -69,6 +69,8 @@ read_source(Engine *engine, Grouper *grouper)
 	progress_phase(pass->is_first ? "reading source" : "reading later rows");
 	if (pass->is_first)
 	{
+		stored_lookup_sieve(&pass->stored, grouper);
+		scan.sieve = pass->stored.sieve;
 		engine->strategy->read_source(pass, &scan, grouper);
 		return pass->outcome->seen.rows_read;
 	}
@@ -119,6 +121,8 @@ run_pass(Engine *engine)
 	MemoryContextSwitchTo(key_context);
 	for (; grouper_next(grouper, &group); MemoryContextReset(key_context))
 	{
+		if (pass->stored.sieve != NULL)
+			sieve_restore(pass->stored.sieve, &group);
 		if (pass->is_first ? group.source.count == 0 && !pass->stored.of_all_keys
 						   : !group.is_deferred)
 			continue;
@@ -138,6 +142,9 @@ run_pass(Engine *engine)
 	MemoryContextSwitchTo(pass->context);
 	MemoryContextDelete(key_context);
 	grouper_destroy(grouper);
+	if (pass->stored.sieve != NULL)
+		sieve_end(pass->stored.sieve);
+	pass->stored.sieve = NULL;
 
 	if (!pass->is_first)
 		deferred_keys_destroy(engine->keys);

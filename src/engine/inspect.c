@@ -29,7 +29,7 @@ inspect_keys(const ColumnMap *map, KeyCallback callback, void *arg)
 	MemoryContext previous;
 	KeyGroup group;
 
-	scan_target(map, (TimeRange){INSTANT_MIN, INSTANT_MAX}, NULL, grouper);
+	scan_target(map, (TimeRange){INSTANT_MIN, INSTANT_MAX}, NULL, NULL, grouper);
 	grouper_finish(grouper, false);
 
 	previous = MemoryContextSwitchTo(context);

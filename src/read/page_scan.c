@@ -12,6 +12,7 @@
 #include "pgstat.h"
 #include "read/page_scan.h"
 #include "storage/bufmgr.h"
+#include "utils/snapmgr.h"
 
 /* Whether a table is stored in the way that this file knows. */
 bool
@@ -43,6 +44,46 @@ page_scan_begin(TableScanDesc heap)
 	return scan;
 }
 
+/*
+ * Begins a scan under the active snapshot that page_scan_seek() can move about. The statistics do
+ * not count each of its starts as a sequential scan, and it takes no predicate lock.
+ */
+PageScan *
+page_scan_open(Relation table)
+{
+	return page_scan_begin(
+		heap_beginscan(table, GetActiveSnapshot(), 0, NULL, NULL,
+					   SO_TYPE_TIDRANGESCAN | SO_ALLOW_STRAT | SO_ALLOW_PAGEMODE));
+}
+
+/* Makes the first visible row from a place on the next one. */
+void
+page_scan_seek(PageScan *scan, const ItemPointerData *tid)
+{
+	HeapScanDesc heap = scan->heap;
+	BlockNumber page = ItemPointerGetBlockNumberNoCheck(tid);
+
+	if (scan->count == 0 || heap->rs_cblock != page)
+	{
+		table_rescan(&heap->rs_base, NULL);
+		scan->has_ended = page >= heap->rs_nblocks;
+		if (!scan->has_ended)
+			heap_setscanlimits(&heap->rs_base, page, heap->rs_nblocks - page);
+		(void) page_scan_turn(scan);
+	}
+	scan->position = -1;
+	while (scan->position + 1 < scan->count && heap->rs_cblock == page &&
+		   heap->rs_vistuples[scan->position + 1] < ItemPointerGetOffsetNumberNoCheck(tid))
+		scan->position++;
+}
+
+/* Ends what page_scan_open() began. */
+void
+page_scan_close(PageScan *scan)
+{
+	table_endscan(&scan->heap->rs_base);
+}
+
 /* Says where page_scan_read() is to put an attribute. InvalidAttrNumber is always NULL. */
 void
 page_scan_want(PageScan *scan, AttrNumber attnum, Datum *value, bool *is_null)
@@ -71,11 +112,16 @@ bool
 page_scan_turn(PageScan *scan)
 {
 	HeapScanDesc heap = scan->heap;
-	HeapTuple first = heap_getnext(&heap->rs_base, ForwardScanDirection);
+	HeapTuple first = scan->has_ended ? NULL : heap_getnext(&heap->rs_base, ForwardScanDirection);
 
 	CHECK_FOR_INTERRUPTS();
 	if (first == NULL)
+	{
+		/* The heap's scan would begin again. */
+		scan->has_ended = true;
+		scan->position = scan->count = 0;
 		return false;
+	}
 	Assert(heap->rs_cindex == 0);
 	scan->tuple = *first;
 	scan->page = BufferGetPage(heap->rs_cbuf);

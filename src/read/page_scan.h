@@ -46,11 +46,15 @@ typedef struct PageScan
 	Page page;
 	int position; /* among the page's visible rows */
 	int count;
+	bool has_ended;
 	HeapTupleData tuple; /* the row at hand */
 } PageScan;
 
 extern bool page_scan_can_read(Relation table);
 extern PageScan *page_scan_begin(TableScanDesc scan);
+extern PageScan *page_scan_open(Relation table);
+extern void page_scan_seek(PageScan *scan, const ItemPointerData *tid);
+extern void page_scan_close(PageScan *scan);
 extern void page_scan_want(PageScan *scan, AttrNumber attnum, Datum *value, bool *is_null);
 extern bool page_scan_turn(PageScan *scan);
 extern void page_scan_fill_missing(const PageScan *scan, int first);

@@ -27,6 +27,7 @@ typedef struct SourceReader
 	Grouper *grouper;
 	SourceTally *tally;
 	bool counts_nulls;
+	Sieve *sieve;	 /* or NULL */
 	int time_column; /* these are -1 where there is none */
 	int deleted_column;
 	int truncated_column;
@@ -130,9 +131,13 @@ read_source_row(void *arg, TupleTableSlot *slot)
 
 	/* A truncation has no key; see truncations.c. */
 	if (reader->truncated_column < 0 || !DatumGetBool(values[reader->truncated_column]))
-		grouper_add_source(reader->grouper, values, nulls, at,
-						   reader->deleted_column >= 0 &&
-							   DatumGetBool(values[reader->deleted_column]));
+	{
+		bool is_deletion =
+			reader->deleted_column >= 0 && DatumGetBool(values[reader->deleted_column]);
+
+		if (reader->sieve == NULL || is_deletion || !sieve_drops(reader->sieve, values, nulls, at))
+			grouper_add_source(reader->grouper, values, nulls, at, is_deletion);
+	}
 	progress_count(++reader->tally->rows_read);
 }
 
@@ -282,6 +287,7 @@ scan_source(const SourceScan *scan, Grouper *grouper)
 						   grouper,
 						   tally,
 						   scan->filter.null_times == NULL_TIMES_COUNTED,
+						   .sieve = scan->sieve,
 						   .deleted_column = -1,
 						   .truncated_column = -1,
 						   .limit = Min(map->form.open_from, FAR_FUTURE),

@@ -8,6 +8,7 @@
 #include "read/digests.h"
 #include "read/dump_list.h"
 #include "read/selection.h"
+#include "read/sieve.h"
 #include "read/source_filter.h"
 #include "rows/grouper.h"
 
@@ -31,6 +32,7 @@ typedef struct SourceScan
 	SourceTally *tally;
 	const char *keys; /* a condition that may leave out keys of no interest, or NULL */
 	DumpArray *dumps; /* to fill for each part of the source, or NULL */
+	Sieve *sieve;	  /* or NULL */
 } SourceScan;
 
 extern SourceTally tally_empty(const ColumnMap *map);

@@ -35,6 +35,14 @@ stored_lookup_close(StoredLookup *lookup)
 		target_rows_close(lookup->all_rows);
 }
 
+/* Before the source is read: sets up a sieve, if keys that are unchanged are of no use. */
+void
+stored_lookup_sieve(StoredLookup *lookup, Grouper *grouper)
+{
+	if (lookup->of_the_present && !lookup->target_is_empty && lookup->key_filter == NULL)
+		lookup->sieve = sieve_begin(lookup->map, grouper);
+}
+
 /*
  * Either adds the target's rows in a window to a grouper that has the source's, or arranges for
  * probes. "deferred" is the number of keys in a later pass, and 0 in the first.
@@ -50,7 +58,7 @@ stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred, Grou
 
 	lookup->window = window;
 	lookup->has_index = lookup->probes = lookup->scan_was_short = false;
-	if (lookup->target_is_empty || (keys == 0 && !needs_all_keys))
+	if (lookup->target_is_empty || (keys == 0 && !needs_all_keys && lookup->sieve == NULL))
 	{
 		decline_target_scan(grouper);
 		return;
@@ -76,7 +84,8 @@ stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred, Grou
 		window = (TimeRange){lookup->all_rows ? INSTANT_MIN : window.start, INSTANT_MAX};
 	else if (lookup->of_the_present)
 		window.start = INSTANT_MAX;
-	lookup->scan_was_short = scan_target(lookup->map, window, lookup->key_filter, grouper);
+	lookup->scan_was_short =
+		scan_target(lookup->map, window, lookup->key_filter, lookup->sieve, grouper);
 	lookup->scan_was_short |= has_index && lookup->of_the_present;
 }
 

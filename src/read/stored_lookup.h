@@ -6,6 +6,7 @@
 #define SCD2_STORED_LOOKUP_H
 
 #include "chain/chain.h"
+#include "read/sieve.h"
 #include "read/target_rows.h"
 
 /* How many of a key's stored rows to fetch. */
@@ -29,6 +30,7 @@ typedef struct StoredLookup
 	bool of_the_present; /* the open rows, and others only for the keys that change */
 
 	/* For the pass at hand. */
+	Sieve *sieve; /* or NULL */
 	TimeRange window;
 	bool has_index;
 	bool probes;		 /* in place of a scan */
@@ -38,6 +40,7 @@ typedef struct StoredLookup
 extern StoredLookup stored_lookup_open(const ColumnMap *map, const char *key_filter,
 									   bool target_is_empty, bool of_all_keys);
 extern void stored_lookup_close(StoredLookup *lookup);
+extern void stored_lookup_sieve(StoredLookup *lookup, Grouper *grouper);
 extern void stored_lookup_begin(StoredLookup *lookup, TimeRange window, int64 deferred,
 								Grouper *grouper);
 extern StoredRows stored_lookup(StoredLookup *lookup, const KeyGroup *group, TimeRange window,

@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 #include "read/hypertable.h"
+#include "read/page_scan.h"
 #include "read/target_leaf.h"
 #include "read/target_rows.h"
 #include "utils/guc.h"
@@ -27,6 +28,9 @@ typedef struct LeafEntry
 	Oid relid;
 	Leaf *leaf;
 } LeafEntry;
+
+const MetaColumn stored_metas[] = {META_VALID_FROM, META_VALID_TO, META_IS_DELETED,
+								   META_IS_CURRENT};
 
 /* Opens a map's target. Partitions are opened as they are needed. */
 TargetRows *
@@ -233,4 +237,28 @@ leaf_values(TargetRows *stored, const Leaf *leaf, PackedRow *header)
 	stored_header_read_flags(map, flags, nulls, header);
 	for (int i = 0; i < map->ncolumns; i++)
 		stored->values[i] = leaf_value(leaf, map->columns[i].attnum, &stored->nulls[i]);
+}
+
+/* Whether one of the map's columns is an expression of the target's, which takes a query. */
+bool
+computes_stored_values(const ColumnMap *map)
+{
+	for (int i = 0; i < map->ncolumns; i++)
+	{
+		if (map->columns[i].stored_sql != NULL && map->columns[i].attnum == InvalidAttrNumber)
+			return true;
+	}
+	return false;
+}
+
+/* Has a scan of a target without children give each row's values in the map's order. */
+void
+want_stored_row(PageScan *pages, const ColumnMap *map, Datum *values, bool *nulls,
+				StoredMetas *metas)
+{
+	for (int i = 0; i < map->ncolumns; i++)
+		page_scan_want(pages, map->columns[i].attnum, &values[i], &nulls[i]);
+	for (int i = 0; i < NSTORED_METAS; i++)
+		page_scan_want(pages, map->form.meta[stored_metas[i]].attnum, &metas->values[i],
+					   &metas->nulls[i]);
 }

@@ -10,7 +10,20 @@
 #include "executor/tuptable.h"
 #include "rows/grouper.h"
 
+struct PageScan;
+
 typedef struct TargetRows TargetRows;
+
+/* What a stored row's header is made from: valid_from, valid_to, is_deleted and is_current. */
+#define NSTORED_METAS 4
+
+extern const MetaColumn stored_metas[NSTORED_METAS];
+
+typedef struct StoredMetas
+{
+	Datum values[NSTORED_METAS];
+	bool nulls[NSTORED_METAS];
+} StoredMetas;
 
 /* target_rows.c */
 extern TargetRows *target_rows_open(const ColumnMap *map);
@@ -20,6 +33,9 @@ extern void target_row_fetch(TargetRows *stored, Oid table, ItemPointer tid, Dat
 							 bool *nulls);
 extern void target_row_lock(TargetRows *stored, Oid table, ItemPointer tid);
 extern void refuse_changed_row(Oid target);
+extern bool computes_stored_values(const ColumnMap *map);
+extern void want_stored_row(struct PageScan *pages, const ColumnMap *map, Datum *values,
+							bool *nulls, StoredMetas *metas);
 
 /* target_probe.c */
 extern bool probes_prepare(TargetRows *stored, Instant since);

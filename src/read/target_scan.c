@@ -15,13 +15,10 @@
 #include "read/target_scan.h"
 #include "utils/snapmgr.h"
 
-/* What a stored row's header is made from. */
-static const MetaColumn header_metas[] = {META_VALID_FROM, META_VALID_TO, META_IS_DELETED,
-										  META_IS_CURRENT};
-
 typedef struct TargetReader
 {
 	const ColumnMap *map;
+	const Sieve *sieve; /* or NULL */
 	Grouper *grouper;
 	Instant end;
 	bool saw_later;
@@ -45,7 +42,8 @@ read_target_row(void *arg, TupleTableSlot *slot)
 	stored_header_read_flags(reader->map, more + 2, more_nulls + 2, &header);
 	header.table = DatumGetObjectId(more[4]);
 	header.tid = *(ItemPointer) DatumGetPointer(more[5]);
-	grouper_add(reader->grouper, slot->tts_values, slot->tts_isnull, &header);
+	if (reader->sieve == NULL || !sieve_has_dropped(reader->sieve, &header.tid))
+		grouper_add(reader->grouper, slot->tts_values, slot->tts_isnull, &header);
 }
 
 /* Whether a plan reads the whole of one heap table, and computes none of the map's columns. */
@@ -57,18 +55,13 @@ is_plain_scan(const ColumnMap *map, const PlannedStmt *statement)
 	bool has_pages = page_scan_can_read(table);
 
 	table_close(table, NoLock);
-	for (int i = 0; i < map->ncolumns; i++)
-	{
-		if (map->columns[i].stored_sql != NULL && map->columns[i].attnum == InvalidAttrNumber)
-			return false;
-	}
-	return has_pages && list_length(statement->rtable) == 1 &&
+	return has_pages && !computes_stored_values(map) && list_length(statement->rtable) == 1 &&
 		   IsA(IsA(plan, Gather) ? plan->lefttree : plan, SeqScan);
 }
 
 /* Does without the executor what such a plan would. Returns whether any row begins later. */
 static bool
-scan_plain_target(const ColumnMap *map, TimeRange window, Grouper *grouper)
+scan_plain_target(const ColumnMap *map, TimeRange window, const Sieve *sieve, Grouper *grouper)
 {
 	Relation table = column_map_open_relation(map);
 	Share *share = grouper_share(grouper);
@@ -78,31 +71,30 @@ scan_plain_target(const ColumnMap *map, TimeRange window, Grouper *grouper)
 	PageScan *pages = page_scan_begin(scan);
 	Datum *values = palloc(map->ncolumns * sizeof(Datum));
 	bool *nulls = palloc(map->ncolumns * sizeof(bool));
-	Datum metas[lengthof(header_metas)];
-	bool meta_nulls[lengthof(header_metas)];
+	StoredMetas metas;
 	bool saw_later = false;
 	int64 count = 0;
 
-	for (int i = 0; i < map->ncolumns; i++)
-		page_scan_want(pages, map->columns[i].attnum, &values[i], &nulls[i]);
-	for (size_t i = 0; i < lengthof(header_metas); i++)
-		page_scan_want(pages, map->form.meta[header_metas[i]].attnum, &metas[i], &meta_nulls[i]);
-
+	want_stored_row(pages, map, values, nulls, &metas);
 	while (page_scan_next(pages))
 	{
+		TimeRange period;
 		PackedRow header;
 
-		page_scan_read(pages);
 		progress_count(++count);
-		header = stored_header(map, metas, meta_nulls);
-		if (header.until < window.start && !(header.flags & ROW_NO_START))
+		if (sieve != NULL && sieve_has_dropped(sieve, &pages->tuple.t_self))
 			continue;
-		if (header.at >= window.end && window.end != INSTANT_MAX)
+		page_scan_read(pages);
+		period = stored_form_read_period(&map->form, metas.values, metas.nulls);
+		if (period.end < window.start && !metas.nulls[0])
+			continue;
+		if (period.start >= window.end && window.end != INSTANT_MAX)
 		{
 			saw_later = true;
 			continue;
 		}
-		stored_header_read_flags(map, metas + 2, meta_nulls + 2, &header);
+		header = stored_header(map, metas.values, metas.nulls);
+		stored_header_read_flags(map, metas.values + 2, metas.nulls + 2, &header);
 		header.table = map->target;
 		header.tid = pages->tuple.t_self;
 		grouper_add(grouper, values, nulls, &header);
@@ -118,18 +110,21 @@ header_columns(const StoredForm *form)
 {
 	List *items = NIL;
 
-	for (const MetaColumn *meta = header_metas; meta < header_metas + lengthof(header_metas);
-		 meta++)
+	for (const MetaColumn *meta = stored_metas; meta < stored_metas + NSTORED_METAS; meta++)
 		items = lappend(items, form->def->meta[*meta] ? stored_form_column_sql(form, *meta, NULL)
 													  : "NULL");
 	return lappend(lappend(items, "tableoid"), "ctid");
 }
 
-/* Adds the stored rows that overlap or abut a window. Returns whether any begin after it. */
+/*
+ * Adds the stored rows that overlap or abut a window, but for those that a sieve has dropped, if
+ * one is given. Returns whether any begin after the window.
+ */
 bool
-scan_target(const ColumnMap *map, TimeRange window, const char *key_filter, Grouper *grouper)
+scan_target(const ColumnMap *map, TimeRange window, const char *key_filter, const Sieve *sieve,
+			Grouper *grouper)
 {
-	TargetReader reader = {map, grouper, window.end};
+	TargetReader reader = {map, sieve, grouper, window.end};
 	Selection rows = plan_selection(
 		map, true, header_columns(&map->form), psprintf("%s source", relation_sql(map->target)),
 		psprintf("%s AND %s", stored_form_since_sql(&map->form, window.start, "source"),
@@ -142,9 +137,9 @@ scan_target(const ColumnMap *map, TimeRange window, const char *key_filter, Grou
 	if (share != NULL)
 		share->reads_all = share_any(share, grouper, !is_plain);
 
-	grouper_expect(grouper, rows.plan->planTree->plan_rows / (share ? share->members : 1), false);
+	grouper_expect(grouper, rows.plan->planTree->plan_rows / (share ? share->members : 1));
 	if (is_plain)
-		reader.saw_later = scan_plain_target(map, window, grouper);
+		reader.saw_later = scan_plain_target(map, window, sieve, grouper);
 	else
 		plain_scan_execute(rows.plan, rows.sql, read_target_row, &reader);
 	return share ? share_any(share, grouper, reader.saw_later) : reader.saw_later;

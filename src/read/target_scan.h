@@ -5,10 +5,10 @@
 #ifndef SCD2_TARGET_SCAN_H
 #define SCD2_TARGET_SCAN_H
 
-#include "rows/grouper.h"
+#include "read/sieve.h"
 
 extern bool scan_target(const ColumnMap *map, TimeRange window, const char *key_filter,
-						Grouper *grouper);
+						const Sieve *sieve, Grouper *grouper);
 extern void decline_target_scan(Grouper *grouper);
 extern bool target_has_rows(Oid target);
 

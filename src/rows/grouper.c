@@ -24,6 +24,9 @@
 #define MIN_ROWS_PER_KEY 2
 #define BYPASSED_TABLEFULS 16
 
+/* Slots for all expected keys are made once one in so many has come. After a sieve, few may. */
+#define CREDIBLE_SHARE 16
+
 #define MAX_WAITING_BYTES (8 * 1024)
 
 /* One key may have so many rows at any work_mem, and more if they fit at this size. */
@@ -41,6 +44,7 @@ struct Grouper
 
 	KeyTable *table;
 	double expected_rows;
+	double expected_keys; /* 0 once the table has been told */
 	int64 rows_in_table;
 	int64 rows_to_bypass;
 	Spill *spill; /* NULL until the table has been full */
@@ -193,6 +197,12 @@ grouper_add_records(Grouper *grouper, const char *records, size_t size)
 	Assert(grouper->entries == NULL || grouper->spill != NULL);
 	if (table_overflows(grouper->table))
 		make_room(grouper);
+	if (grouper->expected_keys > 0 &&
+		(double) grouper->table->count * CREDIBLE_SHARE > grouper->expected_keys)
+	{
+		key_table_expect(grouper->table, grouper->expected_keys);
+		grouper->expected_keys = 0;
+	}
 	if (grouper->rows_to_bypass > 0)
 		grouper->rows_to_bypass -= spill_write_all(grouper->spill, records, size);
 	else
@@ -251,20 +261,27 @@ grouper_skip_unchanged(Grouper *grouper)
 	grouper->table->pairs_unchanged = grouper->map->key_is_bytes;
 }
 
+/* Exempts some keys from both of those. The filter may grow until the first of them is called. */
+void
+grouper_keep_keys(Grouper *grouper, const KeyBloom *keys)
+{
+	grouper->table->kept = keys;
+}
+
 /* Announces rows to come, by an estimate. */
 void
-grouper_expect(Grouper *grouper, double rows, bool are_keys)
+grouper_expect(Grouper *grouper, double rows)
 {
 	grouper->expected_rows += rows;
-	if (are_keys)
-		key_table_expect(grouper->table, rows);
 }
 
 /* The same for source rows. A source that holds only the present has one for each key. */
 void
 grouper_expect_source(Grouper *grouper, double rows)
 {
-	grouper_expect(grouper, rows, grouper->map->def->strategy->has_as_of);
+	grouper_expect(grouper, rows);
+	if (grouper->map->def->strategy->has_as_of)
+		grouper->expected_keys = rows;
 }
 
 /* After a spill it is an estimate. */

@@ -5,6 +5,7 @@
 #ifndef SCD2_GROUPER_H
 #define SCD2_GROUPER_H
 
+#include "rows/key_bloom.h"
 #include "rows/share.h"
 
 typedef struct Grouper Grouper;
@@ -27,7 +28,8 @@ extern void grouper_add(Grouper *grouper, const Datum *values, const bool *nulls
 extern bool grouper_is_exact(const Grouper *grouper);
 extern void grouper_skip_new_keys(Grouper *grouper);
 extern void grouper_skip_unchanged(Grouper *grouper);
-extern void grouper_expect(Grouper *grouper, double rows, bool are_keys);
+extern void grouper_keep_keys(Grouper *grouper, const KeyBloom *keys);
+extern void grouper_expect(Grouper *grouper, double rows);
 extern void grouper_expect_source(Grouper *grouper, double rows);
 extern double grouper_key_count(Grouper *grouper);
 extern void grouper_finish(Grouper *grouper, bool in_key_order);

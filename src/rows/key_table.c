@@ -176,7 +176,7 @@ find_entry(KeyTable *table, const char *key, uint32 size, uint32 hash, KeyEntry 
 	table->size_at_hand = size;
 	if (guess != NULL && has_key_at_hand(table, guess))
 		return guess;
-	if (table->skips_new_keys)
+	if (table->skips_new_keys && !key_bloom_may_hold(table->kept, hash))
 	{
 		slot = keys_lookup_hash(table->keys, NULL, hash);
 		return slot ? slot->entry : NULL;
@@ -485,6 +485,13 @@ key_table_add(KeyTable *table, const char *records, size_t size, Calendar *bucke
 	return added;
 }
 
+static inline bool
+is_kept(const KeyTable *table, const KeyEntry *entry)
+{
+	return table->kept != NULL && key_bloom_may_hold(table->kept, key_hash(ENTRY_KEY(entry)->data,
+																		   ENTRY_KEY(entry)->size));
+}
+
 /* Lists the entries in order of arrival. No row can be added after this, until a reset. */
 KeyEntry **
 key_table_entries(KeyTable *table, bool skip_unchanged, int64 *count)
@@ -502,7 +509,7 @@ key_table_entries(KeyTable *table, bool skip_unchanged, int64 *count)
 	{
 		CHECK_FOR_INTERRUPTS();
 		prefetch((char *) entry + 16 * CACHE_LINE);
-		if (!skip_unchanged || entry->rows->kind != ROW_UNCHANGED)
+		if (!skip_unchanged || entry->rows->kind != ROW_UNCHANGED || is_kept(table, entry))
 			entries[(*count)++] = entry;
 	}
 	return entries;

@@ -5,6 +5,7 @@
 #ifndef SCD2_KEY_TABLE_H
 #define SCD2_KEY_TABLE_H
 
+#include "rows/key_bloom.h"
 #include "rows/record.h"
 
 /* So many rows are looked up together, so that their cache misses overlap. */
@@ -25,6 +26,7 @@ typedef struct KeyTable
 	const ColumnMap *map;
 	bool skips_new_keys;
 	bool pairs_unchanged; /* for current state */
+	const KeyBloom *kept; /* keys that are neither skipped as new nor as unchanged; or NULL */
 	bool is_full;
 	int64 count; /* of keys */
 	int64 rows;

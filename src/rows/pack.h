@@ -109,6 +109,23 @@ copy_short(char *to, const char *from, size_t size)
 	}
 }
 
+/* Whether so many bytes are the same, for sizes at which a call of memcmp() costs the most. */
+static pg_attribute_always_inline bool
+same_short(const char *a, const char *b, size_t size)
+{
+	uint64 difference = 0;
+
+	if (size < KEY_WORD)
+	{
+		for (size_t i = 0; i < size; i++)
+			difference |= a[i] != b[i];
+		return difference == 0;
+	}
+	for (size_t i = 0; i < size - KEY_WORD; i += KEY_WORD)
+		difference |= key_word(a + i) ^ key_word(b + i);
+	return difference == 0 && key_word(a + size - KEY_WORD) == key_word(b + size - KEY_WORD);
+}
+
 static pg_attribute_always_inline void
 pack_short(Packer *out, const struct varlena *value, size_t size)
 {

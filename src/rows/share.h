@@ -23,6 +23,9 @@ struct Share
 	/* Every member is reading every row, so those of the others' keys are simply dropped. */
 	bool reads_all;
 
+	/* In memory that all members have, or NULL; see read/sieve.h. */
+	struct SieveBoard *board;
+
 	/* Reads this member's rows of one part of the source. "sql" selects those of all members. */
 	void (*read_source)(Share *share, struct Grouper *grouper, int part, const char *sql,
 						RowCallback callback, void *arg);
