@@ -55,7 +55,7 @@ ours = Fixture(
     ],
     needs=[yesterday],
 )
-by_scd2 = changing("scd2", ours, answer, merge(ours.name, TODAY), columns=COMPARED, goal=8)
+by_scd2 = changing("scd2", ours, answer, merge(ours.name, TODAY), columns=COMPARED, goal=9)
 
 CASES = [
     Case(

@@ -156,7 +156,7 @@ FULL = History(
 
 
 def against_sql() -> Case:
-    ours = FULL.backfill("scd2", goal=5)
+    ours = FULL.backfill("scd2", goal=4)
     run = [f"CALL bench.dimension('{TARGET}', '{LAST_DAY}')", index(TARGET, "id")]
     prepare = [f"DROP TABLE IF EXISTS {TARGET}", FULL.create(TARGET)]
     theirs = replace(ours, role="sql", prepare=prepare, run=run, goal=None)

@@ -86,7 +86,7 @@ CASES = [
     backfill(LEDGER, goal=4),
     backfill(METER, goal=12),
     one_more_day(LEDGER, goal=4),
-    one_more_day(METER, goal=3.5),
-    rerun(LEDGER, "June", date(2025, 6, 1), date(2025, 7, 1), goal=20),
+    one_more_day(METER, goal=4),
+    rerun(LEDGER, "June", date(2025, 6, 1), date(2025, 7, 1), goal=24),
     rerun(METER, "all days", FIRST_DAY, METER.end, goal=24),
 ]

@@ -46,7 +46,7 @@ ours = Fixture(
 theirs = table(
     "bench.prices_sql", f"TABLE {before.name}", index("bench.prices_sql", "id"), needs=[before]
 )
-by_scd2 = changing("scd2", ours, answer, MERGE, goal=5)
+by_scd2 = changing("scd2", ours, answer, MERGE, goal=6)
 by_sql = changing("sql", theirs, answer, f"CALL bench.periods('{theirs.name}')")
 
 CASES = [Case("Periods run, 1% changed, prices", [*in_each_form(by_scd2), by_sql])]
