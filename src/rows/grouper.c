@@ -402,7 +402,7 @@ take_row(KeyGroup *group, const PackedRow *packed)
 
 		for (int i = packed->repeats - 1; i >= 0; i--)
 		{
-			rows[i] = repeated_row(packed, i);
+			repeated_row(packed, i, &rows[i]);
 			rows_append(&group->source, group->key, &rows[i]);
 		}
 	}

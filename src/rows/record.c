@@ -107,7 +107,7 @@ record_of_rows(const PackedKey *key, const PackedRow **rows, StringInfo buffer)
 		{
 			for (int i = 0; i < row->repeats; i++)
 			{
-				parts[0] = repeated_row(row, i);
+				repeated_row(row, i, &parts[0]);
 				append_row(buffer, &parts[0], &last_data);
 			}
 		}

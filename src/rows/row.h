@@ -167,19 +167,17 @@ packed_is_repeated(const PackedRow *packed)
 	return packed->repeats > 0 && !packed_is_stored(packed);
 }
 
-/* One of the rows of a RepeatedRow, from 0 for the oldest. */
-static inline PackedRow
-repeated_row(const PackedRow *packed, int position)
+/* Gives one of the rows of a RepeatedRow, from 0 for the oldest. */
+static inline void
+repeated_row(const PackedRow *packed, int position, PackedRow *row)
 {
-	PackedRow row = *packed;
-
-	row.repeats = 0;
+	*row = *packed;
+	row->repeats = 0;
 	if (position < packed->repeats - 1)
 	{
-		row.at = ((const RepeatedRow *) packed)->earlier[position];
-		row.kind = ROW_SOURCE;
+		row->at = ((const RepeatedRow *) packed)->earlier[position];
+		row->kind = ROW_SOURCE;
 	}
-	return row;
 }
 
 /* An ROW_UNCHANGED keeps its version's valid_from in place of a bucket. */
