@@ -23,25 +23,25 @@ page_scan_can_read(Relation table)
 
 /* Takes over a sequential scan that has given no row yet. The caller ends that. */
 PageScan *
-page_scan_begin(TableScanDesc heap)
+page_scan_begin(TableScanDesc scan)
 {
-	TupleDesc desc = RelationGetDescr(heap->rs_rd);
-	PageScan *scan = palloc0(sizeof(PageScan));
+	TupleDesc desc = RelationGetDescr(scan->rs_rd);
+	PageScan *pages = palloc0(sizeof(PageScan));
 
-	if (!page_scan_can_read(heap->rs_rd) || !(heap->rs_flags & SO_ALLOW_PAGEMODE))
-		elog(ERROR, "\"%s\" cannot be read by pages", RelationGetRelationName(heap->rs_rd));
-	scan->heap = (HeapScanDesc) heap;
-	scan->fields = palloc(desc->natts * sizeof(Field));
-	scan->copies = palloc(0);
+	if (!page_scan_can_read(scan->rs_rd) || !(scan->rs_flags & SO_ALLOW_PAGEMODE))
+		elog(ERROR, "\"%s\" cannot be read by pages", RelationGetRelationName(scan->rs_rd));
+	pages->heap = (HeapScanDesc) scan;
+	pages->fields = palloc(desc->natts * sizeof(Field));
+	pages->copies = palloc(0);
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
 
-		scan->fields[i] =
-			(Field){&scan->unwanted, &scan->unwanted_is_null, attribute->attlen,
+		pages->fields[i] =
+			(Field){&pages->unwanted, &pages->unwanted_is_null, attribute->attlen,
 					att_align_nominal(1, attribute->attalign) - 1, attribute->attbyval};
 	}
-	return scan;
+	return pages;
 }
 
 /*
