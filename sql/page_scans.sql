@@ -20,6 +20,7 @@ BEGIN
                     set_config('parallel_setup_cost', '0', true), set_config('parallel_tuple_cost', '1e9', true),
                     set_config('min_parallel_table_scan_size', '0', true);
             EXECUTE statement;
+            SET LOCAL work_mem = '64MB';
             EXECUTE format('SELECT count(*) FROM (%s) q', got) INTO total;
             result := result || format('%s: %s rows, %s wrong', way, total, differences(got, wanted));
             RAISE SQLSTATE 'UNDO1';
