@@ -82,7 +82,8 @@ member_run(const Job *job, Scans *scans, int place, dsm_segment *segment, shm_to
 		   SharedFileSet *files, ChainMerge *merge)
 {
 	Brief *brief = shm_toc_lookup(toc, TOC_BRIEF, false);
-	Member member = {.share = {.read_source = scans_read_source,
+	Member member = {.share = {.board = shm_toc_lookup(toc, TOC_BOARD, true),
+							   .read_source = scans_read_source,
 							   .scan_target = scans_begin_target,
 							   .route = exchange_route,
 							   .meet = exchange_meet,

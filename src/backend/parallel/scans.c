@@ -31,6 +31,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "read/absence.h"
+#include "read/plain_scan.h"
 #include "read/source_scan.h"
 #include "storage/bufmgr.h"
 #include "utils/guc.h"
@@ -288,12 +289,14 @@ scans_estimate(Scans *scans, const Job *job, ParallelContext *context)
 	start_queries(scans);
 	walk_queries(scans, estimate_node, context);
 	shm_toc_estimate_chunk(&context->estimator, dsa_minimum_size());
-	shm_toc_estimate_keys(&context->estimator, 2);
+	shm_toc_estimate_keys(&context->estimator, 3);
 	if (target == NULL)
 		return;
 	shm_toc_estimate_chunk(&context->estimator,
 						   table_parallelscan_estimate(target, GetActiveSnapshot()));
 	table_close(target, NoLock);
+	scans->board_size = sieve_board_size(job->map);
+	shm_toc_estimate_chunk(&context->estimator, scans->board_size);
 }
 
 /* Fills in the shared memory that scans_estimate() asked for. */
@@ -314,6 +317,10 @@ scans_initialize(Scans *scans, const Job *job, ParallelContext *context)
 	table_parallelscan_initialize(target, place, GetActiveSnapshot());
 	shm_toc_insert(context->toc, TOC_TARGET_SCAN, place);
 	table_close(target, NoLock);
+	if (scans->board_size == 0)
+		return;
+	place = shm_toc_allocate(context->toc, scans->board_size);
+	shm_toc_insert(context->toc, TOC_BOARD, sieve_board_init(job->map, place, scans->board_size));
 }
 
 /* Starts a worker's queries. */
@@ -352,7 +359,7 @@ scans_read_source(Share *share, Grouper *grouper, int part, const char *sql, Row
 	if (strcmp(sql, query->sourceText) != 0)
 		elog(ERROR, "the first pass reads other rows than were planned for it");
 	grouper_expect_source(grouper, query->plannedstmt->planTree->plan_rows / share->members);
-	query_run(query, callback, arg);
+	plain_scan_run(query, callback, arg);
 }
 
 /* A Share's scan_target. */

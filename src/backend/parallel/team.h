@@ -31,6 +31,7 @@
 #define TOC_QUEUES UINT64CONST(0x5CD2000000000003)
 #define TOC_TARGET_SCAN UINT64CONST(0x5CD2000000000004)
 #define TOC_AREA UINT64CONST(0x5CD2000000000005)
+#define TOC_BOARD UINT64CONST(0x5CD2000000000006)
 
 /* What the leader tells the workers, in shared memory. */
 typedef struct Brief
@@ -53,6 +54,7 @@ typedef struct Scans
 	List *plans;   /* PlannedStmts */
 	List *queries; /* QueryDescs, once they have been started */
 	dsa_area *area;
+	size_t board_size; /* in the leader: see sieve_board_size() */
 } Scans;
 
 typedef struct Member
