@@ -32,6 +32,10 @@ class Calendar:
             value = value.replace(tzinfo=ZoneInfo(self.zone), fold=1)
         return value.astimezone(UTC)
 
+    def repeats(self, instant: datetime) -> bool:
+        """Whether the clock has shown this time before."""
+        return instant.astimezone(ZoneInfo(self.zone)).fold == 1
+
     def day(self, instant: datetime) -> date:
         """The latest date that the clock has shown, for it may be set back across midnight."""
         shown = self.wall_clock(instant).date()

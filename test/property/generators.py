@@ -425,6 +425,9 @@ def state_scenarios(draw: st.DrawFn, kinds: Definitions, ids: Ids = IDS) -> Scen
     steps: list[Load | Run] = []
     # Whether a second run at one time replaces a moved first version is not defined.
     unique = bool(d.first_valid_from and not d.updated_at)
+    if d.validity_type == "timestamp":
+        # A run in the hour that repeats is dated anew, which sql/repeated_hour.sql tests.
+        times = sorted({at + timedelta(hours=d.calendar.repeats(at)) for at in times})
     runs_at = st.lists(st.sampled_from(times), min_size=3, max_size=8, unique=unique)
     for as_of in sorted(draw(runs_at)):
         written = draw(st.lists(rows(pool), min_size=not source, max_size=4))
