@@ -72,7 +72,7 @@ CALL scd2.link('sales', 'h', at => 'shipped + 1', columns => 'seller_v = v, sell
 
 
 class Shop:
-    def __init__(self, cursor, shape, rng, keeps_undo):
+    def __init__(self, cursor, shape, rng):
         self.cursor, self.shape, self.rng = cursor, shape, rng
         partitioning = "PARTITION BY RANGE (ordered)" if shape.is_partitioned else ""
         cursor.execute(SCHEMA.format(type=shape.time_type, partitioning=partitioning))
@@ -84,7 +84,7 @@ class Shop:
             "check_cols": "v",
             "deleted_when": "gone",
             "time_zone": ZONE.key,
-            "keep_undo": int(keeps_undo),
+            "keep_undo": 1,
             **shape.options,
         }
         arguments = ", ".join(f"{name} => '{value}'" for name, value in options.items())
@@ -154,6 +154,20 @@ class Shop:
             UPDATE sales SET buyer_sk = -buyer_sk WHERE b = 'x'""")
         self.cursor.execute("CALL scd2.repair('h')")
 
+    def retract(self):
+        """From a version's start on, after the time that expires. An undo may follow."""
+        self.run()
+        starts = "SELECT DISTINCT valid_from FROM h WHERE valid_from > '2025-03-10' ORDER BY 1"
+        (start,) = self.rng.choice(self.cursor.execute(starts).fetchall())
+        versions = "SELECT array_agg((sk, valid_from)::text ORDER BY sk) FROM h"
+        before = self.cursor.execute(versions).fetchone()
+        for end in (f"'{start + timedelta(1)}'", "NULL"):
+            self.cursor.execute(f"CALL scd2.retract('h', '{start}', {end})")
+            self.check()
+        assert self.cursor.execute(versions).fetchone() != before
+        if self.rng.random() < 0.5:
+            self.cursor.execute("CALL scd2.undo('h')")
+
     def erase(self):
         picks = f"a IS NOT DISTINCT FROM {self.key()[0] or 'NULL'}"
         self.cursor.execute(f"CALL scd2.erase('h', '{picks}', force => true)")
@@ -207,7 +221,6 @@ def in_utc(value: date) -> datetime:
 @dataclass(frozen=True)
 class Writer:
     write: Callable[[Shop], None]
-    editions: tuple[str, ...] = ("extension", "portable")
     strategies: tuple[str, ...] = ("log", "timestamp")
 
 
@@ -215,25 +228,22 @@ WRITERS = {
     "load": Writer(Shop.load),
     "run": Writer(Shop.run),
     "undo": Writer(Shop.undo),
-    "repair": Writer(Shop.repair, editions=("extension",)),
+    "repair": Writer(Shop.repair),
+    "retract": Writer(Shop.retract, strategies=("timestamp",)),
     "erase": Writer(Shop.erase),
     "clear": Writer(Shop.clear),
     "expire": Writer(Shop.expire),
 }
 
 
-def check_shape(connection, edition, name, effort):
+def check_shape(connection, name, effort):
     shape = SHAPES[name]
     rng = random.Random(f"{name} {SEED}")
-    writers = [
-        writer
-        for writer, w in WRITERS.items()
-        if edition in w.editions and shape.strategy in w.strategies
-    ]
+    writers = [writer for writer, w in WRITERS.items() if shape.strategy in w.strategies]
     cursor = connection.cursor()
     try:
         for _ in range(effort):
-            shop = Shop(cursor, shape, rng, keeps_undo="undo" in writers)
+            shop = Shop(cursor, shape, rng)
             held = [shop.check()]
             for writer in ["run", "run", *rng.sample(writers, len(writers))]:
                 print(writer)
@@ -253,18 +263,16 @@ def check_shape(connection, edition, name, effort):
 
 @pytest.mark.both_editions
 @pytest.mark.parametrize("effort", EFFORTS)
-@pytest.mark.parametrize("name", ["gaps", "markers", "inclusive"])
-def test_facts_follow(connection, edition, name, effort):
-    check_shape(connection, edition, name, effort)
+@pytest.mark.parametrize("name", ["gaps", "markers", "inclusive", "current"])
+def test_facts_follow(connection, name, effort):
+    check_shape(connection, name, effort)
 
 
-@pytest.mark.parametrize("name", ["many", "current"])
-def test_more_shapes(connection, edition, name):
-    check_shape(connection, edition, name, 1)
+def test_many_keys(connection):
+    check_shape(connection, "many", 1)
 
 
 @pytest.mark.long
 @pytest.mark.both_editions
-@pytest.mark.parametrize("name", ["many", "current"])
-def test_more_shapes_at_length(connection, edition, name):
-    check_shape(connection, edition, name, 10)
+def test_many_keys_at_length(connection):
+    check_shape(connection, "many", 10)
