@@ -198,6 +198,7 @@ BEGIN
     PERFORM scd2.apply(target) WHERE strategy = 'capture';
 
     run := scd2_engine.open_run(target, 'retract');
+    run.range := tstzrange(nullif(since.at, '-infinity'), nullif(until.at, 'infinity'));
     counts := scd2_engine.as_owner(target, format(
         $sql$SELECT scd2_engine.retract_chains(%L, %L, %L, %L, pg_catalog.current_setting('search_path'))$sql$,
         target::oid, since.on_clock, until.on_clock, key_filter))::bigint[];
