@@ -12,7 +12,7 @@ SELECT scd2.define('h', source => 'staff', key => 'id'),
        scd2.define('queried', source_query => 'SELECT * FROM staff', key => 'id');
 SELECT try('h'), try('meant'), try('queried');
 GRANT SELECT ON h, meant, queried TO regress_scd2_reader;
-ALTER TABLE staff ADD salary int DEFAULT 100;
+ALTER TABLE staff ADD salary text DEFAULT 100;
 
 -- Column privileges, whatever on_schema_change and force say.
 BEGIN;
@@ -24,7 +24,7 @@ SELECT columns_of('h');
 -- The cures.
 REVOKE SELECT ON h FROM regress_scd2_reader;
 GRANT SELECT (id, v, valid_from, valid_to) ON h TO regress_scd2_reader;
-ALTER TABLE meant ADD salary integer;
+ALTER TABLE meant ADD salary text;
 SELECT scd2.set_option('queried', 'on_schema_change', 'ignore');
 SELECT try('h'), try('meant'), try('queried'), has_column_privilege('regress_scd2_reader', 'h', 'salary', 'SELECT');
 SELECT max(salary) FROM meant;

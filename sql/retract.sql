@@ -36,6 +36,7 @@ SELECT kind, status, updated, deleted FROM scd2.runs WHERE target = 'h'::regclas
 -- Without an end, the earlier state is open again, and the next run compares the source with it.
 CALL scd2.retract('h', date '2025-03-03', key_filter => 'id IN (1, 4, 7)');
 SELECT history('h WHERE id IN (1, 2, 4, 7)');
+SELECT range FROM scd2.runs WHERE target = 'h'::regclass AND kind = 'retract' ORDER BY run_id;
 CALL scd2.merge('h', as_of => mar(8));
 SELECT history('h WHERE id IN (1, 2, 4, 7)');
 

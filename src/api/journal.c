@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "catalog/range_values.h"
 #include "executor/executor.h"
 #include "funcapi.h"
 #include "journal/packed_images.h"
@@ -47,7 +48,11 @@ scd2_log_run(PG_FUNCTION_ARGS)
 								   DatumGetInt64(run_field(run, "updated")),
 								   DatumGetInt64(run_field(run, "deleted"))},
 						.started_at = DatumGetTimestampTz(run_field(run, "started_at"))};
+	bool has_no_range;
+	Datum range = GetAttributeByName(run, "range", &has_no_range);
 
+	if (!has_no_range)
+		record.ranges = ranges_from_range(range);
 	(void) catalog_record_run(target_open(DatumGetObjectId(run_field(run, "target")), true).entry,
 							  &record);
 	PG_RETURN_VOID();

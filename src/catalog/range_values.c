@@ -50,6 +50,16 @@ multirange_value(const RangeSet *set)
 	return MultirangeTypePGetDatum(make_multirange(TSTZMULTIRANGEOID, type, set->count, ranges));
 }
 
+/* Reads a tstzrange. */
+RangeSet *
+ranges_from_range(Datum value)
+{
+	RangeType *range = DatumGetRangeTypeP(value);
+
+	return ranges_from_multirange(
+		MultirangeTypePGetDatum(make_multirange(TSTZMULTIRANGEOID, range_type(), 1, &range)));
+}
+
 /* Reads what multirange_value() made. */
 RangeSet *
 ranges_from_multirange(Datum value)

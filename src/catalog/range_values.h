@@ -9,6 +9,7 @@
 
 extern Datum range_value(TimeRange range);
 extern Datum multirange_value(const RangeSet *set);
+extern RangeSet *ranges_from_range(Datum value);
 extern RangeSet *ranges_from_multirange(Datum value);
 
 #endif

@@ -55,7 +55,7 @@ BEGIN
     IF changed IS NOT NULL OR count > loaded THEN
         PERFORM scd2_engine.fail('object_not_in_prerequisite_state',
             format('cannot undo run %s, because rows that it wrote have changed since', run_id),
-            'Take that change back first, or correct the range with scd2.merge.',
+            'Take that change back first, or correct the range with scd2.merge or scd2.retract.',
             coalesce('One is ' || changed || '.',
                      format('The target has %s rows, of which it loaded %s.', count, loaded)));
     END IF;
@@ -188,7 +188,7 @@ BEGIN
     IF scd2_engine.count_overlaps(past, keys) > problems THEN
         PERFORM scd2_engine.fail('object_not_in_prerequisite_state',
             format('cannot undo run %s, because versions would overlap', run_id),
-            'Remove any row that was added since, or correct the range with scd2.merge.',
+            'Remove any row that was added since, or correct the range with scd2.merge or scd2.retract.',
             (scd2_engine.count_problems(target, clashes)).example);
     END IF;
 

@@ -29,7 +29,7 @@ BEGIN
     PERFORM scd2_engine.fail('insufficient_privilege',
         format('the new column "%s" would reach role "%s", which may not read it in the source', name, reader),
         format('To keep it closed, grant SELECT on the target by column, or set on_schema_change to ''ignore''. '
-               'To show it, add it yourself: ALTER TABLE %s %s.', target, clause)
+               'To show it, add it yourself: ALTER TABLE %s %s.', target, replace(clause, ' pg_catalog.', ' '))
         || CASE WHEN reads_others THEN ''
                 ELSE ' To show all new columns, set on_schema_change to ''append_new_columns''.' END,
         format('That role may read all of target "%s", but not column "%s" of %s.',
