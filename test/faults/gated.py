@@ -29,6 +29,7 @@ CREATE TABLE original AS TABLE log
 
 CALLS = {
     "first": "CALL scd2.merge('history')",
+    "catch-up": "CALL scd2.merge('history')",
     "prune": "CALL scd2.merge('history', '2025-01-01', prune => true, force => true)",
     "backfill": "CALL scd2.backfill('history', only_missing => true)",
 }
@@ -55,7 +56,7 @@ class Trial:
         db.execute("ALTER SEQUENCE passes RESTART")
         define(db, path, source="gated_log")
         db.execute("ALTER TABLE history ADD CHECK (gate('write'))")
-        if call == "prune":
+        if call in ("prune", "catch-up"):
             db.execute(CALLS["first"])
             db.execute(CORRECTIONS)
         self.before = self.state(db)

@@ -7,10 +7,10 @@ import psycopg
 import pytest
 from psycopg import errors
 
-from gated import CALLS, POINTS, Trial, install
+from gated import POINTS, Trial, install
 from support.ledger import WRITE_PATHS, value, wait_until
 
-every_call = pytest.mark.parametrize("call", CALLS)
+every_call = pytest.mark.parametrize("call", POINTS)
 both_paths = pytest.mark.parametrize("path", WRITE_PATHS)
 
 

@@ -12,9 +12,8 @@ PROGRESS = "SELECT pid, target::text, phase, rows FROM scd2.progress"
 def test_phase_and_rows(db, dsn, path):
     install(db)
     for call, point, phase, rows in [
-        ("first", ("read", 9000), "finding changes", range(1)),
-        # That scan passes the gate once for each of the 9,990 rows.
-        ("first", ("read", 9990 + 9000), "reading source", range(4000, 9000)),
+        ("catch-up", ("read", 5000), "finding changes", range(1)),
+        ("first", ("read", 9000), "reading source", range(4000, 9000)),
         ("first", ("index", 1), "building index", range(10000)),
         ("prune", ("write", 1800), "writing", range(1, 10000)),
     ]:

@@ -60,7 +60,7 @@ def test_a_timeout_stays_one(ada):
     assert error.sqlstate == "57014"
 
 
-def test_a_warning_of_an_empty_period_has_a_short_context(ada):
+def test_the_refusal_of_an_empty_period_has_a_short_context(ada):
     ada.execute("""
         CREATE TABLE periods AS
         SELECT 1 AS id, 'a' AS v, date '2025-03-01' AS since, NULL::date AS till;
@@ -68,11 +68,7 @@ def test_a_warning_of_an_empty_period_has_a_short_context(ada):
                            updated_at => 'since', valid_until => 'till', prune => false);
         CALL scd2.merge('p');
         UPDATE periods SET till = since""")
-    said = []
-    ada.add_notice_handler(lambda notice: said.append((notice.severity, notice.context)))
-    ada.execute("CALL scd2.merge('p')")
-    (context,) = (context for severity, context in said if severity == "WARNING")
-    assert "WITH" not in context
+    assert "period" in error_of(ada, "CALL scd2.merge('p')").message_primary
 
 
 def test_a_foreign_key_between_two_collations_names_the_version(ada):
