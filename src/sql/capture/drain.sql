@@ -116,6 +116,45 @@ BEGIN
     END LOOP;
 END $$;
 
+-- What waits in a table of entries. A queue has no useful statistics, so a GROUP BY would sort all of it. "is_bulk"
+-- says that there are far fewer transactions than entries.
+CREATE FUNCTION scd2_engine.survey_entries(
+    waiting text, OUT shapes text[], OUT earliest timestamptz, OUT has_departures boolean, OUT has_retractions boolean,
+    OUT defers boolean, OUT is_bulk boolean
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    one        text;
+    has_others boolean;
+BEGIN
+    EXECUTE format('SELECT shape FROM %s LIMIT 1', waiting) INTO one;
+    IF one IS NULL THEN
+        RETURN;
+    END IF;
+    EXECUTE format($sql$
+        SELECT bool_or(shape <> $1), min(at), count(*) FILTER (WHERE kind IN ('D', 'R')) > 0,
+               count(*) FILTER (WHERE kind = 'R') > 0, count(seen) > 0,
+               count(*) >= 10 * (max(xact)::text::numeric - min(xact)::text::numeric + 1)
+        FROM %s$sql$, waiting)
+    INTO has_others, earliest, has_departures, has_retractions, defers, is_bulk USING one;
+    IF has_others THEN
+        EXECUTE format('SELECT ARRAY(SELECT DISTINCT shape FROM %s ORDER BY 1)', waiting) INTO shapes;
+    ELSE
+        shapes := ARRAY[one];
+    END IF;
+END $$;
+
+-- Whether each transaction's entries come after all those of the one before, both by place and by time.
+CREATE FUNCTION scd2_engine.are_in_turn(waiting text, OUT result boolean)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE format($sql$
+        SELECT bool_and(follows) FROM (
+            SELECT min(began) = max(began)
+                   AND (min(place) > lag(max(place)) OVER w AND min(at) > lag(max(at)) OVER w) IS NOT FALSE AS follows
+            FROM %s GROUP BY xact WINDOW w AS (ORDER BY min(place))) transactions$sql$, waiting)
+    INTO result;
+END $$;
+
 -- Fills in the log that a run merges. "waiting" is a table with the entries, and "item" has those and the rows of
 -- drain.present. With "verifies", the log has only what the queue does not explain.
 CREATE FUNCTION scd2_engine.drain_as_log(
@@ -123,19 +162,15 @@ CREATE FUNCTION scd2_engine.drain_as_log(
 ) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     options  jsonb := capture.options;
-    shapes   text[];
-    kinds    "char"[];
+    waits    record := scd2_engine.survey_entries(waiting);
+    shapes   text[] := waits.shapes;
     earliest timestamptz;
-    defers   boolean;
     read     record;
     query    text;
     keys     text;
     clock    text;
+    is_plain boolean;
 BEGIN
-    EXECUTE format('SELECT array_agg(DISTINCT shape), array_agg(kind), min(at), max(seen) > 0 '
-                   'FROM (SELECT shape, kind, min(at) AS at, count(seen) AS seen FROM %s GROUP BY 1, 2) groups',
-                   waiting)
-    INTO shapes, kinds, earliest, defers;
     IF drain.present IS NOT NULL THEN
         shapes := ARRAY(SELECT unnest(shapes) UNION SELECT scd2_engine.shape_now(capture.source));
     ELSIF shapes IS NULL THEN
@@ -145,26 +180,36 @@ BEGIN
 
     read := scd2_engine.read_entries_sql(capture, drain, item, shapes, force);
     keys := (SELECT string_agg(c.alias, ', ') FROM unnest(read.columns) c WHERE c.name = ANY (capture.key));
-    query := format('WITH scd2_entries AS %s %s', scd2_engine.ranked_sql(item, 'R' = ANY (kinds)), read.query);
+    query := format('WITH scd2_entries AS %s %s', scd2_engine.ranked_sql(item, waits.has_retractions), read.query);
     IF drain.present IS NOT NULL THEN
         query := scd2_engine.compared_sql(query, capture, read.columns, drain.clock);
     END IF;
     -- Without a D or an R, no transaction has two entries for a key.
-    IF drain.present IS NOT NULL OR kinds && '{D,R}' THEN
+    IF drain.present IS NOT NULL OR waits.has_departures THEN
         query := scd2_engine.last_states_sql(query, read.columns, keys);
     END IF;
-    IF defers AND kinds && '{D,R}' THEN
+    IF waits.defers AND waits.has_departures THEN
         query := scd2_engine.in_commit_order_sql(query, read.columns, keys);
     END IF;
 
     clock := CASE (scd2.stored_form(capture.target)).time_type WHEN 'timestamptz'::regtype THEN 'timestamptz'
                                                                ELSE 'timestamp' END;
-    query := scd2_engine.timed_events_sql(query, capture, read.columns, keys, clock, concat_ws(' AND ', 'true',
-        CASE WHEN verifies THEN 'xact = ''1'' AND step = interval ''1 us''' END,
-        CASE WHEN options ->> 'hard_deletes' = 'ignore' THEN 'NOT gone' END));
+    -- Bulk writes that took turns need no sort, if no transaction has two entries for a key and no time has to move.
+    IF waits.is_bulk AND NOT waits.has_departures AND drain.present IS NULL AND NOT verifies AND clock = 'timestamptz'
+       AND scd2_engine.is_after_stored(capture, waits.earliest) THEN
+        is_plain := scd2_engine.are_in_turn(waiting);
+    END IF;
+    IF is_plain THEN
+        query := format('SELECT %s, at AS scd2_at FROM (%s) e', scd2_engine.log_columns_sql(capture, read.columns),
+                        query);
+    ELSE
+        query := scd2_engine.timed_events_sql(query, capture, read.columns, keys, clock, concat_ws(' AND ', 'true',
+            CASE WHEN verifies THEN 'xact = ''1'' AND step = interval ''1 us''' END,
+            CASE WHEN options ->> 'hard_deletes' = 'ignore' THEN 'NOT gone' END));
+    END IF;
 
     -- A local clock can go back, and a coarse valid_from can round down.
-    earliest := least(earliest, drain.clock);
+    earliest := least(waits.earliest, drain.clock);
     drain.earliest := CASE clock WHEN 'timestamptz' THEN (earliest AT TIME ZONE 'UTC') - interval '1 s'
                                  ELSE earliest::timestamp - interval '2 days' END;
     drain.options := options - 'source' || jsonb_strip_nulls(jsonb_build_object(

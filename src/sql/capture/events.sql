@@ -101,6 +101,24 @@ BEGIN
         scd2_engine.roles_of(capture.options) ->> 'valid_from');
 END $$;
 
+-- Whether a time is later than any event that is stored or has expired.
+CREATE FUNCTION scd2_engine.is_after_stored(capture scd2_engine.capture, at timestamptz) RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT (capture.state ? 'horizon' OR capture.state ->> 'has_rows' IS DISTINCT FROM '1')
+           AND (extract(epoch FROM at - timestamptz '2000-01-01 00:00+00') * 1000000
+                >= greatest((capture.state ->> 'horizon')::numeric, (capture.state ->> 'expired_before')::numeric))
+               IS NOT FALSE
+$$;
+
+-- The columns of the log, but for its time.
+CREATE FUNCTION scd2_engine.log_columns_sql(capture scd2_engine.capture, columns scd2_engine.event_column[])
+RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN concat_ws(', ', scd2_engine.each_column(columns, '%1$s::%3$s AS %2$I'),
+                     (SELECT string_agg(format('context[%s] AS %I', c.place, c.name), ', ')
+                      FROM scd2_engine.context_of(capture.options) c), 'gone AS scd2_gone');
+END $$;
+
 -- The log: each key's events in the order of their places, and at least a microsecond after the one before, stored or
 -- not. Times are in the type "clock". Only an event before "merged_until" can meet a stored one.
 CREATE FUNCTION scd2_engine.timed_events_sql(
@@ -114,16 +132,14 @@ BEGIN
         at := format('greatest(at, %s)::%s', format(instant, 'timestamptz', capture.state ->> 'expired_before'), clock);
     END IF;
     RETURN format($sql$
-        SELECT %s, %s gone AS scd2_gone,
+        SELECT %s,
                step + max(CASE WHEN step = interval '1 us' AND at < %s
                                THEN greatest(at - step, %s::%s) ELSE at - step END)
                       OVER (PARTITION BY %s ORDER BY place ROWS UNBOUNDED PRECEDING) AS scd2_at
         FROM (SELECT place, xact, %s AS at, context, gone, %s, row_number() OVER w * interval '1 us' AS step
               FROM (%s) r WINDOW w AS (PARTITION BY %s ORDER BY place ROWS UNBOUNDED PRECEDING)) e
         WHERE %s$sql$,
-        scd2_engine.each_column(columns, '%1$s::%3$s AS %2$I'),
-        (SELECT string_agg(format('context[%s] AS %I,', c.place, c.name), ' ')
-         FROM scd2_engine.context_of(capture.options) c),
+        scd2_engine.log_columns_sql(capture, columns),
         CASE WHEN capture.state ? 'horizon' THEN format(instant, clock, capture.state ->> 'horizon')
              WHEN capture.state ->> 'has_rows' = '1' THEN '''infinity''' ELSE '''-infinity''' END,
         scd2_engine.last_event_sql(capture, columns), clock, keys, at,
