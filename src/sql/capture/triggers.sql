@@ -24,7 +24,19 @@ BEGIN
     SELECT array_agg(a.attname) AS names, array_agg(format_type(a.atttypid, NULL)) AS types,
            string_agg(format('OLD.%I', a.attname), ', ') AS old, string_agg(format('NEW.%I', a.attname), ', ') AS new
     INTO key FROM pg_attribute a WHERE a.attrelid = capture.source AND a.attname = ANY (capture.key);
+    -- The first IF is a shortcut for the commonest change. It writes what the rest would, with fewer expressions.
     RETURN format($sql$
+    IF TG_OP = 'UPDATE' AND TG_RELID = scd2_engine.planned_key(%1$s, %2$L, %3$L)
+       AND TG_RELID = scd2_engine.planned_plain(%1$s) AND TG_RELID = scd2_engine.planned_immediate(%1$s)
+       AND TG_RELID <> scd2_engine.planned_queue(%1$s, %6$L, %7$L) AND TG_RELID <> scd2_engine.planned_target(%7$L) THEN
+        IF age(OLD.xmin) > 0 AND ROW(%4$s)::record *= ROW(%5$s)::record THEN
+            INSERT INTO %7$s (kind, shape, context, image)
+            VALUES ('U', CASE WHEN TG_RELID = scd2_engine.planned_table(%1$s) THEN scd2_engine.planned_shape(%1$s) END,
+                    %8$s, NEW::text);
+            RETURN NULL;
+        END IF;
+    END IF;
+
     shape := CASE WHEN TG_RELID = scd2_engine.planned_table(%1$s) THEN scd2_engine.planned_shape(%1$s) END;
     IF TG_OP <> 'INSERT' THEN
         IF age(OLD.xmin) <= 0 AND scd2_engine.is_own_row(OLD.xmin) THEN
