@@ -5,6 +5,11 @@ CREATE FUNCTION scd2_engine.valueless_columns(
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     form record := scd2.stored_form(target);
+    -- The source may compare its keys otherwise than the target does.
+    source_key text := (
+        SELECT string_agg(format('CAST(%1$I AS %2$s)%3$s AS %1$I', a.attname, format_type(a.atttypid, a.atttypmod),
+                                 ' COLLATE ' || nullif(a.attcollation, 0)::regcollation), ', ')
+        FROM pg_attribute a WHERE a.attrelid = target AND a.attname = ANY (form.key));
 BEGIN
     IF names = '{}' THEN
         RETURN;
@@ -12,7 +17,7 @@ BEGIN
     EXECUTE format($q$
         SELECT array_remove(ARRAY[%1$s]::text[], NULL)
         FROM (SELECT %2$s
-              FROM (SELECT %3$s, %4$s, %5$s AS "row time" FROM %6$s WHERE %7$s AND %8$s AND NOT (%9$s)) r
+              FROM (SELECT %14$s, %4$s, %5$s AS "row time" FROM %6$s WHERE %7$s AND %8$s AND NOT (%9$s)) r
               JOIN (SELECT %3$s, %4$s, %10$s AS "row time" FROM %11$s WHERE %12$s AND NOT (%13$s)) v
                   USING (%3$s, "row time")
               LIMIT $2) pairs$q$,
@@ -23,7 +28,7 @@ BEGIN
         scd2_engine.qualified(target),
         scd2_engine.ranges_sql(form.valid_from, form.time_type,
                                scd2_engine.span(lower(times), upper(times) + interval '1 us')),
-        form.is_marker)
+        form.is_marker, source_key)
     INTO names USING fewest, most;
 END $$;
 
