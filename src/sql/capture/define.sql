@@ -62,7 +62,8 @@ BEGIN
                  WHERE i.inhparent = capture.source AND NOT c.relispartition),
          format('source %s has children by inheritance, whose changes its triggers do not see', capture.source),
          'Capture each child by itself, or use strategy => ''check''.'),
-        (draft.new_name LIKE 'pg\_temp%' OR (SELECT c.relpersistence = 't' FROM pg_class c WHERE c.oid = draft.target),
+        (starts_with(draft.new_name, 'pg_temp')
+         OR (SELECT c.relpersistence = 't' FROM pg_class c WHERE c.oid = draft.target),
          'strategy "capture" needs a target that is not temporary', 'Name a schema for it.'),
         (scd2_engine.roles_of(draft.options) ? 'source',
          'the role "source" of column_names does not apply to strategy "capture"', 'Leave it out.')
