@@ -59,9 +59,9 @@ def extension_objects(cluster, dbname):
 def test_an_update_gives_the_objects_of_a_fresh_installation(version, tmp_path):
     with Installation.private() as postgres, Cluster(postgres) as cluster:
         script = postgres.path("sharedir") / f"extension/scd2--{version}.sql"
-        # Today's library lacks some of that release's functions. None is called here.
+        # Today's library lacks these functions of that release. None is called here.
         text = (RELEASES / script.name).read_text()
-        script.write_text(re.sub(r"(?<='MODULE_PATHNAME', )'\w+'", "'scd2_forget'", text))
+        script.write_text(re.sub(r"'scd2_(repair|row_image|undo)'", "'scd2_forget'", text))
         script.chmod(0o644)
         cluster.initdb()
         cluster.start()

@@ -18,7 +18,7 @@ SELECT scd2.apply(scd2.define('h', source => 'log', key => 'id', updated_at => '
                               check_cols => '*'));
 ALTER TABLE log DROP gone;
 ALTER TABLE h DROP gone;
-GRANT SELECT ON h TO PUBLIC
+GRANT SELECT ON log, h TO PUBLIC
 """
 NEW_COLUMN = """
 ALTER TABLE log ADD w int;

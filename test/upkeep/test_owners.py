@@ -13,7 +13,7 @@ CALLS = [
     "SELECT scd2.set_option('ann.h', 'lookback', '2 days')",
     "CALL scd2.rename_column('ann.h', 'v', 'w')",
     "CALL scd2.erase('ann.h', 'id = 1', force => true)",
-    "CALL scd2.expire('ann.h', '2025-01-02')",
+    "CALL scd2.expire('ann.h', '2025-01-02', force => true)",
 ]
 PRIMITIVES = [
     "SELECT scd2_engine.as_owner('ann.h', 'SELECT 1')",
