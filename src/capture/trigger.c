@@ -5,7 +5,7 @@
  * src/sql/capture/entries.sql describes the entries. The trigger's condition names its queue, and
  * its arguments are the key's columns, an empty string, and the settings to store. It checks no
  * privilege of the writer. Instead the table must have a link, which only the queue's owner can
- *make.
+ * make.
  */
 #include "postgres.h"
 
