@@ -7,6 +7,7 @@ import psycopg
 import pytest
 from psycopg import errors
 
+from support import Cluster
 from support.ledger import value, wait_until
 
 EAGER = """SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0;
@@ -141,8 +142,20 @@ def play(dsn, settings, key_type, key, options, steps):
     return [*seen, sorted(said)], launched
 
 
+@pytest.fixture(scope="module")
+def own_server():
+    """max_parallel_workers counts the workers of all sessions, and so those of other tests."""
+    with Cluster() as server:
+        server.initdb()
+        server.start()
+        with server.connect() as db:
+            db.execute("CREATE EXTENSION scd2")
+        yield server
+
+
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_workers_change_nothing(dsn, scenario):
+def test_workers_change_nothing(own_server, scenario):
+    dsn = own_server.dsn()
     alone, launched = play(dsn, "SET max_parallel_workers_per_gather = 0", *SCENARIOS[scenario])
     assert len(alone[0]) > 400
     assert bool(alone[-1]) == (scenario in ("dumps", "current state"))
