@@ -12,7 +12,7 @@ psql:
 	@tools/with-server psql
 
 test:
-	@WERROR=1 tools/with-server tools/run-suites regress isolation portable python
+	@WERROR=1 tools/with-server tools/run-suites regress isolation python portable
 
 $(SUITES): test-%:
 	@WERROR=1 tools/with-server tools/run-suites $*

@@ -83,6 +83,7 @@ class TestSimpleSnapshot(test_snapshot.BaseSimpleSnapshot):
     pass
 
 
+@pytest.mark.long
 class TestSimpleCheck(test_snapshot.BaseSnapshotCheck):
     pass
 
@@ -105,6 +106,7 @@ class TestValidToCurrent(configs.BaseSnapshotDbtValidToCurrent):
     pass
 
 
+@pytest.mark.long
 class TestMultiUniqueKey(configs.BaseSnapshotMultiUniqueKey):
     pass
 

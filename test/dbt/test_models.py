@@ -31,6 +31,7 @@ def test_empty_and_sample_leave_a_history_alone(project, psql):
     assert column(psql, "SELECT dbt_valid_to FROM mart.s") == [None]
 
 
+@pytest.mark.long
 def test_a_real_run_replaces_what_empty_and_sample_built(project, psql):
     project.history("h")
     project.model("latest", "select * from {{ scd2.current_rows(ref('h')) }} h")
@@ -92,6 +93,7 @@ def test_tests_and_macros_see_through_a_clone(project, psql, role_dsn, tmp_path)
     }
 
 
+@pytest.mark.long
 def test_grants_hooks_docs_and_indexes(project, psql):
     def configure(reader, indexed):
         project.history(
@@ -186,6 +188,7 @@ def contract(project, name, types, **config):
     project.write_yaml(f"models/{name}.yml", {"models": [{"name": name, "columns": columns}]})
 
 
+@pytest.mark.long
 def test_a_contract_holds_for_the_table_too(project, psql):
     contract(project, "h", SOURCE | BOOKKEEPING, on_schema_change="ignore")
     add_events(psql, (1, "a", 1))

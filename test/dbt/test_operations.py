@@ -7,6 +7,7 @@ from dbt_project import Project, add_events, chains, column
 pytestmark = pytest.mark.both_editions
 
 
+@pytest.mark.long
 def test_erase_and_expire(project, psql):
     project.history("h")
     add_events(psql, (1, "a", 1), (1, "b", 3), (1, "c", 8), (2, "x", 1), (3, "it's", 1))

@@ -159,6 +159,7 @@ def test_failed_audit_keeps_the_evidence(project, psql):
     assert chains(psql, "h") == "1a[1,)"
 
 
+@pytest.mark.long
 def test_bad_requests_and_configs_write_nothing(project, psql):
     project.history("h")
     project.history("keyless", unique_key=None)

@@ -24,6 +24,7 @@ def versions(psql, table):
     return value(psql, query)
 
 
+@pytest.mark.long
 def test_intended_differences(both, psql):
     """Sources on which dbt writes a wrong history; docs/dbt.md lists them."""
     cases = {
