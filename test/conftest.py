@@ -26,6 +26,9 @@ def pytest_configure(config: pytest.Config) -> None:
     # The long tests look for new cases each time. Parallel workers inherit the seed.
     if config.getoption("markexpr") == "long":
         os.environ.setdefault("PROPERTY_SEED", secrets.token_hex(4))
+        if not hasattr(config, "workerinput"):
+            # Said at once as well, since a run that is cut short has no summary.
+            print(f"PROPERTY_SEED={os.environ['PROPERTY_SEED']}", flush=True)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
