@@ -68,3 +68,12 @@ SELECT play($$partial_cols => 'note'$$, $$'b', '2', mar(2); 'c', '5', mar(5)$$,
             $$UPDATE log SET note = NULL WHERE note = '2'$$, ', prune => true',
             trimming => $$CALL scd2.expire('h', mar(2))$$);
 SELECT refused($$CALL scd2.merge('h', prune => true)$$);
+
+-- A row whose tracked value is only spelt otherwise splits nothing, so its run can be repeated.
+CREATE TABLE staged AS SELECT 1 AS id, 1::numeric AS v, 'x' AS note, mar(1) AS at;
+SELECT scd2.define('spelt', source => 'staged', key => 'id', updated_at => 'at', grain => 'hour',
+                   update_cols => 'note');
+CALL scd2.merge('spelt', mar(1));
+UPDATE staged SET v = 1.0, at = mar(1, 3);
+CALL scd2.merge('spelt', mar(1));
+SELECT refused($$CALL scd2.merge('spelt', mar(1))$$), (SELECT count(*) FROM spelt);

@@ -34,12 +34,13 @@ DECLARE
                     FROM scd2_engine.listed_columns(target, to_jsonb(givers_sql.name)) c);
     picks  text := reading ->> 'is_picked';
 BEGIN
-    SELECT format('ARRAY[%s]::text[]', string_agg(format('quote_nullable(%I::%s::text COLLATE "C")', c.name, c.type),
-                                                  ', ')),
-           format('ARRAY[%s]::text[]', string_agg(format(
-               'CASE WHEN %s THEN quote_nullable(%I::%s::text COLLATE "C") END',
-               scd2_engine.gives_value_sql(c.name, reading, options), c.name, c.type), ', '))
-    INTO state, given FROM scd2_engine.listed_columns(target, reading -> 'tracked') c;
+    -- As jsonb, every type can be compared, and 1 equals 1.0.
+    SELECT format('ARRAY[%s]::jsonb[]', string_agg(compared, ', ')),
+           format('ARRAY[%s]::jsonb[]', string_agg(format(
+               'CASE WHEN %s THEN %s END', scd2_engine.gives_value_sql(c.name, reading, options), compared), ', '))
+    INTO state, given
+    FROM scd2_engine.listed_columns(target, reading -> 'tracked') c,
+         format('jsonb_build_array(num_nulls(%1$I), %1$I::%2$s)', c.name, c.type) compared;
     IF NOT all_keys THEN
         picks := format('(num_nulls(%1$s) > 0 AND %2$s OR (%1$s) IN (TABLE late))', key, picks);
     END IF;
