@@ -65,7 +65,7 @@ def changes_by_looking(history, first, stop, net):
             yield key, change(events[-1][1], old, new)
 
 
-@examples(20)
+@examples(60)
 @given(
     one_history, st.lists(st.tuples(st.none() | places, st.none() | places), min_size=3, max_size=3)
 )
@@ -108,7 +108,7 @@ def buckets(history, grain):
     return [list(group) for _, group in groupby(range(len(calendar)), label)]
 
 
-@examples(20)
+@examples(60)
 @given(one_history, places, places, st.sampled_from(list(FILTERS)))
 def test_states(session, history, one, other, key_filter):
     calendar = instants(history.day)
@@ -129,7 +129,7 @@ def test_states(session, history, one, other, key_filter):
             )
 
 
-@examples(10)
+@examples(20)
 @given(one_history)
 def test_current_and_as_of(session, history):
     calendar, shown = instants(history.day), latest_shown(history.day, history.zone)
@@ -153,7 +153,7 @@ def test_current_and_as_of(session, history):
             assert sorted(rows) == sorted(wanted)
 
 
-@examples(10)
+@examples(30)
 @given(one_history)
 def test_at(session, history):
     calendar, shown = instants(history.day), latest_shown(history.day, history.zone)
@@ -214,7 +214,7 @@ def timeline_by_looking(account, customer, region, columns):
                 yield (*key, *values, edges[run[0]], edges[run[-1] + 1])
 
 
-@examples(26)
+@examples(80)
 @given(three_histories())
 def test_timeline(session, three):
     calls = [
@@ -257,7 +257,7 @@ def full_join_by_looking(names, towns, lands):
     return states
 
 
-@examples(13)
+@examples(40)
 @given(satellites())
 def test_full_join_and_its_changes_and_states(session, three):
     calendar, states = instants(three[0].day), full_join_by_looking(*three)
